@@ -1,0 +1,149 @@
+"""A store's folder: where its files lie, and how a reader holds a snapshot."""
+
+import os
+from pathlib import Path
+from types import TracebackType
+from typing import BinaryIO, Self
+
+from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError
+from agentlake_engine.store.locks import lock_shared
+from agentlake_engine.store.manifest import File, Manifest, decode_manifest
+
+#: Holds the id of the current manifest. Replacing it is what publishes a snapshot.
+POINTER = "CURRENT"
+MANIFESTS = "manifests"
+DATA = "data"
+INDEXES = "index"
+#: Ledgers and source schemas.
+META = "meta"
+#: Results that a server keeps for its clients to fetch.
+EXPORTS = "exports"
+
+REPAIR_HINT = "Run `agentlake verify --repair`."
+
+
+def manifest_path(snapshot_id: str) -> str:
+    return f"{MANIFESTS}/{snapshot_id}.json"
+
+
+class Snapshot:
+    """One manifest, whose files no writer removes until this is closed."""
+
+    def __init__(self, store: "Store", manifest: Manifest, pin: BinaryIO | None) -> None:
+        self.store = store
+        self.manifest = manifest
+        self._pin = pin
+
+    def close(self) -> None:
+        if self._pin is not None:
+            self._pin.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.close()
+
+
+class Store:
+    """Reads a store. Creating one touches nothing on disk."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).expanduser().resolve()
+        self._latest: Manifest | None = None
+        self._checked: set[tuple[str, int]] = set()
+
+    def path(self, relative: str) -> Path:
+        return self.root / relative
+
+    def current_id(self) -> str:
+        try:
+            snapshot_id = self.path(POINTER).read_text("ascii", errors="replace").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            if any(self.path(MANIFESTS).glob("*.json")):
+                raise StoreDamagedError(f"{self.path(POINTER)} is missing", hint=REPAIR_HINT) from None
+            raise NoStoreError(
+                f"there is no snapshot in {self.root}", hint="Run `agentlake sync PATH`, or name a store with --store."
+            ) from None
+        except OSError as error:
+            raise StoreError(f"cannot read the store {self.root}: {error.strerror}") from error
+        if not snapshot_id.replace("-", "").isalnum():
+            raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=REPAIR_HINT)
+        return snapshot_id
+
+    def snapshot(self) -> Snapshot:
+        """The current snapshot, held by a shared lock on its manifest."""
+        snapshot_id = self.current_id()
+        while (pin := self._pin(snapshot_id)) is None:
+            # A writer removes a manifest only after it has moved the pointer on.
+            gone, snapshot_id = snapshot_id, self.current_id()
+            if gone == snapshot_id:
+                raise StoreDamagedError(f"{self.path(manifest_path(gone))} is missing", hint=REPAIR_HINT)
+        try:
+            manifest = self._latest
+            if manifest is None or manifest.id != snapshot_id:
+                manifest = self._latest = decode_manifest(pin.read(), pin.name)
+        except BaseException:
+            pin.close()
+            raise
+        return Snapshot(self, manifest, pin)
+
+    def _pin(self, snapshot_id: str) -> BinaryIO | None:
+        try:
+            pin = self.path(manifest_path(snapshot_id)).open("rb")
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StoreError(f"cannot read the store {self.root}: {error.strerror}") from error
+        lock_shared(pin)
+        if os.fstat(pin.fileno()).st_nlink == 0:
+            pin.close()
+            return None
+        return pin
+
+    def damage(self, file: File, *, thorough: bool = False) -> str | None:
+        """What is wrong with a file, or None. Unless ``thorough``, one that kept its size and time is not read."""
+        path = f"{self.root}/{file.path}"
+        try:
+            found = os.stat(path)  # noqa: PTH116 - runs for every file of every query
+            if found.st_size != file.bytes:
+                return f"has {found.st_size:,} bytes instead of {file.bytes:,}"
+            trusted = found.st_mtime_ns == file.mtime_ns or (file.path, found.st_mtime_ns) in self._checked
+            if trusted and not thorough:
+                return None
+            if checksum(Path(path)) != file.checksum:
+                return "does not match its checksum"
+        except FileNotFoundError:
+            return "is missing"
+        except OSError as error:
+            return f"cannot be read ({error.strerror})"
+        self._checked.add((file.path, found.st_mtime_ns))
+        return None
+
+    def locate(self, file: File) -> str:
+        """Where to read a file of the manifest, once it is known to be whole."""
+        if problem := self.damage(file):
+            raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
+        return f"{self.root}/{file.path}"
+
+    def read(self, file: File) -> bytes:
+        return Path(self.locate(file)).read_bytes()
+
+    def describe(self, relative: str) -> File:
+        """The manifest's record of a file that has just been written."""
+        path = self.path(relative)
+        found = path.stat()
+        return File(path=relative, bytes=found.st_size, checksum=checksum(path), mtime_ns=found.st_mtime_ns)
+
+
+def checksum(path: Path) -> str:
+    import xxhash
+
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,243 @@
+"""The manifest: everything that one snapshot consists of, as typed records.
+
+Paths are relative to the store, with ``/`` between folders. Times are microseconds since 1970, in UTC.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from agentlake_engine.errors import StoreDamagedError, StoreFormatError
+
+FORMAT = 1
+
+#: The SQL schema of the core and derived tables.
+CORE = "core"
+#: Stored in every Parquet file: the segment's ``first_row`` plus the row's position. Indexes propose rows by it.
+ROW = "#row"
+#: Stored in source tables that have one: SQLite's rowid.
+ROWID = "#rowid"
+
+StorageClass = Literal["integer", "real", "text", "blob"]
+#: The values of a class column, which is NULL where its column is.
+CLASS_CODES: dict[StorageClass, int] = {"integer": 1, "real": 2, "text": 3, "blob": 4}
+
+
+def class_column(name: str) -> str:
+    """The hidden column that holds the storage class of each value of a mixed column."""
+    return f"#class:{name}"
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Base of all stored records."""
+
+
+class File(Record, frozen=True, kw_only=True):
+    path: str
+    bytes: int
+    checksum: str
+    #: While the file keeps this time, a reader trusts it without computing the checksum.
+    mtime_ns: int
+
+
+class Index(Record, frozen=True, kw_only=True):
+    """The tantivy index of one segment."""
+
+    path: str
+    files: tuple[File, ...]
+    columns: tuple[str, ...]
+    #: For each column, the rows with ranked text and the tokens in them: what BM25 needs across segments.
+    documents: tuple[int, ...]
+    tokens: tuple[int, ...]
+
+
+class Segment(Record, frozen=True, kw_only=True):
+    """One Parquet file and its index, written once and replaced together."""
+
+    file: File
+    rows: int
+    first_row: int
+    #: Size in memory, by which segments are cut and merged.
+    text_bytes: int
+    index: Index | None = None
+    #: The least and greatest value of some text or integer columns, so that a query can skip the file.
+    ranges: dict[str, tuple[str | int, str | int]] = {}
+    #: Source tables only: a hash of the rows as SQLite gave them, and the classes seen in each column.
+    fingerprint: str = ""
+    classes: dict[str, tuple[StorageClass, ...]] = {}
+
+
+class Column(Record, frozen=True, kw_only=True):
+    """A stored column.
+
+    In a source table, ``classes`` lists the storage classes of all its values and decides ``type``:
+
+    - one class: BIGINT, DOUBLE, VARCHAR or BLOB. With none, the type follows the declared affinity;
+    - integers within 2**53 and reals: DOUBLE, with a class column;
+    - any other mix: VARCHAR, with a class column. An integer is its digits, a real is Python's ``repr``, and a
+      blob is upper-case hexadecimal.
+    """
+
+    name: str
+    #: DuckDB's name for the type.
+    type: str
+    hidden: bool = False
+    declared: str = ""
+    collation: str = ""
+    classes: tuple[StorageClass, ...] = ()
+
+
+class Table(Record, frozen=True, kw_only=True):
+    """All segments have all ``columns``. A source table's segments and rows are in SQLite's scan order."""
+
+    #: ``CORE``, or the name of the source.
+    schema: str
+    name: str
+    columns: tuple[Column, ...]
+    segments: tuple[Segment, ...] = ()
+    indexed: tuple[str, ...] = ()
+    #: ``view`` and ``virtual`` are the source's own; a ``helper`` is a view that agentlake adds beside them.
+    kind: Literal["table", "view", "virtual", "helper"] = "table"
+    #: Bookkeeping of the sync, which no query can name.
+    internal: bool = False
+
+    @property
+    def rows(self) -> int:
+        return sum(segment.rows for segment in self.segments)
+
+    @property
+    def visible_columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if not column.hidden)
+
+    @property
+    def qualified_name(self) -> str:
+        return self.name if self.schema == CORE else f"{self.schema}.{self.name}"
+
+
+class Selection(Record, frozen=True, kw_only=True):
+    """What a user chose to take from a database. Patterns are ``table`` or ``table.column``, with ``*`` wildcards."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    #: Credential tables and columns to store all the same.
+    secrets: tuple[str, ...] = ()
+    #: The columns to index. None leaves the choice to the length of their text.
+    index: tuple[str, ...] | None = None
+
+
+class Withheld(Record, frozen=True, kw_only=True):
+    """A table, a column or some of its values that reach no file of the store."""
+
+    table: str
+    column: str | None = None
+    reason: str
+    #: The column is stored, with NULL in place of the withheld values.
+    partly: bool = False
+
+
+class Notice(Record, frozen=True, kw_only=True):
+    """Something in a source that was skipped or replaced."""
+
+    #: A file's path, or ``table`` or ``table.column``.
+    place: str
+    line: int | None = None
+    message: str
+    count: int = 1
+
+
+class Note(Record, frozen=True, kw_only=True):
+    """A trap in a source table, shown by ``schema`` and in errors."""
+
+    table: str
+    text: str
+    #: Columns that people expect in the table but that do not exist, for which this note is the answer.
+    guesses: tuple[str, ...] = ()
+
+
+class Source(Record, frozen=True, kw_only=True):
+    name: str
+    #: Absolute, on the machine that syncs.
+    path: str
+    #: The formats found there, such as ``claude-code`` or ``sqlite``.
+    kinds: tuple[str, ...] = ()
+    synced_at: int = 0
+    #: Why its last sync failed. Its data is then from ``synced_at``.
+    error: str | None = None
+    selection: Selection = Selection()
+    platform: str | None = None
+    notes: tuple[Note, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    withheld: tuple[Withheld, ...] = ()
+    #: A :class:`SqliteSchema` as JSON, for a source that has source tables.
+    schema: File | None = None
+
+
+class SchemaEntry(Record, frozen=True, kw_only=True):
+    """A row of ``sqlite_master``."""
+
+    type: str
+    name: str
+    tbl_name: str
+    rootpage: int | None
+    sql: str | None
+
+
+class SqliteSchema(Record, frozen=True, kw_only=True):
+    """A source's own description of itself, which the ``sqlite`` dialect answers from."""
+
+    entries: tuple[SchemaEntry, ...]
+    #: Pragmas that describe the whole file, such as ``user_version`` and ``page_count``.
+    pragmas: dict[str, int | str] = {}
+
+
+class Manifest(Record, frozen=True, kw_only=True):
+    format: int
+    id: str
+    created_at: int
+    tables: tuple[Table, ...] = ()
+    sources: tuple[Source, ...] = ()
+    #: How far each source has been read. Only a sync opens it.
+    ledger: File | None = None
+    #: Sessions that later syncs leave out.
+    forgotten: tuple[str, ...] = ()
+
+    def table(self, schema: str, name: str) -> Table | None:
+        return next((table for table in self.tables if (table.schema, table.name) == (schema, name)), None)
+
+    def source(self, name: str) -> Source | None:
+        return next((source for source in self.sources if source.name == name), None)
+
+    def files(self) -> Iterator[File]:
+        """Every file that the snapshot needs, apart from the manifest itself."""
+        for table in self.tables:
+            for segment in table.segments:
+                yield segment.file
+                yield from segment.index.files if segment.index else ()
+        yield from (source.schema for source in self.sources if source.schema)
+        if self.ledger:
+            yield self.ledger
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    return msgspec.json.encode(manifest)
+
+
+def decode_manifest(data: bytes, place: str) -> Manifest:
+    """Reads the format first, so that a newer store is refused by name and not as damage."""
+    try:
+        found = msgspec.json.decode(data, type=_Versioned).format
+        if found > FORMAT:
+            raise StoreFormatError(
+                f"{place} has store format {found}, and this release of agentlake reads up to format {FORMAT}",
+                hint="Upgrade agentlake.",
+            )
+        return msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise StoreDamagedError(
+            f"the manifest {place} is damaged: {error}", hint="Run `agentlake verify --repair`."
+        ) from error

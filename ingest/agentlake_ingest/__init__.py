@@ -1,0 +1,1 @@
+"""Reads sources and writes them into a store."""

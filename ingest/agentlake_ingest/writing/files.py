@@ -1,0 +1,39 @@
+"""Creates a store's files: private to their owner, and on disk before any manifest names them."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from agentlake_engine.store.folder import META, Store
+from agentlake_engine.store.manifest import File
+
+
+def make_folder(path: Path) -> None:
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+@contextmanager
+def create_file(path: Path) -> Iterator[BinaryIO]:
+    """A new file, synced to disk when the block ends and removed if it fails."""
+    make_folder(path.parent)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+        try:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+
+
+def write_meta(store: Store, kind: str, suffix: str, data: bytes) -> File:
+    """Stores a ledger or a source's schema under a new name."""
+    relative = f"{META}/{kind}-{secrets.token_hex(8)}{suffix}"
+    with create_file(store.path(relative)) as stream:
+        stream.write(data)
+    return store.describe(relative)

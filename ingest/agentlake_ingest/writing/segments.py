@@ -1,0 +1,91 @@
+"""Writes rows as one Parquet file, laid out so that a query can fetch a few of them cheaply."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from agentlake_engine.store.folder import DATA, Store
+from agentlake_engine.store.manifest import ROW, Column, Segment, Table
+from agentlake_ingest.writing.files import create_file
+
+#: A row id is a random segment number followed by this many bits of position.
+POSITION_BITS = 24
+MAX_SEGMENT_ROWS = 1 << POSITION_BITS
+#: Small pages let DuckDB decompress little more than the rows that an index proposes.
+PAGE_ROWS = 128
+ROW_GROUP_ROWS = 8192
+
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "BLOB": pa.large_binary(),
+    "BOOLEAN": pa.bool_(),
+    "DOUBLE": pa.float64(),
+    "INTEGER": pa.int32(),
+    "JSON": pa.large_string(),
+    "TIMESTAMP WITH TIME ZONE": pa.timestamp("us", "UTC"),
+    "TINYINT": pa.int8(),
+    "VARCHAR": pa.large_string(),
+}
+
+
+def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
+    """The schema of the rows to hand to :func:`write_segment`, which adds the row ids itself."""
+    return pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in columns if column.name != ROW])
+
+
+def write_segment(
+    store: Store, table: Table, rows: pa.Table, *, ranges: Sequence[str] = (), borders: Sequence[int] = ()
+) -> Segment:
+    """Writes rows in the order given, without an index.
+
+    The manifest gets the least and greatest value of each column in ``ranges``. A new row group starts at each
+    position in ``borders``.
+    """
+    if not 0 < rows.num_rows <= MAX_SEGMENT_ROWS:
+        raise ValueError(f"a segment cannot hold {rows.num_rows} rows")
+    number = secrets.randbits(63 - POSITION_BITS)
+    first_row = number << POSITION_BITS
+    schema = arrow_schema(table.columns)
+    rows = rows.select(schema.names).cast(schema)
+    stored = rows.append_column(ROW, pa.arange(first_row, first_row + rows.num_rows))
+    relative = f"{DATA}/{number:010x}.parquet"
+    with (
+        create_file(store.path(relative)) as stream,
+        pq.ParquetWriter(
+            stream,
+            stored.schema,
+            compression="zstd",
+            use_dictionary=[column.name for column in table.columns if column.type != "JSON" and column.name != ROW],
+            column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            max_rows_per_page=PAGE_ROWS,
+            write_page_index=True,
+            store_schema=False,
+        ) as writer,
+    ):
+        for start, stop in _row_groups(rows.num_rows, borders):
+            writer.write_table(stored.slice(start, stop - start))
+    extremes = {name: pc.min_max(rows[name]).as_py() for name in ranges}
+    return Segment(
+        file=store.describe(relative),
+        rows=rows.num_rows,
+        first_row=first_row,
+        text_bytes=rows.nbytes,
+        ranges={name: (found["min"], found["max"]) for name, found in extremes.items() if found["min"] is not None},
+    )
+
+
+def read_segment(store: Store, table: Table, segment: Segment, columns: Sequence[str] | None = None) -> pa.Table:
+    """A segment's rows, in the types of :func:`arrow_schema`."""
+    schema = arrow_schema([column for column in table.columns if columns is None or column.name in columns])
+    with pq.ParquetFile(store.locate(segment.file)) as file:
+        return file.read(schema.names).select(schema.names).cast(schema)
+
+
+def _row_groups(count: int, borders: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for start, stop in pairwise(sorted({0, *borders, count})):
+        for position in range(start, stop, ROW_GROUP_ROWS):
+            yield position, min(position + ROW_GROUP_ROWS, stop)
