@@ -58,3 +58,7 @@ TOKEN_USAGE = _table(
 )
 
 CORE_TABLES = (SESSIONS, MESSAGES, PARTS, TOOL_USES, TOKEN_USAGE)
+
+
+def holds_tool_bodies(table: Table) -> bool:
+    return (table.schema, table.name) == (CORE, PARTS.name)

@@ -7,7 +7,7 @@ from typing import BinaryIO, Self
 
 from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError
 from agentlake_engine.store.locks import lock_shared
-from agentlake_engine.store.manifest import File, Manifest, decode_manifest
+from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest
 
 #: Holds the id of the current manifest. Replacing it is what publishes a snapshot.
 POINTER = "CURRENT"
@@ -128,6 +128,10 @@ class Store:
         if problem := self.damage(file):
             raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
         return f"{self.root}/{file.path}"
+
+    def index_folder(self, index: Index) -> Path | None:
+        """Where to open an index, or None if any of its files is damaged."""
+        return None if any(map(self.damage, index.files)) else self.path(index.path)
 
     def read(self, file: File) -> bytes:
         return Path(self.locate(file)).read_bytes()

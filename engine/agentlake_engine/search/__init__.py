@@ -1,0 +1,1 @@
+"""The text index: how it is built, the rows that it proposes, and how they rank."""

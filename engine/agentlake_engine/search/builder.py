@@ -1,0 +1,81 @@
+"""Builds a segment's index from its Parquet file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import tantivy
+
+from agentlake_engine.search import fields as names
+from agentlake_engine.search.documents import Document, part_document, text_document
+from agentlake_engine.search.fields import Fields, fields_of
+from agentlake_engine.store.core_tables import holds_tool_bodies
+from agentlake_engine.store.manifest import Table
+
+#: Larger blocks make a smaller index, and more words to test for each substring.
+VOCABULARY_BLOCK = 32
+_HEAP_BYTES = 160_000_000
+_BATCH_ROWS = 512
+
+
+@dataclass
+class BuiltIndex:
+    index: tantivy.Index
+    documents: list[int]
+    tokens: list[int]
+
+
+def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
+    """Indexes ``table.indexed`` into an empty folder, or into memory."""
+    count = len(table.indexed)
+    index = tantivy.Index(names.build_schema(count), path=str(folder) if folder else None)
+    index.config_reader("manual")
+    names.register_tokenizers(index)
+    built = BuiltIndex(index, [0] * count, [0] * count)
+    describe = part_document if holds_tool_bodies(table) else text_document
+    vocabulary: set[str] = set()
+    writer = index.writer(_HEAP_BYTES, num_threads=1)
+    for position, cells in enumerate(_rows(parquet, table.indexed)):
+        if not any(cells):
+            continue
+        entry = tantivy.Document()
+        entry.add_unsigned(names.POSITION, position)
+        for number, cell in enumerate(cells):
+            if cell:
+                document = describe(cell)
+                length = _add_cell(entry, fields_of(number), document, position)
+                built.documents[number] += length > 0
+                built.tokens[number] += length
+                vocabulary.update(document.words, document.extra)
+        writer.add_document(entry)
+    words = sorted(vocabulary)
+    for start in range(0, len(words), VOCABULARY_BLOCK):
+        entry = tantivy.Document()
+        entry.add_text(names.VOCABULARY, f" {' '.join(words[start : start + VOCABULARY_BLOCK])} ")
+        writer.add_document(entry)
+    writer.commit()
+    writer.wait_merging_threads()
+    index.reload()
+    return built
+
+
+def _rows(parquet: str, columns: Sequence[str]) -> Iterator[tuple[str | None, ...]]:
+    with pq.ParquetFile(parquet) as file:
+        for batch in file.iter_batches(_BATCH_ROWS, columns=list(columns), use_threads=False):
+            yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
+
+
+def _add_cell(entry: tantivy.Document, fields: Fields, document: Document, position: int) -> int:
+    """Returns the number of ranked tokens."""
+    tokens = document.ranked.split()
+    entry.add_text(fields.words, " ".join(document.words))
+    entry.add_text(fields.stems, document.ranked)
+    entry.add_unsigned(fields.size, position << names.LENGTH_BITS | len(tokens))
+    if document.extra:
+        entry.add_text(fields.extra, " ".join(document.extra))
+    if document.opaque:
+        entry.add_text(fields.flags, names.OPAQUE)
+    if document.escaped:
+        entry.add_text(fields.flags, names.ESCAPED)
+    return len(tokens)

@@ -1,0 +1,108 @@
+"""Opens the indexes of segments, and keeps them open between queries."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tantivy
+
+from agentlake_engine.search.fields import POSITION, READ_LOCK
+from agentlake_engine.store.folder import Store
+from agentlake_engine.store.manifest import Manifest, Segment, Table
+
+
+@dataclass(frozen=True)
+class SegmentIndex:
+    segment: Segment
+    schema: tantivy.Schema
+    searcher: tantivy.Searcher
+    #: As in the manifest's :class:`~agentlake_engine.store.manifest.Index`.
+    documents: Sequence[int]
+    tokens: Sequence[int]
+
+    def term(self, field: str, text: str) -> tantivy.Query:
+        return tantivy.Query.term_query(self.schema, field, text, index_option="basic")
+
+    def count(self, query: tantivy.Query) -> int:
+        count: int = self.searcher.search(query, 1, count=True, order_by_field=POSITION).count  # type: ignore[attr-defined]
+        return count
+
+    def rows(self, query: tantivy.Query, count: int | None = None) -> list[int]:
+        """The ids of all rows that match, of which there are ``count`` if that is known."""
+        count = self.count(query) if count is None else count
+        if not count:
+            return []
+        first_row = self.segment.first_row
+        hits = self.searcher.search(query, count, count=False, order_by_field=POSITION).hits
+        return [first_row + position for position, _ in hits]
+
+
+def all_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
+    return tantivy.Query.boolean_query([(tantivy.Occur.Must, query) for query in queries])
+
+
+def any_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
+    return tantivy.Query.boolean_query([(tantivy.Occur.Should, query) for query in queries])
+
+
+class Indexes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: dict[str, SegmentIndex] = {}
+        self._in_memory: dict[tuple[str, tuple[str, ...]], SegmentIndex] = {}
+
+    def stored(self, table: Table, segment: Segment) -> SegmentIndex | None:
+        """The segment's index, unless it is missing or damaged."""
+        index = segment.index
+        if index is None or index.columns != table.indexed:
+            return None
+        folder = self._store.index_folder(index)
+        if folder is None:
+            self._open.pop(index.path, None)
+            return None
+        if (opened := self._open.get(index.path)) is None:
+            try:
+                reader = _open(folder)
+            except ValueError:
+                return None
+            opened = SegmentIndex(segment, reader.schema, reader.searcher(), index.documents, index.tokens)
+            self._open[index.path] = opened
+        return opened
+
+    def stored_or_rebuilt(self, table: Table, segment: Segment) -> SegmentIndex:
+        """For questions that only an index can answer: one that cannot be used is built again, in memory."""
+        key = (segment.file.path, table.indexed)
+        if found := self.stored(table, segment) or self._in_memory.get(key):
+            return found
+        from agentlake_engine.search.builder import build_index
+
+        built = build_index(table, self._store.locate(segment.file), None)
+        rebuilt = SegmentIndex(segment, built.index.schema, built.index.searcher(), built.documents, built.tokens)
+        self._in_memory[key] = rebuilt
+        return rebuilt
+
+    def keep_only(self, manifest: Manifest) -> None:
+        """Lets go of replaced indexes, whose disk space is not freed while they are mapped."""
+        segments = [segment for table in manifest.tables for segment in table.segments]
+        current = {segment.index.path for segment in segments if segment.index}
+        self._open = {path: index for path, index in list(self._open.items()) if path in current}
+        self._in_memory = {}
+
+
+def _open(folder: Path) -> tantivy.Index:
+    if os.access(folder / READ_LOCK, os.W_OK):
+        return _open_writable(folder)
+    # A read-only store cannot give tantivy its lock file. The links are needed only until the files are mapped.
+    with tempfile.TemporaryDirectory(prefix="agentlake-") as links:
+        for path in folder.iterdir():
+            if path.name != READ_LOCK:
+                Path(links, path.name).symlink_to(path)
+        return _open_writable(Path(links))
+
+
+def _open_writable(folder: Path) -> tantivy.Index:
+    index = tantivy.Index.open(str(folder))
+    index.config_reader("manual")
+    return index

@@ -1,0 +1,45 @@
+"""Gives a segment its index."""
+
+import errno
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentlake_engine.errors import StoreError
+from agentlake_engine.search.builder import build_index
+from agentlake_engine.search.fields import READ_LOCK
+from agentlake_engine.store.folder import INDEXES, Store
+from agentlake_engine.store.manifest import Index, Segment, Table
+from agentlake_ingest.writing.files import make_folder
+
+_WRITE_LOCK = ".tantivy-writer.lock"
+
+
+def index_segment(store: Store, table: Table, segment: Segment) -> Segment:
+    """The segment with a new index of ``table.indexed``. tantivy syncs its files to disk as it commits."""
+    relative = f"{INDEXES}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}"
+    folder = store.path(relative)
+    make_folder(folder)
+    try:
+        built = build_index(table, store.locate(segment.file), folder)
+    except ValueError as error:
+        # tantivy reports every fault, a full disk included, as a ValueError.
+        shutil.rmtree(folder, ignore_errors=True)
+        cause = os.strerror(errno.ENOSPC) if shutil.disk_usage(store.root).free < segment.file.bytes else error
+        raise StoreError(f"cannot write an index of {table.qualified_name} in {store.root}: {cause}") from error
+    (folder / _WRITE_LOCK).unlink(missing_ok=True)
+    (folder / READ_LOCK).touch()
+    paths = sorted(folder.iterdir())
+    for path in paths:
+        path.chmod(0o600)
+    index = Index(
+        path=relative,
+        files=tuple(store.describe(f"{relative}/{path.name}") for path in paths),
+        columns=table.indexed,
+        documents=tuple(built.documents),
+        tokens=tuple(built.tokens),
+    )
+    return replace(segment, index=index)
