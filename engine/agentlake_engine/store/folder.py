@@ -7,10 +7,12 @@ from typing import BinaryIO, Self
 
 from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError
 from agentlake_engine.store.locks import lock_shared
-from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest
+from agentlake_engine.store.manifest import File, Index, Manifest, Source, decode_manifest
 
 #: Holds the id of the current manifest. Replacing it is what publishes a snapshot.
 POINTER = "CURRENT"
+#: Holds the id of a manifest that is being published, and then becomes the pointer.
+NEXT_POINTER = "CURRENT.next"
 MANIFESTS = "manifests"
 DATA = "data"
 INDEXES = "index"
@@ -18,6 +20,8 @@ INDEXES = "index"
 META = "meta"
 #: Results that a server keeps for its clients to fetch.
 EXPORTS = "exports"
+#: An empty file for each source, whose time is when a sync last found the source readable.
+CHECKED = "checked"
 
 REPAIR_HINT = "Run `agentlake verify --repair`."
 
@@ -63,7 +67,9 @@ class Store:
         try:
             snapshot_id = self.path(POINTER).read_text("ascii", errors="replace").strip()
         except (FileNotFoundError, NotADirectoryError):
-            if any(self.path(MANIFESTS).glob("*.json")):
+            if {path.stem for path in self.path(MANIFESTS).glob("*.json")} - {self.pending_id()}:
+                if self.path(POINTER).exists():
+                    return self.current_id()
                 raise StoreDamagedError(f"{self.path(POINTER)} is missing", hint=REPAIR_HINT) from None
             raise NoStoreError(
                 f"there is no snapshot in {self.root}", hint="Run `agentlake sync PATH`, or name a store with --store."
@@ -73,6 +79,20 @@ class Store:
         if not snapshot_id.replace("-", "").isalnum():
             raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=REPAIR_HINT)
         return snapshot_id
+
+    def pending_id(self) -> str | None:
+        """The manifest that a sync is publishing, or was when it was killed."""
+        try:
+            return self.path(NEXT_POINTER).read_text("ascii", errors="replace").strip()
+        except OSError:
+            return None
+
+    def checked_at(self, source: Source) -> int:
+        """When the source was last known to be as the store has it. A sync that finds nothing new moves only this."""
+        try:
+            return max(source.synced_at, self.path(f"{CHECKED}/{source.name}").stat().st_mtime_ns // 1000)
+        except OSError:
+            return source.synced_at
 
     def snapshot(self) -> Snapshot:
         """The current snapshot, held by a shared lock on its manifest."""
