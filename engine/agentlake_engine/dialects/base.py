@@ -65,6 +65,8 @@ class Dialect:
     sees_hidden: ClassVar[bool] = False
     #: Without a named source, the store's only source with tables is meant.
     assumes_only_source: ClassVar[bool] = False
+    #: A parameter that the statement has no placeholder for is an error.
+    refuses_unused_params: ClassVar[bool] = False
 
     # The planner looks through these macros, to use an index or to read less of a row.
     #: ``f(json, '$.path')``, giving that value, its JSON text or its decoded string.

@@ -14,7 +14,7 @@ from agentlake_engine.search.tokens import fold_for_ranking, split_unspaced, ter
 MAX_FUZZINESS = 2
 MAX_TERMS = 1024
 
-_PLAIN_CLAUSE = re.compile(r'(?<!\S)(-?)(?:"([^"]*)"?|(\S+))')
+_PLAIN_CLAUSE = re.compile(r'(-?)(?:"([^"]*)"?|(\S+))')
 _JSON_HINT = 'Write plain words, or JSON such as {"match": {"terms": "retry budget", "operator": "And"}}.'
 
 

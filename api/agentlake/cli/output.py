@@ -1,0 +1,52 @@
+"""The options that say where a result goes and in what form, for the commands that give one."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentlake.cli.tables import TEXT_ROWS, render_result
+from agentlake.terminal import one_line
+from agentlake_engine.errors import UsageError
+
+if TYPE_CHECKING:
+    from agentlake_engine.results.result import Result
+
+FORMATS = ("text", "json", "ndjson", "csv", "parquet", "arrow")
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, help="default: text, or what the suffix of -o says")
+    parser.add_argument("-o", "--output", "--output-file", metavar="FILE", help="write to a file, all or nothing")
+    parser.add_argument("--limit", type=int, metavar="ROWS", help=f"default: {TEXT_ROWS} for text, otherwise all")
+    parser.add_argument(
+        "--raw", action="store_true", help="CSV: put no apostrophe before a cell that looks like a formula"
+    )
+
+
+def write_result(result: "Result", args: argparse.Namespace) -> None:
+    if args.output not in (None, "-"):
+        if args.format == "text":
+            raise UsageError("text is for reading, and is capped", hint="Write a file as csv, ndjson, json or parquet.")
+        rows = result.export(Path(args.output), args.format, limit=args.limit, raw=args.raw)
+        print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {one_line(args.output)}", file=sys.stderr)
+    elif args.format in (None, "text"):
+        print(render_result(result, TEXT_ROWS if args.limit is None else args.limit))
+    elif sys.stdout.isatty():
+        _write_to_terminal(result, args)
+    else:
+        sys.stdout.flush()
+        result.export(sys.stdout.buffer, args.format, limit=args.limit, raw=args.raw)
+
+
+def _write_to_terminal(result: "Result", args: argparse.Namespace) -> None:
+    import tempfile
+
+    from agentlake.terminal import printable
+
+    if args.format in ("parquet", "arrow"):
+        raise UsageError(f"{args.format} is binary, and is not written to a terminal", hint="Add -o FILE.")
+    with tempfile.TemporaryFile() as written:
+        result.export(written, args.format, limit=args.limit, raw=args.raw)
+        written.seek(0)
+        sys.stdout.writelines(printable(line.decode()) for line in written)

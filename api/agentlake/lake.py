@@ -1,0 +1,78 @@
+"""The one object that the command line, the servers and Python programs all read a store through."""
+
+import copy
+import os
+from types import TracebackType
+from typing import Self
+
+from agentlake.location import StorePath, local_store
+from agentlake_engine.database import Resources
+from agentlake_engine.dialects.base import Params
+from agentlake_engine.engine import Engine
+from agentlake_engine.errors import UsageError
+from agentlake_engine.results.result import Result
+from agentlake_engine.store.folder import Snapshot
+from agentlake_engine.store.manifest import Manifest
+
+
+class Lake:
+    """A store, open for reading. Each call reads the newest snapshot, and calls may come from several threads."""
+
+    def __init__(self, store: StorePath = None, *, resources: Resources | None = None) -> None:
+        self._engine: Engine | None = Engine(local_store(store), resources=resources)
+        self._pinned: Snapshot | None = None
+        self._snapshot().close()
+
+    def sql(
+        self,
+        query: str,
+        params: Params | None = None,
+        *,
+        dialect: str = "duckdb",
+        source: str | None = None,
+        timeout: float | None = None,
+        use_index: bool = True,
+    ) -> Result:
+        """Checks one read-only statement, and returns its result.
+
+        ``source`` is where bare table names are looked up first. ``timeout`` is in seconds. Without the index, a
+        predicate gives the same rows by a scan.
+        """
+        return self._open_engine().query(
+            self._snapshot(),
+            query,
+            () if params is None else params,
+            dialect=dialect,
+            source=source or os.environ.get("AGENTLAKE_SOURCE"),
+            timeout_seconds=timeout,
+            use_index=use_index,
+        )
+
+    @property
+    def manifest(self) -> Manifest:
+        """The snapshot's own description: its id, tables and sources."""
+        return self._snapshot().manifest
+
+    def pinned(self) -> "Lake":
+        """A lake that stays on the present snapshot, for several queries that must agree."""
+        pinned = copy.copy(self)
+        pinned._pinned = self._snapshot()
+        return pinned
+
+    def close(self) -> None:
+        """Results that are still in use keep working."""
+        self._engine = self._pinned = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.close()
+
+    def _open_engine(self) -> Engine:
+        if self._engine is None:
+            raise UsageError("the lake is closed")
+        return self._engine
+
+    def _snapshot(self) -> Snapshot:
+        return self._pinned or self._open_engine().store.snapshot()

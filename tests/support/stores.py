@@ -1,0 +1,48 @@
+"""Writes a store straight from rows, for tests of the engine that choose how rows fall into segments."""
+
+import secrets
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.store.folder import POINTER, Store, manifest_path
+from agentlake_engine.store.manifest import CORE, FORMAT, ROW, Column, Manifest, Source, Table, encode_manifest
+from agentlake_ingest.writing.files import create_file
+from agentlake_ingest.writing.indexes import index_segment
+from agentlake_ingest.writing.segments import arrow_schema, write_segment
+
+
+def source_table(schema, name, indexed=(), **types):
+    columns = [Column(name=column, type=kind) for column, kind in types.items()]
+    return Table(
+        schema=schema, name=name, columns=(*columns, Column(name=ROW, type="BIGINT", hidden=True)), indexed=indexed
+    )
+
+
+def write_store(root, contents, sources=()):
+    """``contents`` pairs each table with its segments, each a list of rows as dicts."""
+    store = Store(root)
+    tables = {(table.schema, table.name): table for table in CORE_TABLES}
+    for table, batches in contents:
+        segments = []
+        for rows in filter(None, batches):
+            ranges = ["session_id"] if table.schema == CORE else []
+            segment = write_segment(
+                store, table, pa.Table.from_pylist(rows, arrow_schema(table.columns)), ranges=ranges
+            )
+            segments.append(index_segment(store, table, segment) if table.indexed else segment)
+        tables[table.schema, table.name] = replace(table, segments=tuple(segments))
+    described = {name: Source(name=name, path=f"/srv/{name}.db") for name, _ in tables if name != CORE}
+    described |= {source.name: source for source in sources}
+    manifest = Manifest(
+        format=FORMAT,
+        id=secrets.token_hex(6),
+        created_at=0,
+        tables=tuple(tables.values()),
+        sources=tuple(described.values()),
+    )
+    with create_file(store.path(manifest_path(manifest.id))) as stream:
+        stream.write(encode_manifest(manifest))
+    store.path(POINTER).write_text(manifest.id)
+    return root
