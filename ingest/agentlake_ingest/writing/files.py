@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from agentlake_engine.store.folder import META, Store
+from agentlake_engine.errors import StoreDamagedError
+from agentlake_engine.store.folder import META, REPAIR_HINT, Store
 from agentlake_engine.store.manifest import File
 
 
@@ -37,3 +38,9 @@ def write_meta(store: Store, kind: str, suffix: str, data: bytes) -> File:
     with create_file(store.path(relative)) as stream:
         stream.write(data)
     return store.describe(relative)
+
+
+def require_intact(store: Store, file: File) -> None:
+    """Before a file is rewritten, which would give any damage in it a valid checksum."""
+    if problem := store.damage(file, thorough=True):
+        raise StoreDamagedError(f"{store.path(file.path)} {problem}", hint=REPAIR_HINT)

@@ -1,0 +1,119 @@
+"""``agentlake sync``."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from agentlake import syncing
+from agentlake.cli.progress import counted, progress_bar, warn
+from agentlake.terminal import one_line
+from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.store.manifest import Source
+from agentlake_ingest.report import SyncError, SyncReport
+
+#: Of one source. ``status`` has the rest.
+NOTICES_SHOWN = 20
+_PATTERN_FLAGS = {
+    "include": "store only these tables and columns",
+    "exclude": "leave these tables and columns out",
+    "index": f"index these columns for search, or `{syncing.AUTOMATIC}` for those with long text",
+    "secrets": "store these credential tables and columns, which are otherwise withheld",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        metavar="[NAME=]PATH",
+        help="a SQLite file, a transcript, or a folder above transcripts (default: the remembered sources, or on"
+        " first use the agents' default locations)",
+    )
+    parser.add_argument("--watch", action="store_true", help="keep running, and sync again after each change")
+    group = parser.add_argument_group(
+        "choosing from a database",
+        "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
+        " source until it is given again; '' clears it.",
+    )
+    for name, meaning in _PATTERN_FLAGS.items():
+        group.add_argument(f"--{name}", action="append", metavar="PATTERN", help=meaning)
+
+
+def run(args: argparse.Namespace) -> int:
+    patterns: dict[str, Any] = {name: getattr(args, name) for name in _PATTERN_FLAGS}
+    if args.watch:
+        return _watch(args, patterns)
+    try:
+        with progress_bar() as progress:
+            report = syncing.sync(args.sources, args.store, progress=progress, **patterns)
+    except SyncError as error:
+        if len(error.report.failed) < len(error.report.sources) or error.report.sessions_changed:
+            _summarise(error.report)
+        raise
+    _summarise(report)
+    return 0
+
+
+def _watch(args: argparse.Namespace, patterns: dict[str, Any]) -> int:
+    # A service manager ends a watcher with SIGTERM, which then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with progress_bar() as progress:
+        reports = syncing.watch(args.sources, args.store, progress=progress, **patterns)
+        first = next(reports)
+    _summarise(first)
+    _show_failures(first)
+    warn("Watching for changes. Press Ctrl-C to stop.")
+    for report in reports:
+        print(f"{time.strftime('%H:%M:%S')} {_headline(report)}", flush=True)
+        _show_failures(report)
+    return 0
+
+
+def _show_failures(report: SyncReport) -> None:
+    for source in report.failed:
+        warn(f"error: {source.name}: {source.error}")
+
+
+def _summarise(report: SyncReport) -> None:
+    if report.snapshot is None:
+        return
+    print(_headline(report))
+    print(f"  {', '.join(f'{report.rows[table.name]:,} {table.name}' for table in CORE_TABLES)}")
+    for source in report.sources:
+        print(f"  {one_line(_describe(source, report))}")
+    sys.stdout.flush()
+    for warning in report.warnings:
+        warn(f"warning: {warning}")
+    for source in report.sources:
+        for line in _left_behind(source):
+            warn(f"{source.name}: {line}")
+
+
+def _headline(report: SyncReport) -> str:
+    if not report.changed:
+        return f"Nothing new in snapshot {report.snapshot} ({report.seconds:.1f} s)"
+    changed = f"{counted(report.sessions_changed, 'session')} changed, {report.bytes / 1e6:,.1f} MB in all"
+    return f"Published snapshot {report.snapshot} in {report.seconds:.1f} s: {changed}"
+
+
+def _describe(source: Source, report: SyncReport) -> str:
+    rows = [count for table, count in report.rows.items() if table.startswith(f"{source.name}.")]
+    facts = [*source.kinds, *([counted(len(rows), "table"), counted(sum(rows), "row")] if rows else [])]
+    return f"{source.name}: {source.path} ({'failed' if source.error else ', '.join(facts)})"
+
+
+def _left_behind(source: Source) -> Iterator[str]:
+    if source.withheld:
+        names = (
+            f"{'some of ' if each.partly else ''}{each.table}{f'.{each.column}' if each.column else ''}"
+            for each in source.withheld
+        )
+        yield f"withheld {', '.join(names)}"
+    for notice in source.notices[:NOTICES_SHOWN]:
+        line, times = f":{notice.line}" if notice.line else "", f" ({notice.count:,} times)" if notice.count > 1 else ""
+        yield f"{notice.place}{line}: {notice.message}{times}"
+    if rest := source.notices[NOTICES_SHOWN:]:
+        yield f"and {len(rest):,} more, which `agentlake status` lists"

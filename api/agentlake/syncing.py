@@ -1,0 +1,103 @@
+"""The functions that change a store. Each loads the ingest code only when it is called."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agentlake.location import StorePath, local_store
+from agentlake_ingest.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from agentlake_ingest.report import SyncReport
+    from agentlake_ingest.upkeep.forget import ForgetReport, RemoveReport
+    from agentlake_ingest.upkeep.verify import VerifyReport
+
+SourcePath = str | os.PathLike[str]
+Sources = SourcePath | Iterable[SourcePath]
+#: ``table`` or ``table.column``, with ``*`` wildcards. None leaves a source's remembered choice as it is.
+Patterns = str | Iterable[str] | None
+#: As the one `index` pattern, leaves the choice of indexed columns to the length of their text again.
+AUTOMATIC = "auto"
+
+
+def sync(
+    sources: Sources = (),
+    store: StorePath = None,
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    index: Patterns = None,
+    secrets: Patterns = None,
+    progress: Progress = silent,
+) -> "SyncReport":
+    """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
+
+    With no sources: the remembered ones, or on first use the agents' default locations. The patterns choose the tables
+    and columns of databases. If a source fails, the others are synced all the same, and then a ``SourceError`` is
+    raised whose ``report`` says what was done.
+    """
+    from agentlake_ingest.report import SyncError
+
+    report = _prepare(sources, store, progress, include=include, exclude=exclude, index=index, secrets=secrets)()
+    if report.failed:
+        raise SyncError(report)
+    return report
+
+
+def watch(
+    sources: Sources = (),
+    store: StorePath = None,
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    index: Patterns = None,
+    secrets: Patterns = None,
+    progress: Progress = silent,
+    stop: threading.Event | None = None,
+) -> "Iterator[SyncReport]":
+    """Syncs, and again after each change, for as long as it is iterated and ``stop`` is not set.
+
+    Yields the first report and then each that has news. A source that fails is in ``failed``, and is tried again.
+    """
+    from agentlake_ingest.watch import watch_store
+
+    once = _prepare(sources, store, progress, include=include, exclude=exclude, index=index, secrets=secrets)
+    return watch_store(local_store(store), once, stop or threading.Event())
+
+
+def verify(store: StorePath = None, *, repair: bool = False, progress: Progress = silent) -> "VerifyReport":
+    """Checks every file against the manifest. Damage is in the report, whose ``ok`` is then false."""
+    from agentlake_ingest.upkeep.verify import repair_store, verify_store
+
+    return (repair_store if repair else verify_store)(local_store(store), progress)
+
+
+def forget(session_id: str, store: StorePath = None, *, progress: Progress = silent) -> "ForgetReport":
+    """Erases a session and its subagents from every file of the store. Later syncs leave them out."""
+    from agentlake_ingest.upkeep.forget import forget_session
+
+    return forget_session(local_store(store), session_id, progress)
+
+
+def remove(source: SourcePath, store: StorePath = None, *, progress: Progress = silent) -> "RemoveReport":
+    """Takes a source, given by its name or path, out of the store, with the sessions that no other source holds."""
+    from agentlake_ingest.upkeep.forget import remove_source
+
+    return remove_source(local_store(store), os.fspath(source), progress)
+
+
+def _prepare(sources: Sources, store: StorePath, progress: Progress, **given: Patterns) -> "Callable[[], SyncReport]":
+    from agentlake_ingest.scanning.naming import parse_request
+    from agentlake_ingest.sync import sync_store
+
+    requests = [parse_request(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    choices: dict[str, tuple[str, ...] | None] = {
+        field: tuple(filter(None, [patterns] if isinstance(patterns, str) else patterns))
+        for field, patterns in given.items()
+        if patterns is not None
+    }
+    if choices.get("index") == (AUTOMATIC,):
+        choices["index"] = None
+    return partial(sync_store, local_store(store), requests, choices, progress)

@@ -1,0 +1,1 @@
+"""The tables that count each tool call and each model response once."""

@@ -1,0 +1,43 @@
+"""What a sync tells its caller."""
+
+from dataclasses import dataclass
+
+from agentlake_engine.errors import SourceError
+from agentlake_engine.store.manifest import Source
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    #: The id of the current snapshot. None if the store still has none.
+    snapshot: str | None
+    #: Whether this sync published it.
+    changed: bool
+    #: How many sessions came, changed or went.
+    sessions_changed: int
+    #: The sources that were looked at, with what was skipped, replaced and withheld in each, and any ``error``.
+    sources: tuple[Source, ...]
+    #: The rows of each table that a query can name.
+    rows: dict[str, int]
+    #: The size of the snapshot's files.
+    bytes: int
+    seconds: float
+    #: What the sync found wrong with the store and put right.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def failed(self) -> tuple[Source, ...]:
+        return tuple(source for source in self.sources if source.error)
+
+
+class SyncError(SourceError):
+    """Some sources could not be read. The others have been synced, as ``report`` says."""
+
+    def __init__(self, report: SyncReport) -> None:
+        hint = "Fix the path or the file and sync again. `agentlake remove NAME` takes a source out of the store."
+        remembered = any(source.synced_at for source in report.failed)
+        super().__init__(
+            "\n".join(f"{source.name}: {source.error}" for source in report.failed),
+            hint if remembered else "A source is a SQLite file, a transcript, or a folder above transcripts.",
+        )
+        self.report = report
+        self.args = (report,)

@@ -1,0 +1,1 @@
+"""Finds what changed in the sources since the last sync."""

@@ -1,0 +1,1 @@
+"""Changes to a store other than syncing it: checking, repairing and erasing."""

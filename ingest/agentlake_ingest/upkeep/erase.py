@@ -1,0 +1,78 @@
+"""Erases sessions from a draft for good, and finds their relatives."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from agentlake_ingest.scanning.formats import SwarmLogs
+from agentlake_ingest.scratch_sql import add_view, scratch_database
+from agentlake_ingest.sqlite import erase_log_sessions
+from agentlake_ingest.tables import KEY, MESSAGES, SESSION_TABLES, SESSIONS, TOOL_CLAIMS, USAGE_CLAIMS
+from agentlake_ingest.writing.draft import Draft
+from agentlake_ingest.writing.layout import may_hold
+from agentlake_ingest.writing.removal import remove_rows
+from agentlake_ingest.writing.segments import read_segment
+
+_SAME_FACT = f'other."{KEY}" = own."{KEY}"'
+#: When a row of another session is a copy of one of ours. A fork may give its copies new ids.
+_COPY_CONDITIONS = (
+    (MESSAGES, "other.timestamp = own.timestamp AND other.message_id = own.message_id"),
+    (MESSAGES, "other.timestamp = own.timestamp AND other.search_text = own.search_text"),
+    (TOOL_CLAIMS, _SAME_FACT),
+    (USAGE_CLAIMS, _SAME_FACT),
+)
+
+
+def erase_sessions(draft: Draft, session_ids: Collection[str]) -> None:
+    """Takes them out of the session tables, the ledger and agent-swarm's logs. The derived tables follow later."""
+    if not session_ids:
+        return
+    draft.forgotten.update(session_ids)
+    ordered = sorted(session_ids)
+    for table in map(draft.table, SESSION_TABLES):
+        remove_rows(draft, table, may_hold(table, ordered), "session_id", pa.array(ordered, pa.large_string()))
+    for place, _ in list(draft.ledger.copies(session_ids)):
+        draft.ledger.drop(place)
+    for source in draft.sources.values():
+        if source.platform == SwarmLogs.name:
+            draft.set_source_tables(
+                source.name, erase_log_sessions(draft.store, draft.source_tables(source.name), ordered)
+            )
+
+
+def subagents_of(draft: Draft, session_ids: Collection[str]) -> set[str]:
+    """The stored subagents at any depth. A fork also has a parent, but keeps its agent's bare name."""
+    children = defaultdict(list)
+    for session_id, parent, agent in _lineage(draft):
+        if "/" in agent:
+            children[parent].append(session_id)
+    found: set[str] = set()
+    waiting = list(session_ids)
+    while waiting:
+        new = children.pop(waiting.pop(), [])
+        found.update(new)
+        waiting += new
+    return found
+
+
+def forks_of(draft: Draft, session_ids: Collection[str]) -> set[str]:
+    """The other sessions that continue one of these, or hold a copy of one of its messages, calls or responses."""
+    found = {session_id for session_id, parent, _ in _lineage(draft) if parent in session_ids}
+    with scratch_database(draft) as database:
+        for table, condition in _COPY_CONDITIONS:
+            if segments := draft.table(table).segments:
+                add_view(database, "held", draft, segments)
+                holders = database.execute(
+                    "SELECT DISTINCT other.session_id FROM held AS other"
+                    f" JOIN (FROM held WHERE session_id IN (SELECT unnest(?))) AS own ON {condition}",
+                    [list(session_ids)],
+                )
+                found.update(session_id for (session_id,) in holders.fetchall())
+    return found - set(session_ids)
+
+
+def _lineage(draft: Draft) -> list[tuple[str, str | None, str]]:
+    table, columns = draft.table(SESSIONS), ("session_id", "parent_session_id", "source_agent")
+    segments = (read_segment(draft.store, table, segment, columns).to_pydict() for segment in table.segments)
+    return [row for rows in segments for row in zip(*(rows[column] for column in columns), strict=True)]
