@@ -66,6 +66,9 @@ class Segment(Record, frozen=True, kw_only=True):
     #: Source tables only: a hash of the rows as SQLite gave them, and the classes seen in each column.
     fingerprint: str = ""
     classes: dict[str, tuple[StorageClass, ...]] = {}
+    #: Source tables only: the columns with text worth an index, and how many values of a column were not UTF-8.
+    long_text: tuple[str, ...] = ()
+    replaced: dict[str, int] = {}
 
 
 class Column(Record, frozen=True, kw_only=True):
