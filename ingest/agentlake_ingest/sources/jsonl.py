@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.records import Json
 from agentlake_ingest.sources.values import UnreadableError, in_one_line, parse_object, path_text
 
+_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.zst)?$")
 _PIECE_BYTES = 1 << 20
 #: How far into a file to look for a record that tells its format.
 _OPENING_LINES = 50
@@ -59,6 +61,10 @@ def records_of(path: Path, limits: Limits) -> Iterator[Json]:
 def opening_records(path: Path) -> Iterator[Json]:
     lines = islice(read_lines(path, Limits()), _OPENING_LINES)
     return (line.record for line in lines if isinstance(line, Line))
+
+
+def stem_of(path: Path) -> str:
+    return _SUFFIX.sub("", path_text(path.name))
 
 
 def skipped(path: Path, physical: int | None, why: str) -> Notice:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentlake_ingest.records import Json, Message, Part
-from agentlake_ingest.sources.values import as_text, json_text, present
+from agentlake_ingest.sources.values import as_text, dig, json_text, present
 
 CONVERSATIONAL = "conversational"
 INJECTED = "injected"
@@ -83,3 +83,12 @@ def _search_text(parts: list[Part]) -> str | None:
             if part.variant.get("data_kind") == "url" and part.data and not part.data.startswith(b"data:"):
                 pieces.append(part.data.decode(errors="replace"))
     return "\n".join([piece for piece in pieces if as_text(piece) and not piece.isspace()]) or None
+
+
+def output_text(result: Any) -> str:
+    """The text of a result, which is a string, a list of blocks or an object."""
+    if type(result) is list:
+        return "\n".join(text for block in result if (text := as_text(block) or as_text(dig(block, "text"))))
+    if type(result) is dict:
+        return next(filter(as_text, map(result.get, ("message", "error", "output", "text"))), None) or json_text(result)
+    return as_text(result) or ""

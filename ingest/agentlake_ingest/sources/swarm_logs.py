@@ -10,8 +10,8 @@ from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.records import Event, Json, Session
 from agentlake_ingest.sources.claude.messages import ClaudeMessages
 from agentlake_ingest.sources.facts import with_facts
-from agentlake_ingest.sources.sqlite_rows import check_length
-from agentlake_ingest.sources.values import UnreadableError, parse_object, parse_time, present
+from agentlake_ingest.sources.sqlite_rows import parse_cell
+from agentlake_ingest.sources.values import UnreadableError, parse_time, present
 
 AGENT = "agent-swarm"
 LOG_TABLE = "session_logs"
@@ -58,8 +58,7 @@ def _claude_records(rows: Iterable[LogRow], limits: Limits, faults: Counter[str]
         try:
             if row.cli != "claude":
                 raise UnreadableError(f"its cli is {row.cli}, not claude")
-            check_length(row.content or "", limits)
-            yield row, parse_object(row.content or "", limits)
+            yield row, parse_cell(row.content, limits)
         except UnreadableError as error:
             faults[f"a row is in {LOG_TABLE} only, not in messages: {error}"] += 1
 

@@ -162,11 +162,3 @@ def time_from_millis(value: object) -> int | None:
 
 def _in_range(micros: int) -> int | None:
     return micros if 0 <= micros < _YEAR_10000 else None
-
-
-def first_time(*times: int | None) -> int:
-    """The first that is known. Zero is a time too."""
-    for time in times:
-        if time is not None:
-            return time
-    return 0

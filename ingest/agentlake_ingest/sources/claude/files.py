@@ -11,7 +11,7 @@ from agentlake_ingest.records import Event, Json, Session
 from agentlake_ingest.sources.base import FileFormat
 from agentlake_ingest.sources.claude.messages import ClaudeMessages
 from agentlake_ingest.sources.facts import with_facts
-from agentlake_ingest.sources.jsonl import opening_records, read_lines, records_of, skipped
+from agentlake_ingest.sources.jsonl import opening_records, read_lines, records_of, skipped, stem_of
 from agentlake_ingest.sources.parts import UNKNOWN_PROJECT
 from agentlake_ingest.sources.values import (
     UUID,
@@ -25,7 +25,6 @@ from agentlake_ingest.sources.values import (
 
 AGENT = "claude-code"
 
-_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.zst)?$")
 _BELOW_SUBAGENTS = re.compile(r"(?:([^/]+)/)?([^/]+)/subagents/((?:workflows/[^/]+/)?)[^/]+$")
 #: A record has a type and one of these. The last two mark the bookkeeping that can open a file.
 _TELLING_FIELDS = frozenset({"sessionId", "parentUuid", "leafUuid", "isSnapshotUpdate"})
@@ -118,7 +117,7 @@ def _without_session(path: Path, limits: Limits) -> Iterator[Notice]:
 
 
 def _session(path: Path, opening: dict[str, str], meta: Json | None, limits: Limits) -> Session:
-    stem, stated_id = _stem(path), opening.get("sessionId")
+    stem, stated_id = stem_of(path), opening.get("sessionId")
     nested = _BELOW_SUBAGENTS.search(path_text(path.absolute().as_posix()))
     folder = (nested[1] if nested else path_text(path.absolute().parent.name)) or ""
     source = present(
@@ -145,12 +144,8 @@ def _session(path: Path, opening: dict[str, str], meta: Json | None, limits: Lim
     return session
 
 
-def _stem(path: Path) -> str:
-    return _SUFFIX.sub("", path_text(path.name))
-
-
 def _meta_path(path: Path) -> Path:
-    return path.with_name(f"{_SUFFIX.sub('', path.name)}.meta.json")
+    return path.with_name(f"{stem_of(path)}.meta.json")
 
 
 def _read_meta(path: Path, limits: Limits) -> tuple[Json | None, list[Notice]]:

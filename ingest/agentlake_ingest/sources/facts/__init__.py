@@ -9,10 +9,18 @@ from collections.abc import Iterable, Iterator
 from agentlake_engine.limits import Limits
 from agentlake_ingest.records import Event, Message, Session
 from agentlake_ingest.sources.facts.claude import ClaudeTally
+from agentlake_ingest.sources.facts.codex import CodexTally
+from agentlake_ingest.sources.facts.opencode import OpencodeTally
+from agentlake_ingest.sources.facts.pi import PiTally
 from agentlake_ingest.sources.facts.tally import Tally
 
-#: By the part of ``source_agent`` before any slash.
-_TALLIES: dict[str, type[Tally]] = {}
+#: By the part of ``source_agent`` before any slash. Any other agent may still record Anthropic's token counts.
+_TALLIES: dict[str, type[Tally]] = {
+    "codex-cli": CodexTally,
+    "opencode": OpencodeTally,
+    "pi-coding-agent": PiTally,
+    "oh-my-pi": PiTally,
+}
 
 
 def with_facts(events: Iterable[Event], limits: Limits) -> Iterator[Event]:

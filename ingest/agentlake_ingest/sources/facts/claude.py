@@ -17,11 +17,11 @@ class ClaudeTally(Tally):
             if as_text(embedded.get("id")):
                 self._count(message, embedded, echo=True)
 
-    def ending(self, message: Message, part: Part) -> Ending:
+    def ending(self, message: Message, part: Part) -> Ending | None:
         ending = super().ending(message, part)
         details = as_object(raw_record(message).get("toolUseResult"))
         stated = as_int(details.get("totalDurationMs", details.get("durationMs")))
-        return ending if stated is None else ending._replace(duration_ms=stated)
+        return ending if ending is None or stated is None else ending._replace(duration_ms=stated)
 
     def _count(self, message: Message, response: Json, *, echo: bool) -> None:
         if not (usage := as_object(response.get("usage"))):

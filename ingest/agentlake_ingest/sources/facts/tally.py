@@ -11,7 +11,8 @@ from xxhash import xxh3_64_hexdigest
 from agentlake_engine.limits import Limits
 from agentlake_ingest.records import Json, Message, Outcome, Part, Session, ToolUse, Usage
 from agentlake_ingest.sources.facts.signatures import error_signature
-from agentlake_ingest.sources.values import UUID, as_object, as_text, dig, json_text
+from agentlake_ingest.sources.parts import output_text
+from agentlake_ingest.sources.values import UUID, as_object, as_text, dig
 
 #: An id with this much randomness names one call everywhere. ``call_1`` does not.
 _RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.pattern}")
@@ -42,7 +43,7 @@ class Tally:
     def __init__(self, session: Session, limits: Limits) -> None:
         self.limits = limits
         self.responses: dict[str, Usage] = {}
-        self._open: dict[str, ToolUse] = {}
+        self.open: dict[str, ToolUse] = {}
         self._ready: list[ToolUse] = []
         self._keys: set[str] = set()
         #: Endings that came before their call: clocks run backwards, and a copy is sorted by them.
@@ -54,14 +55,14 @@ class Tally:
         for part in message.parts:
             if part.type == "tool_call":
                 self.begin(self.call(message, part))
-            elif part.type == "tool_result" and part.call_id:
-                self.end(part.call_id, self.ending(message, part))
+            elif part.type == "tool_result" and part.call_id and (ending := self.ending(message, part)):
+                self.end(part.call_id, ending)
         settled, self._ready = self._ready, []
         return settled
 
     def finish(self) -> Iterator[ToolUse | Usage]:
         yield from self._ready
-        yield from self._open.values()
+        yield from self.open.values()
         yield from self.responses.values()
 
     def observe(self, message: Message) -> None:
@@ -89,7 +90,8 @@ class Tally:
         """What tells apart two calls with one id, and stays the same when history is copied."""
         return message.timestamp, part.variant.get("params")
 
-    def ending(self, message: Message, part: Part) -> Ending:
+    def ending(self, message: Message, part: Part) -> Ending | None:
+        """None if this result is not the last word on its call."""
         if not part.is_failure:
             return Ending("ok", message.timestamp)
         output = output_text(part.variant.get("result"))
@@ -100,17 +102,17 @@ class Tally:
         if use.key in self._keys:
             return
         self._keys.add(use.key)
-        if use.call_id is None:
+        if use.call_id is None or use.outcome != "unfinished":
             self._ready.append(use)
             return
-        if abandoned := self._open.get(use.call_id):
+        if abandoned := self.open.get(use.call_id):
             self._ready.append(abandoned)
-        self._open[use.call_id] = use
+        self.open[use.call_id] = use
         if ending := self._early.pop(use.call_id, None):
             self.end(use.call_id, ending)
 
     def end(self, call_id: str, ending: Ending) -> None:
-        use = self._open.pop(call_id, None)
+        use = self.open.pop(call_id, None)
         if use is None:
             self._early[call_id] = ending
             return
@@ -149,15 +151,6 @@ def key_of(*values: object) -> str:
 
 def raw_record(holder: Session | Message | Part) -> Json:
     return as_object(dig(holder.options, "source", "raw_record"))
-
-
-def output_text(result: Any) -> str:
-    """The text of a result, which is a string, a list of blocks or an object."""
-    if type(result) is list:
-        return "\n".join(text for block in result if (text := as_text(block) or as_text(dig(block, "text"))))
-    if type(result) is dict:
-        return next(filter(as_text, map(result.get, ("message", "error", "output", "text"))), None) or json_text(result)
-    return as_text(result) or ""
 
 
 def command_of(params: Any) -> str | None:

@@ -1,0 +1,1 @@
+"""opencode's database: ``database`` walks the tables of both generations, and ``messages`` maps their rows."""
