@@ -42,8 +42,9 @@ class Execution:
         except (duckdb.Error, Error) as error:
             if expired.is_set():
                 raise timeout_error(self.timeout_seconds or 0) from None
-            known = error if isinstance(error, Error) else explain_failure(error, self.snapshot, self.tables)
-            raise database.dialect.reword(known) from None
+            if isinstance(error, duckdb.Error):
+                error = explain_failure(error, self.snapshot, self.tables)
+            raise database.dialect.reword(error) from None
         except RuntimeError as error:
             # This is how DuckDB passes on Ctrl-C.
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt) or "interrupted" in str(error):

@@ -1,9 +1,12 @@
 """The options that say where a result goes and in what form, for the commands that give one."""
 
 import argparse
+import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from agentlake.cli.tables import TEXT_ROWS, render_result
 from agentlake.terminal import one_line
@@ -22,6 +25,11 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--raw", action="store_true", help="CSV: put no apostrophe before a cell that looks like a formula"
     )
+
+
+def print_json(value: object) -> None:
+    """Control characters are written as escapes, so the text is safe on a terminal and means the same."""
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
 def write_result(result: "Result", args: argparse.Namespace) -> None:

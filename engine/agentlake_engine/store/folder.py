@@ -1,6 +1,7 @@
 """A store's folder: where its files lie, and how a reader holds a snapshot."""
 
 import os
+import weakref
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
@@ -31,19 +32,16 @@ def manifest_path(snapshot_id: str) -> str:
 
 
 class Snapshot:
-    """One manifest, whose files no writer removes until this is closed."""
+    """One manifest, whose files no writer removes until this is closed or no longer referenced."""
 
     def __init__(self, store: "Store", manifest: Manifest, pin: BinaryIO | None) -> None:
         self.store = store
         self.manifest = manifest
-        self._pin = pin
+        self._release = weakref.finalize(self, pin.close) if pin else None
 
     def close(self) -> None:
-        if self._pin is not None:
-            self._pin.close()
-
-    def __del__(self) -> None:
-        self.close()
+        if self._release:
+            self._release()
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,68 @@
+"""``agentlake status``."""
+
+import argparse
+from collections.abc import Iterator
+
+from agentlake.cli.output import print_json
+from agentlake.cli.tables import render_table
+from agentlake.location import local_store
+from agentlake.overview import SourceStatus, Status, status
+from agentlake.terminal import one_line
+
+_NOTICES_SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def run(args: argparse.Namespace) -> int:
+    store = local_store(args.store)
+    with store.snapshot() as snapshot:
+        found = status(snapshot.manifest)
+    if args.format == "json":
+        print_json(found)
+    else:
+        print(f"Store {one_line(str(store.root))}", *_lines(found), sep="\n")
+    return 0
+
+
+def _lines(found: Status) -> Iterator[str]:
+    from rich.filesize import decimal
+
+    yield f"Snapshot {found.snapshot}, {_age(found.age_seconds)} old, {decimal(found.bytes)}"
+    if found.forgotten:
+        yield f"Forgotten sessions: {found.forgotten:,}"
+    for source in found.sources:
+        yield ""
+        yield from map(one_line, _source_lines(source))
+    filled = [table for table in found.tables if table.rows]
+    rows = [
+        (t.name, f"{t.rows:,}", str(t.files), decimal(t.data_bytes), decimal(t.index_bytes) if t.index_bytes else "")
+        for t in filled
+    ]
+    yield "\n" + render_table(("table", "rows", "files", "data", "index"), rows, right_aligned=range(1, 5))
+    if len(filled) < len(found.tables):
+        yield f"and {len(found.tables) - len(filled):,} empty tables"
+
+
+def _source_lines(source: SourceStatus) -> Iterator[str]:
+    kinds = ", ".join(filter(None, (*source.kinds, source.platform)))
+    yield f"Source {source.name} ({kinds}): {source.path}, synced {source.synced_at:%Y-%m-%d %H:%M:%S} UTC"
+    if source.error:
+        yield f"  failed at its last sync: {source.error}"
+    for entry in source.withheld:
+        place = f"{entry.table}.{entry.column}" if entry.column else entry.table
+        yield f"  {'partly ' * entry.partly}withheld {place}: {entry.reason}"
+    for notice in source.notices[:_NOTICES_SHOWN]:
+        place = notice.place if notice.line is None else f"{notice.place}:{notice.line}"
+        yield f"  {place}: {notice.message}{f' ({notice.count:,} times)' * (notice.count > 1)}"
+    if len(source.notices) > _NOTICES_SHOWN:
+        yield f"  and {len(source.notices) - _NOTICES_SHOWN:,} more notices, which --format json lists"
+
+
+def _age(seconds: int) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"

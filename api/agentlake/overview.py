@@ -1,0 +1,178 @@
+"""Describes a snapshot from its manifest alone: its tables with their traps and examples, and its state."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+
+from agentlake_engine.sql.text import identifier
+from agentlake_engine.store.manifest import CORE, Column, Manifest, Notice, Source, Table, Withheld
+
+_CORE_NOTES = {
+    "sessions": (
+        "One row per session.",
+        "A subagent is a session of its own, with a parent_session_id and a source_agent like 'claude-code/Explore'."
+        " A fork has a parent too, but keeps the bare agent name.",
+    ),
+    "messages": (
+        "One row per message, in the order (timestamp, message_id).",
+        "message_id is unique only within its session: join on session_id and message_id.",
+        "search_text is what a user or the assistant said, and is NULL for tool, system and injected messages.",
+        "Usage in options repeats on each line of a response and in each fork. Sum token_usage instead.",
+    ),
+    "parts": (
+        "One row per piece of a message: text, reasoning, file, tool_call or tool_result.",
+        "It has no timestamp or project: join messages on session_id and message_id.",
+        "A call's arguments are at $.params of variant_data, and a result is at $.result. json_extract keeps a"
+        " string's quotes, and json_get_string does not.",
+        "Forks repeat their parent's calls here. Count in tool_uses instead.",
+    ),
+    "tool_uses": (
+        "One row per tool call, counted once however many sessions copied it.",
+        "outcome is ok, error, declined or unfinished. A non-zero exit is an error.",
+    ),
+    "token_usage": (
+        "One row per model response, counted once. The five token columns do not overlap.",
+        "cost_usd is an estimate at list prices. It is NULL for an unknown model, which sum() passes over.",
+    ),
+}
+_KINDS = {"view": "A view of the source, as it was at the last sync.", "helper": "A view that agentlake adds."}
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    #: In the ``duckdb`` dialect.
+    sql: str
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    type: str
+    indexed: bool
+    note: str
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    schema: str
+    name: str
+    #: As it is written in a query.
+    sql_name: str
+    kind: str
+    rows: int
+    columns: list[ColumnInfo]
+    notes: list[str]
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    name: str
+    rows: int
+    files: int
+    data_bytes: int
+    index_bytes: int
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    name: str
+    path: str
+    kinds: tuple[str, ...]
+    platform: str | None
+    synced_at: datetime
+    error: str | None
+    #: What was skipped or replaced.
+    notices: tuple[Notice, ...]
+    withheld: tuple[Withheld, ...]
+
+
+@dataclass(frozen=True)
+class Status:
+    snapshot: str
+    format: int
+    created_at: datetime
+    age_seconds: int
+    bytes: int
+    sources: list[SourceStatus]
+    tables: list[TableStatus]
+    forgotten: int
+
+
+def examples() -> list[Example]:
+    text = files("agentlake_data").joinpath("examples.sql").read_text("utf-8")
+    return [Example(title, sql) for title, sql in re.findall(r"^-- (.+)\n([^;]+);", text, re.MULTILINE)]
+
+
+def describe_tables(manifest: Manifest) -> list[TableInfo]:
+    worked = examples()
+    return [_describe(table, manifest.source(table.schema), worked) for table in manifest.tables if not table.internal]
+
+
+def status(manifest: Manifest) -> Status:
+    return Status(
+        snapshot=manifest.id,
+        format=manifest.format,
+        created_at=_time(manifest.created_at),
+        age_seconds=max(round(time.time() - manifest.created_at / 1e6), 0),
+        bytes=sum(file.bytes for file in manifest.files()),
+        sources=[
+            SourceStatus(s.name, s.path, s.kinds, s.platform, _time(s.synced_at), s.error, s.notices, s.withheld)
+            for s in manifest.sources
+        ],
+        tables=[_table_status(table) for table in manifest.tables if not table.internal],
+        forgotten=len(manifest.forgotten),
+    )
+
+
+def _describe(table: Table, source: Source | None, worked: list[Example]) -> TableInfo:
+    columns = [
+        ColumnInfo(column.name, column.type, column.name in table.indexed, _column_note(column))
+        for column in table.visible_columns
+    ]
+    if table.schema == CORE:
+        reads = re.compile(rf"FROM (fts\(')?{table.name}\b")
+        fitting = [example for example in worked if reads.search(example.sql)]
+        return TableInfo(
+            CORE, table.name, table.name, table.kind, table.rows, columns, [*_CORE_NOTES[table.name]], fitting
+        )
+    notes = [_KINDS[table.kind]] if table.kind in _KINDS else []
+    if source:
+        notes += [note.text for note in source.notes if note.table == table.name]
+        notes += [
+            f"{entry.column} is {'partly ' * entry.partly}withheld: {entry.reason}"
+            for entry in source.withheld
+            if entry.table == table.name
+        ]
+    name = f"{_written(table.schema)}.{_written(table.name)}"
+    fitting = [Example("Some rows", f"SELECT * FROM {name} LIMIT 20")]
+    if table.indexed:
+        quoted = table.qualified_name.replace("'", "''")
+        fitting.append(
+            Example("Ranked search", f"SELECT * FROM fts('{quoted}', 'error') ORDER BY _score DESC LIMIT 20")
+        )
+    return TableInfo(table.schema, table.name, name, table.kind, table.rows, columns, notes, fitting)
+
+
+def _column_note(column: Column) -> str:
+    if len(column.classes) > 1:
+        return f"holds {' and '.join(column.classes)} values; the sqlite dialect tells them apart"
+    return f"declared {column.declared}" if column.declared else ""
+
+
+def _written(name: str) -> str:
+    """A name with an underscore is no keyword, and needs no quotes."""
+    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*_\w+", name, re.ASCII) else identifier(name)
+
+
+def _table_status(table: Table) -> TableStatus:
+    index_bytes = sum(file.bytes for segment in table.segments if segment.index for file in segment.index.files)
+    data_bytes = sum(segment.file.bytes for segment in table.segments)
+    return TableStatus(table.qualified_name, table.rows, len(table.segments), data_bytes, index_bytes)
+
+
+def _time(microseconds: int) -> datetime:
+    return datetime.fromtimestamp(microseconds / 1e6, UTC)

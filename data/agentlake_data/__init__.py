@@ -1,0 +1,1 @@
+"""Data that agentlake needs at run time."""
