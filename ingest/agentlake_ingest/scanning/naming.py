@@ -93,7 +93,7 @@ def _resolve(draft: Draft, request: Request, chosen: dict[str, Source]) -> Sourc
     if request.text in known and not request.path.exists():
         return known[request.text]
     name = default_name(request.path)
-    if name in known and _needs_its_name(draft, request.path):
+    if name in known and _needs_its_name(request.path):
         raise UsageError(
             f"{path} and {known[name].path} would both be called {name}",
             hint=f"Give it a name of its own, as in {_free_name(name, known)}={request.text}.",
@@ -113,10 +113,10 @@ def default_name(path: Path) -> str:
     return _identifier(path.name if path.is_dir() else path.stem)
 
 
-def _needs_its_name(draft: Draft, path: Path) -> bool:
+def _needs_its_name(path: Path) -> bool:
     try:
-        return path.is_file() and is_database(path) and has_source_tables(draft, os.fsencode(path))
-    except (SourceError, OSError):
+        return is_database(path) and has_source_tables(os.fsencode(path))
+    except SourceError:
         return False
 
 

@@ -65,9 +65,10 @@ def scan_source(changes: Changes, source: Source) -> Source:
     try:
         scanned = replace(SourceScan(changes, source).run(), error=None)
     except SourceError as error:
+        cause = valid_text(f"{error.message}. {error.hint}" if error.hint else error.message)
         if known and known.path == source.path:
-            draft.sources[source.name] = replace(known, error=valid_text(error.message))
-        return replace(source, error=valid_text(error.message))
+            draft.sources[source.name] = replace(known, error=cause)
+        return replace(source, error=cause)
     if changes.recorded != recorded:
         scanned = replace(scanned, synced_at=now())
     if known or draft.source_tables(source.name) or any(origin.format for origin in holdings.origins.values()):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentlake_engine.errors import NoStoreError
-from agentlake_engine.store.folder import DATA, INDEXES, MANIFESTS, META, NEXT_POINTER, Store
+from agentlake_engine.store.folder import DATA, INDEXES, MANIFESTS, META, NEXT_POINTER, Store, manifest_path
 from agentlake_engine.store.locks import try_lock_exclusive
 from agentlake_engine.store.manifest import decode_manifest
 from agentlake_ingest.writing.manifests import spare_path
@@ -36,9 +36,9 @@ def collect_garbage(store: Store) -> int:
         current = store.current_id()
     except NoStoreError:
         current = None
-    manifests = [path for path in written(store, MANIFESTS) if path.stem == current or not _remove_unless_held(path)]
+    held = [path for path in written(store, MANIFESTS) if path.stem != current and not _remove_unless_held(path)]
     needed = {spare_path(current or "")}
-    for path in manifests:
+    for path in [*held, store.path(manifest_path(current))] if current else held:
         files = decode_manifest(path.read_bytes(), str(path)).files()
         needed.update("/".join(file.path.split("/")[:2]) for file in files)
     for folder in (DATA, INDEXES, META):
@@ -47,7 +47,7 @@ def collect_garbage(store: Store) -> int:
                 _remove(path)
     _remove(store.path(SCRATCH))
     _remove(store.path(NEXT_POINTER))
-    return sum(path.stem != current for path in manifests)
+    return len(held)
 
 
 def _remove_unless_held(manifest: Path) -> bool:
