@@ -2,6 +2,7 @@
 
 import copy
 import os
+from datetime import UTC, datetime
 from types import TracebackType
 from typing import Self
 
@@ -12,7 +13,7 @@ from agentlake_engine.engine import Engine
 from agentlake_engine.errors import UsageError
 from agentlake_engine.results.result import Result
 from agentlake_engine.store.folder import Snapshot
-from agentlake_engine.store.manifest import Manifest
+from agentlake_engine.store.manifest import Manifest, Source
 
 
 class Lake:
@@ -52,6 +53,10 @@ class Lake:
     def manifest(self) -> Manifest:
         """The snapshot's own description: its id, tables and sources."""
         return self._snapshot().manifest
+
+    def checked_at(self, source: Source) -> datetime:
+        """When a sync last found the source to be as the store has it, even if it had nothing new."""
+        return datetime.fromtimestamp(self._open_engine().store.checked_at(source) / 1e6, UTC)
 
     def pinned(self) -> "Lake":
         """A lake that stays on the present snapshot, for several queries that must agree."""
