@@ -19,7 +19,7 @@ from agentlake_ingest.sources.values import UnreadableError, in_one_line, parse_
 _SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.zst)?$")
 _PIECE_BYTES = 1 << 20
 #: How far into a file to look for a record that tells its format.
-_OPENING_LINES = 50
+_OPENING_LINES = 20
 
 
 class Line(NamedTuple):

@@ -15,6 +15,7 @@ from agentlake_ingest.sources.values import UnreadableError, in_one_line, parse_
 #: The values by which one row is fetched.
 Locator = tuple[Any, ...]
 
+_FIND_TABLE = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND lower(name) = ?"
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -24,10 +25,7 @@ class SessionTable:
     def __init__(self, database: sqlite3.Connection, name: str, *session_columns: str) -> None:
         """The first of ``session_columns`` that the table has holds the session's id."""
         self._database = database
-        listed = database.execute(
-            "SELECT name FROM sqlite_master WHERE type = 'table' AND lower(name) = ? AND sql NOT LIKE 'CREATE VIRTUAL%'",
-            [name],
-        ).fetchone()
+        listed = database.execute(_FIND_TABLE, [name]).fetchone()
         self.name: str = listed[0] if listed else name
         described = database.execute("SELECT name, pk FROM pragma_table_xinfo(?)", [name]).fetchall() if listed else []
         self.columns = [column.lower() for column, _ in described]
@@ -55,7 +53,7 @@ class SessionTable:
             digests[session_id] = xxh3_64_intdigest(_pack(row), digests.get(session_id, 0) ^ shape)
 
     def locate(self, session_ids: Collection[str], *columns: str | None) -> dict[str, list[tuple[Any, Locator]]]:
-        """By session, the values of ``columns`` and the locator of each row, from one scan. An absent column is NULL."""
+        """By session, each row's values of ``columns`` (NULL for an absent one) and its locator, from one scan."""
         found: dict[str, list[tuple[Any, Locator]]] = {session_id: [] for session_id in session_ids}
         if self._session_column is not None:
             chosen = [_quoted(each) if each in self.columns else "NULL" for each in (self._session_column, *columns)]

@@ -15,6 +15,7 @@ from agentlake_ingest.records import Json
 
 #: orjson writes no more than 255 levels, and a stored record is wrapped in a few.
 _WRITABLE_DEPTH = 248
+_COPYABLE_BYTES = 1 << 15
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -41,7 +42,7 @@ def parse_json(text: str | bytes, limits: Limits) -> Any:
             value = orjson.loads(text)
         except orjson.JSONDecodeError:
             value = _parse_leniently(text if isinstance(text, str) else text.decode(errors="replace"))
-        if len(text) <= 2 * depth or not _is_deeper(value, depth):
+        if len(text) <= 2 * depth or _has_few_brackets(text, depth) or not _is_deeper(value, depth):
             return value
     except RecursionError:
         pass
@@ -85,6 +86,13 @@ def _whole(digits: str) -> float | str:
     return int(digits) if len(digits) <= 20 else _finite(digits)
 
 
+def _has_few_brackets(text: str | bytes, most: int) -> bool:
+    """Spares nearly every line the walk. ``replace`` finds a byte twice as fast as ``count`` does."""
+    if not isinstance(text, bytes) or len(text) > _COPYABLE_BYTES:
+        return False
+    return 2 * len(text) - len(text.replace(b"{", b"")) - len(text.replace(b"[", b"")) <= most
+
+
 def _is_deeper(value: Any, depth: int) -> bool:
     level = [value] if type(value) is dict or type(value) is list else []
     while level and depth:
@@ -122,6 +130,8 @@ def as_int(value: object) -> int | None:
 
 
 def as_count(value: object) -> int:
+    if type(value) is int and 0 <= value < _LARGEST_COUNT:
+        return value
     return max(as_int(value) or 0, 0)
 
 

@@ -26,8 +26,17 @@ from agentlake_ingest.sources.values import (
 AGENT = "claude-code"
 
 _BELOW_SUBAGENTS = re.compile(r"(?:([^/]+)/)?([^/]+)/subagents/((?:workflows/[^/]+/)?)[^/]+$")
-#: A record has a type and one of these. The last two mark the bookkeeping that can open a file.
-_TELLING_FIELDS = frozenset({"sessionId", "parentUuid", "leafUuid", "isSnapshotUpdate"})
+#: Fields that no other program's records have, and the types of record that can open a file without them.
+_OWN_FIELDS = frozenset({"parentUuid", "leafUuid", "isSnapshotUpdate"})
+_BOOKKEEPING = (
+    "queue-operation",
+    "permission-mode",
+    "ai-title",
+    "custom-title",
+    "agent-name",
+    "last-prompt",
+    "pr-link",
+)
 _SOURCE_FIELDS = (
     ("parent_uuid", "parentUuid"),
     ("is_sidechain", "isSidechain"),
@@ -62,7 +71,10 @@ class ClaudeCode(FileFormat):
 
 
 def _is_claude_record(record: Json) -> bool:
-    return "type" in record and (not _TELLING_FIELDS.isdisjoint(record) or {"uuid", "message"} <= record.keys())
+    kind = record.get("type")
+    if kind in ("user", "assistant") and type(record.get("message")) is dict:
+        return "sessionId" in record or "uuid" in record
+    return "type" in record and (not _OWN_FIELDS.isdisjoint(record) or (kind in _BOOKKEEPING and "sessionId" in record))
 
 
 def _events(path: Path, limits: Limits) -> Iterator[Event]:
@@ -91,17 +103,9 @@ def _first_values(path: Path, limits: Limits) -> dict[str, str]:
     """The first value of each field that describes the session. Bookkeeping records lack most of them."""
     found: dict[str, str] = {}
     for record in records_of(path, limits):
-        for name in ("sessionId", "cwd", "version", "timestamp"):
+        for name in ("sessionId", "agentId", "cwd", "version", "timestamp"):
             if (value := as_text(record.get(name))) and (name != "timestamp" or parse_time(value) is not None):
                 found.setdefault(name, value)
-        if (
-            record.get("isSidechain") is True
-            and not found.get("has_main")
-            and (agent := as_text(record.get("agentId")))
-        ):
-            found.setdefault("agentId", agent)
-        elif "message" in record:
-            found["has_main"] = "yes"
         if found.keys() >= {"sessionId", "cwd", "timestamp"}:
             break
     return found
@@ -130,18 +134,21 @@ def _session(path: Path, opening: dict[str, str], meta: Json | None, limits: Lim
         project=opening.get("cwd") or folder.replace("-", "/") or UNKNOWN_PROJECT,
         options={"source": source},
     )
-    if nested or "agentId" in opening or (stem.startswith("agent-") and stem != session.id):
+    if stem != stated_id and (nested or "agentId" in opening or (stated_id and stem.startswith("agent-"))):
         # A subagent's records carry its parent's session id.
         name = stem if stem.startswith("agent-") or "agentId" not in opening else f"agent-{opening['agentId']}"
         parent = nested[2] if nested and (UUID.fullmatch(nested[2]) or not stated_id) else session.id
         session.id, session.parent_session_id = f"{parent}/{nested[3] if nested else ''}{name}", parent
         session.source_agent = f"{AGENT}/{as_text((meta or {}).get('agentType')) or 'subagent'}"
         session.options["subagent"] = present(hash=name.removeprefix("agent-"), raw_session_id=stated_id, meta=meta)
-    elif stem != session.id and UUID.fullmatch(stem):
+    elif stem != session.id and _has_records_of(stem, path, limits):
         # Some releases open a resumed session with the earlier one's records, still under the earlier id.
-        if any(record.get("sessionId") == stem for record in records_of(path, limits)):
-            session.id, session.parent_session_id = stem, session.id
+        session.id, session.parent_session_id = stem, session.id
     return session
+
+
+def _has_records_of(stem: str, path: Path, limits: Limits) -> bool:
+    return bool(UUID.fullmatch(stem)) and any(record.get("sessionId") == stem for record in records_of(path, limits))
 
 
 def _meta_path(path: Path) -> Path:

@@ -39,7 +39,7 @@ def read_output(result: Any, limits: Limits) -> Output:
     text = output_text(result)
     if "exit_code" in (metadata := as_object(as_object(result).get("metadata"))):
         code, seconds = as_int(metadata["exit_code"]), metadata.get("duration_seconds")
-        return Output(text, bool(code), code, as_int(seconds * 1000) if type(seconds) in (int, float) else None)
+        return Output(text, bool(code), code, as_int(seconds * 1000) if isinstance(seconds, int | float) else None)
     echoed = _AFTER_COMMAND.search(text) if text.startswith("Command: ") else None
     header = _HEADER.match(text, echoed.end() if echoed else 0)
     if header is None:
@@ -47,9 +47,13 @@ def read_output(result: Any, limits: Limits) -> Output:
     body = text[header.end() :]
     exited, running, wall_time = _EXIT.search(header[0]), _RUNNING.search(header[0]), _WALL_TIME.search(header[0])
     code = int(exited[1]) if exited else None
+    if exited or running or header[0].startswith("Script "):
+        failed = bool(code) or header[0].startswith("Script failed")
+    else:
+        failed = bool(_PLAIN_ERROR.match(body.lstrip()))
     return Output(
         body,
-        bool(code) or header[0].startswith("Script failed") or (not exited and body.startswith("aborted by user")),
+        failed,
         code,
         round(float(wall_time[1]) * 1000) if wall_time else None,
         running[1] if running else None,

@@ -6,6 +6,9 @@ from agentlake_ingest.sources.values import as_count, as_int, as_list, as_object
 
 
 class ClaudeTally(Tally):
+    #: The id and counts of the latest report, which the next record usually just repeats.
+    _latest: object = None
+
     def observe(self, message: Message) -> None:
         if message.role == "assistant":
             body = as_object(raw_record(message).get("message"))
@@ -24,8 +27,11 @@ class ClaudeTally(Tally):
         return ending if ending is None or stated is None else ending._replace(duration_ms=stated)
 
     def _count(self, message: Message, response: Json, *, echo: bool) -> None:
-        if not (usage := as_object(response.get("usage"))):
+        usage = as_object(response.get("usage"))
+        report = (response.get("id") or message.id, echo, usage)
+        if not usage or report == self._latest:
             return
+        self._latest = report
         written = as_count(usage.get("cache_creation_input_tokens"))
         written_for_an_hour = as_count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
         self.count(

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,7 +13,7 @@ from agentlake_engine.limits import Limits
 from agentlake_ingest.records import Json, Message, Outcome, Part, Session, ToolUse, Usage
 from agentlake_ingest.sources.facts.signatures import error_signature
 from agentlake_ingest.sources.parts import output_text
-from agentlake_ingest.sources.values import UUID, as_object, as_text, dig
+from agentlake_ingest.sources.values import UUID, as_object, as_text
 
 #: An id with this much randomness names one call everywhere. ``call_1`` does not.
 _RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.pattern}")
@@ -96,7 +97,10 @@ class Tally:
             return Ending("ok", message.timestamp)
         output = output_text(part.variant.get("result"))
         stated = _STATED_EXIT.match(output)
-        return failure(output, message.timestamp, int(stated[1]) if stated else None)
+        use = self.open.get(part.call_id or "")
+        return failure(
+            output, message.timestamp, int(stated[1]) if stated else None, from_command=bool(use and use.command)
+        )
 
     def begin(self, use: ToolUse) -> None:
         if use.key in self._keys:
@@ -125,7 +129,7 @@ class Tally:
         """Counts a response, unless it spent nothing. Of several reports, each count's largest is the final one."""
         known = self.responses.get(usage.key)
         if known is None:
-            if any(getattr(usage, name) for name in _COUNTS):
+            if any(_counts_of(usage)):
                 self.responses[usage.key] = usage
             return
         if known.echo and not usage.echo:
@@ -137,12 +141,15 @@ class Tally:
 
 
 _COUNTS = tuple(name for name in Usage.__struct_fields__ if name.endswith("_tokens"))
+_counts_of = attrgetter(*_COUNTS)
 
 
-def failure(output: str, timestamp: int | None, exit_code: int | None = None) -> Ending:
+def failure(output: str, timestamp: int | None, exit_code: int | None = None, *, from_command: bool = False) -> Ending:
     if _DECLINED.match(output):
         return Ending("declined", timestamp)
-    return Ending("error", timestamp, exit_code, error_signature(output, exit_code))
+    return Ending(
+        "error", timestamp, exit_code, error_signature(output, from_command=from_command or exit_code is not None)
+    )
 
 
 def key_of(*values: object) -> str:
@@ -150,7 +157,7 @@ def key_of(*values: object) -> str:
 
 
 def raw_record(holder: Session | Message | Part) -> Json:
-    return as_object(dig(holder.options, "source", "raw_record"))
+    return as_object(as_object(holder.options.get("source")).get("raw_record"))
 
 
 def command_of(params: Any) -> str | None:
