@@ -102,9 +102,13 @@ class Result:
     def to_json(self, limit: int | None = None) -> bytes:
         """The ``json`` format: columns, rows, the true total, and the snapshot's id."""
         stream = io.BytesIO()
-        with self._execution.cursor(self._database) as cursor:
-            formats.write_json_document(self._job(cursor, limit), stream)
+        self.write_json(stream, limit)
         return stream.getvalue()
+
+    def write_json(self, stream: BinaryIO, limit: int | None = None) -> int:
+        """Writes :meth:`to_json` as the rows come, and returns their number. A failure leaves it unfinished."""
+        with self._execution.cursor(self._database) as cursor:
+            return formats.write_json_document(self._job(cursor, limit), stream)
 
     def export(
         self,

@@ -21,6 +21,8 @@ INDEXES = "index"
 META = "meta"
 #: Results that a server keeps for its clients to fetch.
 EXPORTS = "exports"
+#: What has been set through a server, which may be before the first sync.
+SETTINGS = "settings.json"
 #: An empty file for each source, whose time is when a sync last found the source readable.
 CHECKED = "checked"
 

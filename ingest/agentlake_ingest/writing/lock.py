@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, Store
+from agentlake_engine.store.folder import MANIFESTS, META, SETTINGS, Store
 from agentlake_ingest.derived.prices import PRICES_FILE
 from agentlake_ingest.writing.files import make_folder
 from agentlake_ingest.writing.garbage import written
@@ -15,7 +15,7 @@ from agentlake_ingest.writing.garbage import written
 #: Also marks a folder as a store.
 LOCK = "agentlake.lock"
 WAIT_SECONDS = 5.0
-_HARMLESS = {PRICES_FILE, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+_HARMLESS = {PRICES_FILE, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
 
 
 def is_store(store: Store) -> bool:
