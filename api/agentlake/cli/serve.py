@@ -1,0 +1,59 @@
+"""``agentlake serve``."""
+
+import argparse
+import os
+import socket
+import sys
+from contextlib import AsyncExitStack
+
+from agentlake.server.http.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access
+from agentlake.server.http.app import create_app
+from agentlake.server.http.listening import listen, serve, url_of
+from agentlake.server.monitoring import logging_to_stderr
+from agentlake.server.service import Service, run_until_stopped
+from agentlake.server.watcher import watching
+from agentlake.terminal import one_line
+from agentlake_engine.errors import UsageError
+
+#: pond's, so that its clients need no change.
+DEFAULT_PORT = 9797
+#: The default concurrency cap, and a spare for when one is killed.
+_WARM_WORKERS = 4
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help=f"default: 127.0.0.1; any other needs {TOKEN_VARIABLE}")
+    parser.add_argument("--port", type=int, default=DEFAULT_PORT, help=f"default: {DEFAULT_PORT}; 0 takes a free one")
+    parser.add_argument(
+        "--allowed-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help=f"a name under which clients reach the server (repeatable; or {HOSTS_VARIABLE}, with commas)",
+    )
+    parser.add_argument("--watch", action="store_true", help="sync the remembered sources whenever they change")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 0 <= args.port < 65536:
+        raise UsageError(f"the port must be from 0 to 65535, not {args.port}")
+    hosts = [args.host, *args.allowed_host, *os.environ.get(HOSTS_VARIABLE, "").split(",")]
+    # Taken out of the environment, so that no worker has it.
+    token = os.environ.pop(TOKEN_VARIABLE, "").strip()
+    access = Access(token or None, tuple(filter(None, map(str.strip, hosts))))
+    with listen(args.host, args.port, access) as listener, logging_to_stderr():
+        run_until_stopped(_serve(args, access, listener))
+    return 0
+
+
+async def _serve(args: argparse.Namespace, access: Access, listener: socket.socket) -> None:
+    service = Service(args.store, warm_workers=_WARM_WORKERS)
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(service.running())
+        app = create_app(service, access)
+        if args.watch:
+            await stack.enter_async_context(watching(service.location))
+        await service.executor.pool.warmed()
+        service.warn_without_snapshot()
+        print(f"Serving {one_line(service.location)} at {url_of(listener)} (MCP at /mcp)", file=sys.stderr)
+        await serve(app, listener)

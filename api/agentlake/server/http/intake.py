@@ -1,0 +1,81 @@
+"""Reads a request's body within the limits, and stops its handler when the client goes away."""
+
+import asyncio
+from array import array
+from collections.abc import Callable
+from itertools import accumulate
+
+import anyio
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agentlake.server.errors import BodyTooLargeError
+from agentlake_engine.errors import Error, LimitError
+from agentlake_engine.limits import Limits
+
+#: As signed bytes, an opening bracket is 1 and a closing one -1.
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+
+
+class IntakeMiddleware:
+    def __init__(self, app: ASGIApp, limits: Limits, refuse: Callable[[str, Error], Response]) -> None:
+        self._app = app
+        self._limits = limits
+        self._refuse = refuse
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
+            return await self._app(scope, receive, send)
+        try:
+            body = await self._read(Request(scope, receive))
+        except LimitError as error:
+            return await self._refuse(scope["path"], error)(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        return await self._handle(scope, body, receive, send)
+
+    async def _read(self, request: Request) -> bytes:
+        limits = self._limits
+        size, pieces = 0, []
+        announced = int(request.headers.get("content-length", 0))
+        if announced <= limits.max_body_bytes:
+            async for piece in request.stream():
+                pieces.append(piece)
+                if (size := size + len(piece)) > limits.max_body_bytes:
+                    break
+        if max(size, announced) > limits.max_body_bytes:
+            raise BodyTooLargeError(*limits.exceeded("max_body_bytes", "the request's body").args)
+        body = b"".join(pieces)
+        if body.count(b"[") + body.count(b"{") > limits.max_json_depth and _is_deeper(body, limits.max_json_depth):
+            raise limits.exceeded("max_json_depth", "the nesting of the request's JSON")
+        return body
+
+    async def _handle(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+        answering = False
+        gone = asyncio.ensure_future(receive())
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await asyncio.shield(gone)
+
+        async def send_noted(message: Message) -> None:
+            nonlocal answering
+            answering = True
+            await send(message)
+
+        with anyio.CancelScope() as handling:
+            gone.add_done_callback(lambda _: answering or handling.cancel())
+            try:
+                await self._app(scope, replay, send_noted)
+            finally:
+                gone.cancel()
+        if not answering:
+            # Nobody reads this, but the web server logs a request that was left without a response.
+            await Response(status_code=499)(scope, receive, send)
+
+
+def _is_deeper(document: bytes, most: int) -> bool:
+    outside_strings = b"".join(document.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
+    return any(map(most.__lt__, accumulate(array("b", outside_strings.translate(_STEPS, _NOT_BRACKETS)))))

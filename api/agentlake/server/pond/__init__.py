@@ -1,0 +1,1 @@
+"""pond's tools, routes and resources, in pond's shapes."""

@@ -1,0 +1,52 @@
+"""Checks the body of a request, or the arguments of a tool, against a model that also documents it."""
+
+from typing import Any, Self
+
+import msgspec
+from pydantic import BaseModel, ValidationError
+
+from agentlake_engine.errors import UsageError
+
+
+class Arguments(BaseModel):
+    @classmethod
+    def from_json(cls, body: bytes) -> Self:
+        try:
+            given = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf")) if body.strip() else {}
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise UsageError(f"the body is not JSON: {error}") from None
+        return cls.checked(given)
+
+    @classmethod
+    def checked(cls, given: object) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            faults = (
+                f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+                for fault in error.errors()[:10]
+            )
+            raise UsageError(f"Validation error: {', '.join(faults)}") from None
+
+    @classmethod
+    def input_schema(cls) -> dict[str, Any]:
+        """Self-contained and plain, since some clients follow no reference and show no union with null."""
+        schema = cls.model_json_schema()
+        definitions = schema.pop("$defs", {})
+
+        def plain(node: dict[str, Any]) -> dict[str, Any]:
+            node = {key: value for key, value in node.items() if key != "title" and value is not None}
+            choices = [plain(choice) for choice in node.pop("anyOf", []) if choice.get("type") != "null"]
+            node |= choices[0] if len(choices) == 1 else {"anyOf": choices} if choices else {}
+            if "$ref" in node:
+                node |= plain(definitions[node.pop("$ref").rpartition("/")[2]])
+            elif "properties" in node:
+                node["properties"] = {name: plain(each) for name, each in node["properties"].items()}
+            return node
+
+        return plain(schema)
+
+    @classmethod
+    def as_body(cls) -> dict[str, Any]:
+        """For a route's ``openapi_extra``."""
+        return {"requestBody": {"required": True, "content": {"application/json": {"schema": cls.input_schema()}}}}

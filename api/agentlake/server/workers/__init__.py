@@ -1,0 +1,1 @@
+"""Runs tasks in warm worker processes, within limits of time, memory, disk and concurrency."""

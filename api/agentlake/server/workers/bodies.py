@@ -1,0 +1,69 @@
+"""How a task writes a response of any size. Like every task's module, this loads no web framework."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from agentlake_engine.errors import ExportError
+from agentlake_engine.limits import MIB
+
+if TYPE_CHECKING:
+    from agentlake.lake import Lake
+
+
+def prepared(path: Path) -> Path:
+    """Makes the folder of a draft, which most answers are too small to need."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ExportError(f"cannot write the result in {path.parent}: {error.strerror}") from error
+    return path
+
+
+class Body(io.RawIOBase):
+    """Where a task writes a response: into memory while it is small, and else into a file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._held = bytearray()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._held += data
+        if len(self._held) > MIB:
+            self._move_to_file()
+        return len(data)
+
+    def finish(self) -> bytes | None:
+        """The whole response, or None if it is in the file."""
+        if not self.path.exists():
+            return bytes(self._held)
+        self._move_to_file()
+        return None
+
+    def _move_to_file(self) -> None:
+        try:
+            with prepared(self.path).open("ab") as file:
+                file.write(self._held)
+        except OSError as error:
+            raise ExportError(f"cannot write the result: {error.strerror}") from error
+        self._held.clear()
+
+
+def written(lake: "Lake", write: Callable[["Lake", Body], object], path: Path) -> bytes | None:
+    write(lake, body := Body(path))
+    return body.finish()
+
+
+def write_result(
+    lake: "Lake", body: Body, sql: str, format: str = "json", limit: int | None = None, raw: bool = False, **how: Any
+) -> None:
+    """``how`` is for ``Lake.sql``."""
+    result = lake.sql(sql, **how)
+    if format == "json":
+        result.write_json(cast(BinaryIO, body), limit)
+    else:
+        result.export(prepared(body.path), format, limit=limit, raw=raw)
