@@ -4,6 +4,7 @@ Times are given as seconds after :data:`START`. A builder returns plain records,
 """
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -274,7 +275,8 @@ def write_core(path, sessions):
             )
             if row["provenance"] == "conversational" and row["type"] == "text" and variant.get("text"):
                 message = tables["messages"][-1]
-                message["search_text"] = "\n".join(filter(None, [message.get("search_text"), variant["text"]]))
+                words = re.sub("[\ud800-\udfff]", "\ufffd", variant["text"])
+                message["search_text"] = "\n".join(filter(None, [message.get("search_text"), words]))
         else:
             tables[f"{kind}s"].append({f"{kind}_id": key, **row})
     return write_tables(path, CORE_TABLES, tables)

@@ -25,6 +25,10 @@ def stored_session(session_id: str, created_at: int, row: Json) -> Session:
 
 def stored_message(message_id: str, timestamp: int, row: Json, parts: list[Part]) -> Message:
     parts.sort(key=lambda part: part.ordinal or 0)
+    taken = {part.id for part in parts}
+    for ordinal, part in enumerate(parts):
+        if not part.id and (default := f"{message_id}:{ordinal:04}") in taken:
+            part.id = f"{default}:unnamed"
     role, options = as_text(row.get("role")) or "system", as_object(row.get("options"))
     message = message_of(message_id, timestamp, role, parts, options, _string(row.get("content")))
     message.source_agent, message.project = as_text(row.get("source_agent")), as_text(row.get("project"))

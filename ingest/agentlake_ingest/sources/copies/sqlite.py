@@ -71,9 +71,14 @@ class _Reading:
             for column in sorted(set(table.columns) - {each.name for each in core.columns} - {"id", "vector"}):
                 yield Notice(place=f"{table.name}.{column}", message="skipped: not a core column")
         for session_id in sorted(self._sessions):
-            yield from self._session_events(session_id)
+            yield from self._session_events(session_id) if session_id else self._without_session_id()
             yield from (Notice(place=place, message=why, count=count) for (place, why), count in self._faults.items())
             self._faults.clear()
+
+    def _without_session_id(self) -> Iterator[Notice]:
+        for table, found in zip(self._tables, (self._sessions, self._messages, self._parts), strict=True):
+            if found[""]:
+                yield Notice(place=table.name, message="skipped: it has no session id", count=len(found[""]))
 
     def _session_events(self, session_id: str) -> Iterator[Event]:
         parts: dict[str, list[Locator]] = defaultdict(list)

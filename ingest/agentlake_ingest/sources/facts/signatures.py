@@ -28,7 +28,7 @@ _TELLING = (
     re.compile(r"^(?:--- )?FAIL(?:ED)?\b|^E  |^[×✖✗❌●]"),
     re.compile(
         r"(?i)(?<![\w/.-])(?<!\b0 )(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|unable|invalid|denied|refused"
-        r"|not found|killed|segmentation fault|conflict)(?![\w/-])"
+        r"|not found|killed|segmentation fault|conflict)(?![\w/-]|\.\w)"
     ),
 )
 #: Advice and circumstances follow the first sentence.
