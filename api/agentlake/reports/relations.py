@@ -1,0 +1,79 @@
+"""The parts of a report that depend on the store: a source takes part if it has the tables and columns for it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from agentlake.reports.templates import constant, fill
+from agentlake_engine.sql.text import folded_name, identifier
+from agentlake_engine.store.manifest import Manifest, Source
+
+if TYPE_CHECKING:
+    from agentlake.lake import Lake
+
+STALE_AFTER = timedelta(days=1)
+
+_SWARM_COSTS = (
+    "id sessionId taskId createdAt model totalCostUsd inputTokens cacheReadTokens cacheWriteTokens outputTokens"
+)
+#: Tables of runs, each with the columns that may say when a run last showed life, the best first.
+_RUNS = {
+    "workflow_runs": ("lastUpdatedAt", "created_at"),
+    "agent_runs": ("started_at", "created_at"),
+    "agent_tasks": ("lastUpdatedAt",),
+    "script_runs": ("last_heartbeat_at", "startedAt"),
+}
+
+
+def spend(lake: "Lake") -> str:
+    """``token_usage``, with agent-swarm's own costs in place of the usage that they cover."""
+    manifest = lake.manifest
+    costs = [
+        fill("swarm/costs", schema=identifier(source.name))
+        for source in manifest.sources
+        if set(folded_name(_SWARM_COSTS).split()) <= _columns(manifest, source, "session_costs")
+    ]
+    # Not UNION ALL: two sources may be copies of one database.
+    return fill("swarm/spend", swarm_costs="\nUNION\n".join(costs)) if costs else "spend AS (FROM core.token_usage)"
+
+
+def findings(lake: "Lake") -> str:
+    manifest = lake.manifest
+    checks, rows = [fill("checks/core")], []
+    for source in manifest.sources:
+        checked_at = lake.checked_at(source)
+        rows += [f"({', '.join(map(constant, row))})" for row in _recorded(source, checked_at)]
+        checks += _table_checks(manifest, source, checked_at)
+    if rows:
+        checks.append(fill("checks/recorded", rows=",\n".join(rows)))
+    return fill("checks/all", checks="\nUNION ALL\n".join(checks))
+
+
+def _recorded(source: Source, checked_at: datetime) -> Iterator[tuple[str | int | datetime | None, ...]]:
+    """What the syncs noted in the manifest, which no table holds."""
+    last = checked_at if source.synced_at else None
+    if source.error:
+        yield 1, "sync failed", source.name, source.path, source.error, 1, last, None
+    elif (age := datetime.now(UTC) - checked_at) > STALE_AFTER:
+        detail = f"not synced for {age.days} {'day' if age.days == 1 else 'days'}"
+        yield 2, "source is stale", source.name, source.path, detail, 1, last, None
+    for notice in source.notices:
+        place = notice.place if notice.line is None else f"{notice.place}:{notice.line}"
+        yield 5, "record was skipped or altered", source.name, place, notice.message, notice.count, last, None
+
+
+def _table_checks(manifest: Manifest, source: Source, checked_at: datetime) -> Iterator[str]:
+    names = {"source": constant(source.name), "schema": identifier(source.name)}
+    for table, candidates in _RUNS.items():
+        columns = _columns(manifest, source, table)
+        moments = [f"TRY_CAST({name}::VARCHAR AS TIMESTAMPTZ)" for name in candidates if folded_name(name) in columns]
+        if moments and {"id", "status"} <= columns:
+            yield fill("checks/running", **names, table=table, moments=", ".join(moments), now=constant(checked_at))
+    has_count = {"id", "chunks_count"} <= _columns(manifest, source, "documents")
+    if has_count and "document_id" in _columns(manifest, source, "document_chunks"):
+        yield fill("checks/drifted", **names)
+
+
+def _columns(manifest: Manifest, source: Source, name: str) -> set[str]:
+    table = manifest.table(source.name, name)
+    return {folded_name(column.name) for column in table.visible_columns} if table else set()

@@ -1,0 +1,3 @@
+findings(urgency, finding, source, subject, detail, occurrences, timestamp, session_id) AS (
+    {checks}
+)

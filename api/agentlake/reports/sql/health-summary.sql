@@ -1,0 +1,10 @@
+-- How much needs attention, the most urgent first.
+WITH {relations}
+SELECT {keys}
+    count(*) AS findings,
+    sum(occurrences) AS occurrences,
+    max(timestamp) AS last_seen
+FROM findings
+WHERE {conditions}
+GROUP BY ALL
+ORDER BY min(urgency), {key_names} findings
