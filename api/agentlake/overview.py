@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 
 from agentlake_engine.sql.text import identifier
+from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, Column, Manifest, Notice, Source, Table, Withheld
 
 _CORE_NOTES = {
@@ -112,17 +113,15 @@ def describe_tables(manifest: Manifest) -> list[TableInfo]:
     return [_describe(table, manifest.source(table.schema), worked) for table in manifest.tables if not table.internal]
 
 
-def status(manifest: Manifest) -> Status:
+def status(manifest: Manifest, store: Store | None = None) -> Status:
+    """With the store, a source's time is that of its last sync, even of one that found nothing new."""
     return Status(
         snapshot=manifest.id,
         format=manifest.format,
         created_at=_time(manifest.created_at),
         age_seconds=max(round(time.time() - manifest.created_at / 1e6), 0),
         bytes=sum(file.bytes for file in manifest.files()),
-        sources=[
-            SourceStatus(s.name, s.path, s.kinds, s.platform, _time(s.synced_at), s.error, s.notices, s.withheld)
-            for s in manifest.sources
-        ],
+        sources=[_source_status(source, store) for source in manifest.sources],
         tables=[_table_status(table) for table in manifest.tables if not table.internal],
         forgotten=len(manifest.forgotten),
     )
@@ -166,6 +165,20 @@ def _column_note(column: Column) -> str:
 def _written(name: str) -> str:
     """A name with an underscore is no keyword, and needs no quotes."""
     return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*_\w+", name, re.ASCII) else identifier(name)
+
+
+def _source_status(source: Source, store: Store | None) -> SourceStatus:
+    synced_at = _time(store.checked_at(source) if store else source.synced_at)
+    return SourceStatus(
+        source.name,
+        source.path,
+        source.kinds,
+        source.platform,
+        synced_at,
+        source.error,
+        source.notices,
+        source.withheld,
+    )
 
 
 def _table_status(table: Table) -> TableStatus:

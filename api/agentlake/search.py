@@ -162,9 +162,10 @@ def _texts(lake: "Lake", hits: list[Hit], timeout: float | None) -> dict[tuple[s
         if not keys:
             continue
         sessions, messages = (sorted(set(ids)) for ids in zip(*keys, strict=True))
+        in_sessions, in_messages = (", ".join("?" * len(ids)) for ids in (sessions, messages))
         sql = f"""
             SELECT session_id, message_id, {part_id}, {place.text}::VARCHAR FROM core.{place.table}
-            WHERE session_id IN ({", ".join("?" * len(sessions))}) AND message_id IN ({", ".join("?" * len(messages))})"""
+            WHERE session_id IN ({in_sessions}) AND message_id IN ({in_messages})"""
         for session, message, part, text in lake.sql(sql, [*sessions, *messages], timeout=timeout).fetchall():
             texts[session, message, part] = without_payloads(_body(text) if place is _TOOLS else text or "")
     return texts

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from agentlake_engine.search.fields import stemmer
+from agentlake_engine.search.fields import stems_of
 from agentlake_engine.search.tokens import fold, fold_for_ranking, split_unspaced
 
 SNIPPET_CHARACTERS = 240
@@ -25,10 +25,9 @@ def snippet_of_words(text: str, words: str, length: int = SNIPPET_CHARACTERS) ->
     text = " ".join(unicodedata.normalize("NFC", text).split())
     folded, wanted = fold(text), fold_for_ranking(words).split()
     unspaced = [word for word in wanted if split_unspaced(word) != word]
-    analyzer = stemmer()
-    stems = set(analyzer.analyze(" ".join(word for word in wanted if word not in unspaced)))
+    stems = set(stems_of([word for word in wanted if word not in unspaced]))
     tokens = list(set(split_unspaced(folded).split()))
-    forms = [token for token, stem in zip(tokens, analyzer.analyze(" ".join(tokens)), strict=True) if stem in stems]
+    forms = [token for token, stem in zip(tokens, stems_of(tokens), strict=True) if stem in stems]
     patterns = [*map(re.escape, unspaced), *(f"(?<![a-z0-9]){re.escape(form)}(?![a-z0-9])" for form in forms)]
     return _cut(text, list(re.finditer("|".join(patterns), folded)) if patterns else [], length)
 

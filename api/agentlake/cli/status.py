@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     store = local_store(args.store)
     with store.snapshot() as snapshot:
-        found = status(snapshot.manifest)
+        found = status(snapshot.manifest, store)
     if args.format == "json":
         print_json(found)
     else:
@@ -47,7 +47,7 @@ def _lines(found: Status) -> Iterator[str]:
 
 
 def _source_lines(source: SourceStatus) -> Iterator[str]:
-    kinds = ", ".join(filter(None, (*source.kinds, source.platform)))
+    kinds = ", ".join(dict.fromkeys(filter(None, (*source.kinds, source.platform))))
     yield f"Source {source.name} ({kinds}): {source.path}, synced {source.synced_at:%Y-%m-%d %H:%M:%S} UTC"
     if source.error:
         yield f"  failed at its last sync: {source.error}"

@@ -31,10 +31,9 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
     count = len(table.indexed)
     index = tantivy.Index(names.build_schema(count), path=str(folder) if folder else None)
     index.config_reader("manual")
-    names.register_tokenizers(index)
+    index.register_tokenizer("trigrams", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(3, 3)).build())
     built = BuiltIndex(index, [0] * count, [0] * count)
     describe = part_document if holds_tool_bodies(table) else text_document
-    vocabulary: set[str] = set()
     writer = index.writer(_HEAP_BYTES, num_threads=1)
     for position, cells in enumerate(_rows(parquet, table.indexed)):
         if not any(cells):
@@ -44,15 +43,13 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
         for number, cell in enumerate(cells):
             if cell:
                 document = describe(cell)
-                length = _add_cell(entry, fields_of(number), document, position)
-                built.documents[number] += length > 0
-                built.tokens[number] += length
-                vocabulary.update(document.words, document.extra)
+                _add_cell(entry, fields_of(number), document, position)
+                built.documents[number] += document.length > 0
+                built.tokens[number] += document.length
         writer.add_document(entry)
-    words = sorted(vocabulary)
-    for start in range(0, len(words), VOCABULARY_BLOCK):
-        entry = tantivy.Document()
-        entry.add_text(names.VOCABULARY, f" {' '.join(words[start : start + VOCABULARY_BLOCK])} ")
+    writer.commit()
+    index.reload()
+    for entry in _vocabulary(index.searcher(), count):
         writer.add_document(entry)
     writer.commit()
     writer.wait_merging_threads()
@@ -66,16 +63,27 @@ def _rows(parquet: str, columns: Sequence[str]) -> Iterator[tuple[str | None, ..
             yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
 
 
-def _add_cell(entry: tantivy.Document, fields: Fields, document: Document, position: int) -> int:
-    """Returns the number of ranked tokens."""
-    tokens = document.ranked.split()
-    entry.add_text(fields.words, " ".join(document.words))
-    entry.add_text(fields.stems, document.ranked)
-    entry.add_unsigned(fields.size, position << names.LENGTH_BITS | len(tokens))
+def _add_cell(entry: tantivy.Document, fields: Fields, document: Document, position: int) -> None:
+    entry.add_text(fields.tokens, document.tokens)
+    entry.add_unsigned(fields.size, position << names.LENGTH_BITS | document.length)
+    if document.words is not None:
+        entry.add_text(fields.words, document.words)
+        entry.add_text(fields.flags, names.OWN_WORDS)
     if document.extra:
-        entry.add_text(fields.extra, " ".join(document.extra))
+        entry.add_text(fields.extra, document.extra)
     if document.opaque:
         entry.add_text(fields.flags, names.OPAQUE)
     if document.escaped:
         entry.add_text(fields.flags, names.ESCAPED)
-    return len(tokens)
+
+
+def _vocabulary(searcher: tantivy.Searcher, column_count: int) -> Iterator[tantivy.Document]:
+    fields = [field for number in range(column_count) for field in fields_of(number).visible]
+    words = sorted(dict.fromkeys(word for field in fields for word, _ in searcher.terms_with_prefix(field, "")))
+    for start in range(0, len(words), VOCABULARY_BLOCK):
+        block = words[start : start + VOCABULARY_BLOCK]
+        stems = (stem for word, stem in zip(block, names.stems_of(block), strict=True) if stem != word)
+        entry = tantivy.Document()
+        entry.add_text(names.VOCABULARY, f" {' '.join(block)} ")
+        entry.add_text(names.STEMS, " ".join(stems))
+        yield entry

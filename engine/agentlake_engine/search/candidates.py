@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from tantivy import Query
 
-from agentlake_engine.search.fields import ESCAPED, OPAQUE, VOCABULARY, Fields, fields_of
+from agentlake_engine.search.fields import ESCAPED, OPAQUE, OWN_WORDS, VOCABULARY, Fields, fields_of
 from agentlake_engine.search.needs import AllOf, AnyOf, Need, Needle
-from agentlake_engine.search.reader import SegmentIndex, all_of, any_of
+from agentlake_engine.search.reader import SegmentIndex, all_of, any_of, without
 from agentlake_engine.search.tokens import term_of
 from agentlake_engine.store.core_tables import holds_tool_bodies
 from agentlake_engine.store.manifest import Table
@@ -40,9 +40,12 @@ def candidates(index: SegmentIndex, table: Table, need: Need) -> Query | None:
 
 def with_all_words(index: SegmentIndex, numbers: Sequence[int], words: Sequence[str]) -> Query:
     """Exactly the rows whose searchable text, in those columns together, has the words."""
-    return all_of(
-        [any_of([index.term(fields_of(number).words, term_of(word)) for number in numbers]) for word in words]
-    )
+
+    def with_word(fields: Fields, term: str) -> Query:
+        in_tokens = without(index.term(fields.tokens, term), index.term(fields.flags, OWN_WORDS))
+        return any_of([in_tokens, index.term(fields.words, term)])
+
+    return all_of([any_of([with_word(fields_of(number), term_of(word)) for number in numbers]) for word in words])
 
 
 def opaque_rows(index: SegmentIndex, number: int) -> Query:
@@ -87,17 +90,15 @@ def _rows_with(index: SegmentIndex, fields: Fields, fragment: str) -> Query | No
     if words is None:
         return None
     if len(words) == 1:
-        return any_of([index.term(field, words[0]) for field in (fields.words, fields.extra)])
-    return any_of([Query.term_set_query(index.schema, field, words) for field in (fields.words, fields.extra)])
+        return any_of([index.term(field, words[0]) for field in fields.visible])
+    return any_of([Query.term_set_query(index.schema, field, words) for field in fields.visible])
 
 
 def _words_containing(index: SegmentIndex, fragment: str) -> list[str] | None:
     trigrams = {fragment[start : start + 3] for start in range(min(len(fragment), 64) - 2)}
     if not trigrams:
         return None
-    query = all_of([index.term(VOCABULARY, trigram) for trigram in trigrams])
-    blocks = index.searcher.search(query, MAX_BLOCKS + 1, count=False).hits
-    if len(blocks) > MAX_BLOCKS:
+    blocks = index.vocabulary(all_of([index.term(VOCABULARY, trigram) for trigram in trigrams]), MAX_BLOCKS)
+    if blocks is None:
         return None
-    texts = (index.searcher.doc(address)[VOCABULARY][0] for _, address in blocks)
-    return [word for text in texts if fragment in text for word in text.split() if fragment in f" {word} "]
+    return [word for block in blocks if fragment in block for word in block.split() if fragment in f" {word} "]

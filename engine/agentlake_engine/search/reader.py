@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tantivy
 
-from agentlake_engine.search.fields import POSITION, READ_LOCK
+from agentlake_engine.search.fields import POSITION, READ_LOCK, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
 
@@ -26,7 +26,7 @@ class SegmentIndex:
         return tantivy.Query.term_query(self.schema, field, text, index_option="basic")
 
     def count(self, query: tantivy.Query) -> int:
-        count: int = self.searcher.search(query, 1, count=True, order_by_field=POSITION).count  # type: ignore[attr-defined]
+        count: int = self.searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
         return count
 
     def rows(self, query: tantivy.Query, count: int | None = None) -> list[int]:
@@ -38,6 +38,14 @@ class SegmentIndex:
         hits = self.searcher.search(query, count, count=False, order_by_field=POSITION).hits
         return [first_row + position for position, _ in hits]
 
+    def vocabulary(self, query: tantivy.Query, most_blocks: int | None = None) -> list[str] | None:
+        """The blocks of words that match, each with spaces around its words. None if there are too many."""
+        count = self.count(query)
+        if most_blocks is not None and count > most_blocks:
+            return None
+        hits = self.searcher.search(query, count, count=False).hits if count else []
+        return [self.searcher.doc(address)[VOCABULARY][0] for _, address in hits]
+
 
 def all_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
     return tantivy.Query.boolean_query([(tantivy.Occur.Must, query) for query in queries])
@@ -45,6 +53,10 @@ def all_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
 
 def any_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
     return tantivy.Query.boolean_query([(tantivy.Occur.Should, query) for query in queries])
+
+
+def without(query: tantivy.Query, excluded: tantivy.Query) -> tantivy.Query:
+    return tantivy.Query.boolean_query([(tantivy.Occur.Must, query), (tantivy.Occur.MustNot, excluded)])
 
 
 class Indexes:

@@ -16,6 +16,9 @@ LONG_WORD = 256
 _ASCII_FOLD = bytes(
     byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ") for byte in range(256)
 )
+_ASCII = bytes(range(128))
+_ASCII_ONLY_FOLD = _ASCII_FOLD[:128] + b" " * 128
+_FEW_CHARACTERS = 80
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _LONG_WORD = re.compile(rf"(?<![^ ])[^ ]{{{LONG_WORD},}}")
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: a run of these letters holds several words.
@@ -54,6 +57,33 @@ def fold(text: str) -> str:
     """Lower case, with a space for each character that is no part of a word. Positions do not move."""
     folded = text.encode(errors="replace").translate(_ASCII_FOLD).decode()
     return folded if folded.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLD_TABLE), folded)
+
+
+def fold_bytes(data: bytes) -> bytes | None:
+    """The words of UTF-8 text as :func:`fold` gives them, several times sooner, though not in their positions.
+
+    None if the text has characters whose tokens for ranking may differ from its words.
+    """
+    if data.isascii():
+        return data.translate(_ASCII_FOLD)
+    others = set(data.translate(None, _ASCII).decode())
+    if len(others) > _FEW_CHARACTERS or not all(map(_is_simple, others)):
+        return None
+    folded = {character: _FOLD_TABLE[ord(character)] for character in others}
+    if set(folded.values()) == {" "}:
+        return data.translate(_ASCII_ONLY_FOLD)
+    data = data.translate(_ASCII_FOLD)
+    for character, replacement in folded.items():
+        data = data.replace(character.encode(), replacement.encode())
+    return data
+
+
+@cache
+def _is_simple(character: str) -> bool:
+    """Whether it stays as it is under NFC, whatever comes before it, and is a token only as part of a word."""
+    composes = unicodedata.category(character).startswith("M") and not "\ufe00" <= character <= "\ufe0f"
+    is_jamo = "\u1100" <= character <= "\u11ff"
+    return not (composes or is_jamo or _UNSPACED.match(character)) and unicodedata.is_normalized("NFC", character)
 
 
 def words_of(text: str) -> list[str]:

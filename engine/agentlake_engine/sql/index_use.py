@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tantivy import Occur, Query
+from tantivy import Query
 
 from agentlake_engine.search.candidates import candidates, opaque_rows, with_all_words
 from agentlake_engine.search.needs import AllOf, Need
-from agentlake_engine.search.reader import Indexes, SegmentIndex
+from agentlake_engine.search.reader import Indexes, SegmentIndex, without
 from agentlake_engine.sql import tree
 from agentlake_engine.sql.conditions import Conditions
 from agentlake_engine.sql.scans import Scan
@@ -51,12 +51,7 @@ def answer_token_test(
         if opened is None:
             return False
         number = scan.table.indexed.index(column)
-        queries = [
-            Query.boolean_query(
-                [(Occur.Must, with_all_words(index, [number], words)), (Occur.MustNot, opaque_rows(index, number))]
-            )
-            for index in opened
-        ]
+        queries = [without(with_all_words(index, [number], words), opaque_rows(index, number)) for index in opened]
         unsure = Scan(scan.table, scan.segments)
         unsure.keep_rows([row for index in opened for row in index.rows(opaque_rows(index, number))])
         rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None

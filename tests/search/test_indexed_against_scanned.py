@@ -1,0 +1,160 @@
+"""An index changes speed only."""
+
+import json
+import random
+
+import pytest
+
+import agentlake
+from agentlake_engine.store.core_tables import MESSAGES, PARTS
+from tests.support.stores import source_table, write_store
+
+PAYLOAD = "iVBORw0KGgo+/A9" * 40
+WORDS = [
+    *["error", "Error", "ERRORS", "nerror", "retry", "snake_case", "forty-two", "x²", "a", "42", "1e3", "true", "null"],
+    *[
+        "İstanbul",
+        "istanbul",
+        "ǅ",
+        "Straße",
+        "ΣΑΣ",
+        "K",
+        "café",
+        "cafe\u0301",
+        "हिन्दी",
+        "ภาษาไทย",
+        "検索",
+        "今日は検索テスト",
+    ],
+    *["50%", "a\\b", '"quoted"', "it's", "\x1b[31mred", "nul\0byte", "→", "😀", "params", "command"],
+    *["w" * 41, "y" * 255, "z" * 256, "q" * 70_000, "é" * 300, PAYLOAD],
+]
+GAPS = [" ", " ", "\n", "\t", "", ".", "_", "/", "—"]
+LOGS = source_table("app", "logs", ("body", "title"), id="BIGINT", body="VARCHAR", title="VARCHAR")
+
+SUBJECTS = {
+    "messages": ["t.search_text", "search_text", "lower(t.search_text)"],
+    "parts": [
+        "t.variant_data",
+        "t.variant_data::VARCHAR",
+        "json_extract_string(t.variant_data, '$.params.command')",
+        "json_extract(t.variant_data, '$.result')",
+        "json_get_string(t.variant_data, 'result')",
+        "json_get_string(t.variant_data, 'text')",
+        "(t.variant_data -> 'params' ->> 'command')",
+        "json_get_string(t.variant_data, 'params')",
+    ],
+    "app.logs": ["t.body", "t.title", "json_extract_string(t.body, '$.text')", "json_extract(t.body, '$.more')"],
+}
+KEYS = {"messages": "message_id", "parts": "id", "app.logs": "id"}
+SHAPES = [
+    "SELECT t.{key} FROM {table} t WHERE {a}",
+    "SELECT t.{key} FROM {table} t WHERE {a}",
+    "SELECT t.{key} FROM {table} t WHERE {a} AND {b}",
+    "SELECT t.{key} FROM {table} t WHERE {a} OR {b}",
+    "SELECT t.{key} FROM {table} t WHERE NOT {a}",
+    "SELECT t.{key} FROM {table} t WHERE {a} AND NOT ({b} OR t.{key} IS NULL)",
+    "SELECT t.{key} FROM {table} t WHERE {a} OR hash(t.{key}) % 7 = 0",
+    "SELECT t.{key}, {a} FROM {table} t WHERE ({b}) IS NOT FALSE",
+    "WITH hits AS (SELECT t.{key} FROM {table} t WHERE {a}) SELECT * FROM hits UNION ALL SELECT * FROM hits",
+    "SELECT n, (SELECT count(*) FROM {table} t WHERE {a} AND hash(t.{key}) % 3 = n) FROM range(3) r(n)",
+    "SELECT n, t.{key} FROM range(9) r(n) LEFT JOIN {table} t ON hash(t.{key}) % 200 = n WHERE {a}",
+    "SELECT n, t.{key} FROM range(9) r(n) LEFT JOIN {table} t ON hash(t.{key}) % 9 = n AND {a}",
+    "SELECT n, t.{key} FROM {table} t LEFT JOIN range(3) r(n) ON hash(t.{key}) % 9 = n AND {a}",
+    "SELECT n, t.{key} FROM {table} t FULL JOIN range(9) r(n) ON hash(t.{key}) % 200 = n WHERE {a}",
+    "SELECT n, t.{key} FROM {table} t RIGHT JOIN range(9) r(n) ON hash(t.{key}) % 200 = n WHERE {a}",
+    "SELECT n, t.{key} FROM {table} t POSITIONAL JOIN range(90) r(n) WHERE {a}",
+    "SELECT n FROM range(9) r(n) ANTI JOIN {table} t ON hash(t.{key}) % 9 = n AND {a}",
+    "SELECT t.{key} FROM {table} t WHERE t.{key} NOT IN (SELECT t.{key} FROM {table} t WHERE {a}) AND {b}",
+]
+
+
+def some_text(rng):
+    words = rng.choices(WORDS, weights=[1 if len(word) > 1000 else 12 for word in WORDS], k=rng.randint(0, 5))
+    return "".join(word + rng.choice(GAPS) for word in words)
+
+
+def some_variant(rng):
+    return rng.choice(
+        [
+            {"params": {"command": some_text(rng), some_text(rng)[:12]: rng.choice([42, 1e16, 1.5e-7, True, None])}},
+            {"result": some_text(rng)},
+            {"result": [{"type": "text", "text": some_text(rng)}]},
+            {"text": some_text(rng)},
+        ]
+    )
+
+
+def segmented(rows, rng):
+    cuts = sorted(rng.sample(range(len(rows)), 2))
+    return [rows[: cuts[0]], rows[cuts[0] : cuts[1]], rows[cuts[1] :]]
+
+
+def build(root, rng):
+    def maybe(text):
+        return None if rng.random() < 0.1 else text
+
+    def log_body():
+        return json.dumps({"text": some_text(rng), "more": [some_text(rng), 1e3]}, ensure_ascii=rng.random() < 0.3)
+
+    messages = [{"session_id": "s", "message_id": str(n), "search_text": maybe(some_text(rng))} for n in range(80)]
+    parts = [
+        {"session_id": "s", "id": str(n), "variant_data": json.dumps(some_variant(rng), ensure_ascii=False)}
+        for n in range(80)
+    ]
+    logs = [{"id": n, "body": maybe(log_body()), "title": maybe(some_text(rng))} for n in range(80)]
+    tables = [(MESSAGES, messages), (PARTS, parts), (LOGS, logs)]
+    return write_store(root, [(table, segmented(rows, rng)) for table, rows in tables])
+
+
+def some_predicate(rng, subjects, params, forms):
+    text = some_text(rng)[:400] if rng.random() < 0.3 else rng.choice(WORDS)
+    if rng.random() < 0.4:
+        text = text[rng.randint(0, 3) :][: rng.randint(2, 12)]
+    form, frame = rng.choice(forms)
+    if "LIKE" in form:
+        text = text[:300].replace("!", "!!")
+    value = frame.format(text)
+    if rng.random() < 0.5 or "\0" in value:
+        params.append(value)
+        written = f"${len(params)}"
+    else:
+        written = "'" + value.replace("'", "''") + "'"
+    return form.format(rng.choice(subjects), written)
+
+
+FORMS = [
+    *[("contains_tokens({}, {})", "{}")] * 4,
+    ("({} LIKE {})", "%{}%"),
+    ("({} ILIKE {})", "%{}%"),
+    ("({} ILIKE {})", "{}%"),
+    ("({} LIKE {})", "%{}"),
+    ("({} LIKE {})", "%{}_%e%"),
+    ("({} LIKE {} ESCAPE '!')", "%{}!_%"),
+    ("contains({}, {})", "{}"),
+    ("starts_with({}, {})", "{}"),
+    ("({}::VARCHAR = {})", "{}"),
+]
+
+
+def compare(lake, sql, params, dialect):
+    """The number of rows, and whether the index had a part in finding them."""
+    indexed = sorted(lake.sql(sql, params, dialect=dialect).fetchall(), key=repr)
+    scanned = sorted(lake.sql(sql, params, dialect=dialect, use_index=False).fetchall(), key=repr)
+    assert indexed == scanned, (sql[:2000], [param[:200] for param in params])
+    plan = lake.sql(f"EXPLAIN {sql}", params, dialect=dialect).fetchall()
+    return len(indexed), any(": index " in text for kind, text in plan if kind == "table_access")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_query_gives_the_rows_of_a_scan(tmp_path, seed):
+    rng = random.Random(seed)
+    telling = 0
+    with agentlake.open(build(tmp_path, rng)) as lake:
+        for _ in range(130):
+            table, shape, params = rng.choice(list(SUBJECTS)), rng.choice(SHAPES), []
+            a = some_predicate(rng, SUBJECTS[table], params, FORMS)
+            b = some_predicate(rng, SUBJECTS[table], params, FORMS) if "{b}" in shape else ""
+            rows, used = compare(lake, shape.format(table=table, key=KEYS[table], a=a, b=b), params, "duckdb")
+            telling += rows > 0 and used
+    assert telling > 15
