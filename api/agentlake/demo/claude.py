@@ -46,7 +46,7 @@ def conversation(chance: random.Random, story: Story, model: str) -> Iterator[Tu
         blocks = [_text(step.remark), call] if step.remark else [call]
         yield from ((step.called, line) for line in _response(chance, model, step.usage, blocks))
         yield step.answered, _result(call, _output(step), failed=step.declined or step.exit_code != 0)
-    yield story.ended, *_response(chance, model, story.ending_usage, [_text(story.ending)])
+    yield story.ended, _response(chance, model, story.ending_usage, [_text(story.ending)])[0]
 
 
 def _delegate(chance: random.Random, story: Story, model: str, turns: list[Turn], folder: Path) -> list[Turn]:
@@ -60,7 +60,7 @@ def _delegate(chance: random.Random, story: Story, model: str, turns: list[Turn]
     call = _tool_use(chance, "Agent", {"subagent_type": "reviewer", "prompt": prompt})
     return [
         *turns[:-1],
-        (story.ended, *_response(chance, model, story.ending_usage, [call])),
+        (story.ended, _response(chance, model, story.ending_usage, [call])[0]),
         (review.ended, _result(call, review.ending, failed=False) | {"toolUseResult": {"agentId": agent_id}}),
         (review.ended, turns[-1][1]),
     ]

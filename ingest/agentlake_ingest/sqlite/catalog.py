@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agentlake_engine.store.manifest import SchemaEntry, SqliteSchema
-from agentlake_ingest.sqlite.ddl import arguments, fold, quote, words
+from agentlake_ingest.sqlite.ddl import Item, fold, items, quote, words
 from agentlake_ingest.sqlite.live import primary_code
 
+BUILT_IN_COLLATIONS = {"binary": "", "nocase": "NOCASE", "rtrim": "RTRIM"}
 _PRAGMAS = (
     "application_id",
     "auto_vacuum",
@@ -59,6 +60,8 @@ def own_faults() -> Iterator[None]:
 class SourceColumn:
     name: str
     declared: str
+    #: Empty for BINARY.
+    collation: str
     #: Evaluated at each read, which can fail.
     computed: bool = False
     #: For a generated column, the folded words of its definition, among which are the columns that it reads.
@@ -109,10 +112,16 @@ def _describe(database: sqlite3.Connection, entry: SchemaEntry) -> Relation:
             raise UnreadableError("its name is not UTF-8")
     except UnreadableError as error:
         return Relation(name, kind, sql, fault=str(error))
-    definitions = arguments(sql) if any(hidden >= _COMPUTED for *_, hidden in found) else []
+    definitions = list(items(sql)) if kind == "table" else [Item([], "")] * len(found)
     columns = tuple(
-        SourceColumn(column, declared, hidden == _COMPUTED, frozenset(definitions[at] if hidden else ()))
-        for at, (column, declared, _, hidden) in enumerate(found)
+        SourceColumn(
+            column,
+            declared,
+            _view_collation(database, name, column) if kind == "view" else _usual_name(definition.collation),
+            computed=hidden == _COMPUTED,
+            mentions=frozenset(definition.words if hidden else ()),
+        )
+        for (column, declared, _, hidden), definition in zip(found, definitions, strict=False)
         if hidden != _HIDDEN
     )
     if kind == "view":
@@ -132,7 +141,7 @@ def module_of(relation: Relation) -> str:
 
 def shadow_owners(relations: list[Relation]) -> dict[str, str]:
     """For each table in which a virtual table keeps its data, that virtual table."""
-    owners = {}
+    owners: dict[str, str] = {}
     for owner in relations:
         if owner.kind == "virtual" and (suffixes := _SHADOWS.get(module_of(owner), ".+")):
             pattern = re.compile(f"{re.escape(fold(owner.name))}_({suffixes})")
@@ -140,12 +149,18 @@ def shadow_owners(relations: list[Relation]) -> dict[str, str]:
     return owners
 
 
-def collation_of(database: sqlite3.Connection, relation: str, column: str) -> str:
-    """Empty for BINARY. No pragma tells, but a UNION compares by the collation of its first SELECT."""
+def _usual_name(collation: str) -> str:
+    return BUILT_IN_COLLATIONS.get(fold(collation), collation)
+
+
+def _view_collation(database: sqlite3.Connection, view: str, column: str) -> str:
+    """No pragma tells, but a UNION compares by the collation of its first SELECT."""
     spellings = " UNION ".join(f"SELECT '{text}'" for text in ("a", "A", "a ", "a  "))
+    # An OFFSET keeps SQLite from merging the view into the outer query, which would evaluate its subqueries.
+    unevaluated = f"SELECT {quote(column)} FROM {quote(view)} LIMIT 1 OFFSET 1"
     try:
         with own_faults():
-            distinct = database.execute(f"SELECT {quote(column)} FROM {quote(relation)} WHERE 0 UNION {spellings}")
+            distinct = database.execute(f"SELECT * FROM ({unevaluated}) WHERE 0 UNION {spellings}")
             return {3: "NOCASE", 2: "RTRIM"}.get(len(distinct.fetchall()), "")
     except UnreadableError as error:
         return str(error).partition("no such collation sequence: ")[2]

@@ -72,10 +72,7 @@ def with_class_columns(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 def fits(column: Column, values: Sequence[object], classes: Collection[StorageClass]) -> bool:
     if not is_mixed(column):
-        return all(
-            name in column.classes or _TYPES[name] == column.type or column.type in ("BOOLEAN", "JSON")
-            for name in classes
-        )
+        return column.type in ("BOOLEAN", "JSON") or all(_TYPES[name] == column.type for name in classes)
     return column.type == "VARCHAR" or (set(classes) <= {"integer", "real"} and not has_wide_integer(values))
 
 

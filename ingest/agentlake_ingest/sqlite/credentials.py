@@ -20,7 +20,9 @@ _COLUMN = re.compile(
     rf"({_PASSWORD}|{_KEY}|{_TOKENS}|secrets?|credentials?|token|key_hash|code_?verifier|connection_?string"
     rf"|(recovery|backup)_codes?|(^|_)(authorization|auth_header|bearer|cookies?|creds|jwt|totp)){_FORM}$"
 )
-_TABLE = re.compile(rf"(pass_?words?|{_KEY}|{_TOKENS}|secrets?|credentials?|(^|_)cookies|(access|api|auth)_?token)$")
+_TABLE = re.compile(
+    rf"(pass_?words?|{_KEY}|{_TOKENS}|secrets?|credentials?|(^|_)cookies|(access|api|auth|refresh|user)_?tokens?)$"
+)
 #: Questions about a credential, and tokens of a language model or a pager.
 _HARMLESS = re.compile(
     r"^(is|has|needs?|requires?|uses?|show|allow|num)_"

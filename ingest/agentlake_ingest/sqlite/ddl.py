@@ -1,6 +1,8 @@
 """The little of SQL's text that the mirror reads and writes. SQLite itself answers everything else."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`|\[[^\]]*\]|[\w$\x80-\U0010ffff]+|\S)""",
@@ -24,26 +26,36 @@ def fold(name: str) -> str:
 
 def words(sql: str) -> list[str]:
     """The tokens, unquoted and folded."""
-    return [_plain(token) for token in _TOKEN.findall(sql) if token]
+    return [fold(_unquote(token)) for token in _TOKEN.findall(sql) if token]
 
 
-def arguments(sql: str) -> list[list[str]]:
-    """The words of each item in the first parentheses: a table's definitions, or a virtual table's arguments."""
-    items: list[list[str]] = [[]]
-    depth = 0
+class Item(NamedTuple):
+    """A column's definition, or an argument of a virtual table."""
+
+    words: list[str]
+    #: The name after COLLATE, as written.
+    collation: str
+
+
+def items(sql: str) -> Iterator[Item]:
+    """What lies between the commas of the first parentheses."""
+    found: list[str] = []
+    depth, collation, last = 0, "", ""
     for token in filter(None, _TOKEN.findall(sql)):
-        if token == ")" and depth == 1:
-            break
-        if token == "," and depth == 1:
-            items.append([])
+        if depth == 1 and token in ",)":
+            yield Item(found, collation)
+            if token == ")":
+                return
+            found, collation = [], ""
         elif depth:
-            items[-1].append(_plain(token))
-        depth += (token == "(") - (token == ")")
-    return items
+            found.append(fold(_unquote(token)))
+            if depth == 1 and fold(last) == "collate":
+                collation = _unquote(token)
+        depth, last = depth + (token == "(") - (token == ")"), token
 
 
-def _plain(token: str) -> str:
+def _unquote(token: str) -> str:
     mark = token[0]
     if mark in "\"'`":
-        return fold(token[1:-1].replace(mark * 2, mark))
-    return fold(token[1:-1] if mark == "[" else token)
+        return token[1:-1].replace(mark * 2, mark)
+    return token[1:-1] if mark == "[" else token

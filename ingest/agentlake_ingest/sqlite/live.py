@@ -14,11 +14,13 @@ from agentlake_ingest.writing.files import make_folder
 
 BUSY_SECONDS = 5.0
 COPY_ATTEMPTS = 3
+ROOM_HINT = "Set TMPDIR to a folder with enough room."
 
 _CAUSES = {
     sqlite3.SQLITE_BUSY: ("is locked by another process", "Try again when that process has committed or closed it."),
     sqlite3.SQLITE_CORRUPT: ("is corrupt", "Check it with `PRAGMA integrity_check`; `sqlite3 .recover` may save it."),
     sqlite3.SQLITE_NOTADB: ("is encrypted, corrupt or not a SQLite database", "Name a plain SQLite file."),
+    sqlite3.SQLITE_FULL: ("needs more room for temporary files", ROOM_HINT),
 }
 _OTHER_CAUSE = ("cannot be read", None)
 
@@ -105,7 +107,7 @@ def _private_file(original: Path, scratch: Path, stack: ExitStack) -> Iterator[P
     except OSError as error:
         raise SourceError(
             f"cannot make a private copy of {original} in {scratch}: {error.strerror}",
-            hint="Set TMPDIR to a folder with room for it.",
+            hint=ROOM_HINT,
         ) from error
     shutil.rmtree(folder, ignore_errors=True)
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, SqliteSchema, Withheld, class_column
 from agentlake_ingest.sqlite import credentials
 from agentlake_ingest.sqlite.catalog import (
+    BUILT_IN_COLLATIONS,
     Relation,
     SourceColumn,
     UnreadableError,
-    collation_of,
     own_faults,
     read_relations,
 )
@@ -35,7 +35,6 @@ class Plan:
         forgotten: Collection[str],
     ) -> None:
         self._database, self._forgotten = database, forgotten
-        self._collates = any("collate" in fold(entry.sql or "") for entry in schema.entries)
         relations = read_relations(database, schema)
         self._names = {relation.name: [column.name for column in relation.columns] for relation in relations}
         self.platform = recognise({fold(relation.name) for relation in relations})
@@ -95,8 +94,7 @@ class Plan:
             entry = self._withholding.of(relation.name, column.name)
             if (entry and not entry.partly) or not self._is_readable(relation, column):
                 continue
-            collation = collation_of(self._database, relation.name, column.name) if self._collates else ""
-            field = Field(column.name, quote(column.name), column.declared, collation)
+            field = Field(column.name, quote(column.name), column.declared, column.collation)
             if fold(column.name) in ("", ROW, ROWID) or fold(column.name).startswith(class_column("")):
                 field = replace(field, name=self._rename(f"{relation.name}.{column.name}", f"_{column.name}", taken))
                 taken.append(field.name)
@@ -139,7 +137,7 @@ class Plan:
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
         found = self._database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
-        return tuple(name for (name,) in found if fold(name) not in ("binary", "nocase", "rtrim"))
+        return tuple(name for (name,) in found if fold(name) not in BUILT_IN_COLLATIONS)
 
     def _add_helpers(self, exclude: Patterns) -> None:
         """A helper is built from the stored fields alone, and so shows nothing that is withheld."""

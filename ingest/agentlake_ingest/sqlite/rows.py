@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any, Protocol
 
+from agentlake_engine.errors import SourceError
 from agentlake_ingest.sqlite.catalog import UnreadableError, own_faults
-from agentlake_ingest.sqlite.live import primary_code
+from agentlake_ingest.sqlite.live import ROOM_HINT, primary_code
 from agentlake_ingest.sqlite.reading import Reading
 
 Row = tuple[Any, ...]
@@ -27,7 +28,7 @@ _STEPS_BETWEEN_CHECKS = 10_000
 class Batch:
     """Rows whose text still has its invalid bytes, as surrogates."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         # Version 2 writes no back-references, so equal rows give equal bytes.
         self.packed = marshal.dumps(rows, 2)
@@ -78,17 +79,22 @@ def open_rows(database: sqlite3.Connection, reading: Reading, database_bytes: in
             yield _RowidRows(database, reading)
         return
     with tempfile.SpooledTemporaryFile(BATCH_BYTES) as file:
-        with own_faults(), _stand_in_collations(database, reading.missing_collations):
-            batches = _fetch(database, reading, reading.select)
-            rows = _SpooledRows(
-                file, _bounded(database, batches, database_bytes) if reading.kind == "view" else batches
-            )
+        batches = _fetch(database, reading, reading.select)
+        if reading.kind == "view":
+            batches = _bounded(database, batches, database_bytes)
+        try:
+            with own_faults(), _stand_in_collations(database, reading.missing_collations):
+                rows = _SpooledRows(file, batches)
+        except OSError as error:
+            raise SourceError(
+                f"cannot keep the rows of {reading.name} in {tempfile.gettempdir()}: {error.strerror}", hint=ROOM_HINT
+            ) from error
         yield rows
 
 
 def _fetch(database: sqlite3.Connection, reading: Reading, sql: str, parameters: Sequence[int] = ()) -> Iterator[Batch]:
     converters = [field.convert for field in reading.fields]
-    count = 8
+    count = 1
     with closing(database.execute(sql, parameters)) as cursor:
         while rows := _take(cursor, count):
             if any(converters):
@@ -146,6 +152,10 @@ def _stand_in_collations(database: sqlite3.Connection, names: Sequence[str]) -> 
     """Only for a plain scan: a view that compared by a stand-in would give wrong rows."""
     for name in names:
         database.create_collation(name, lambda left, right: 0)
-    yield
-    for name in names:
-        database.create_collation(name, None)
+        # SQLite remembers an index as unusable once it has missed its collation, until it reads the schema again.
+        database.execute("PRAGMA writable_schema = RESET")
+    try:
+        yield
+    finally:
+        for name in names:
+            database.create_collation(name, None)

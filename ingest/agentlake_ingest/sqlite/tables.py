@@ -5,6 +5,7 @@ the first rows, and only a wrong guess costs a survey and a second try. The outc
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from agentlake_ingest.sqlite.reading import Reading
 from agentlake_ingest.sqlite.rows import Batch, Rows
 from agentlake_ingest.sqlite.segments import MisfitError, SegmentBuilder
 
-_GUESS_BATCHES = 4
+_GUESS_BATCHES = 10
 
 
 class TableMirror:
@@ -96,17 +97,27 @@ class TableMirror:
         same = layout(self._previous.columns) == layout(with_class_columns(columns))
         return self._previous.segments if same and self._previous.kind == self._empty.kind else ()
 
-    def _write(self, span: spans.Span, columns: Sequence[Column]) -> Iterator[Segment]:
+    def _write(self, span: spans.Span, columns: Sequence[Column]) -> list[Segment]:
+        """One segment is compressed while the next is read."""
+        writes: list[Future[Segment]] = []
+        with ThreadPoolExecutor(1) as writer:
+            for builder in self._fill(span, columns):
+                if writes:
+                    writes[-1].result()
+                writes.append(writer.submit(self._finish, builder))
+        return [write.result() for write in writes]
+
+    def _fill(self, span: spans.Span, columns: Sequence[Column]) -> Iterator[SegmentBuilder]:
         table = self._table(columns)
         builder = SegmentBuilder(table, columns)
         for batch in self._rows.between(span.first, span.last):
             builder.add(batch)
             self._advance(len(batch.rows))
             if span.is_large and builder.size >= spans.SEGMENT_BYTES:
-                yield self._finish(builder)
+                yield builder
                 builder = SegmentBuilder(table, columns)
         if builder.size:
-            yield self._finish(builder)
+            yield builder
 
     def _finish(self, builder: SegmentBuilder) -> Segment:
         self._written.append(builder.write(self._store))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from agentlake_engine.store.manifest import SchemaEntry, Selection, Withheld
 from agentlake_ingest.sqlite import credentials
 from agentlake_ingest.sqlite.catalog import Relation, SourceColumn, UnreadableError, columns_read, shadow_owners
-from agentlake_ingest.sqlite.ddl import arguments, fold, quote, words
+from agentlake_ingest.sqlite.ddl import fold, items, quote, words
 from agentlake_ingest.sqlite.platforms import Platform
 from agentlake_ingest.sqlite.selection import Patterns
 
@@ -109,7 +109,9 @@ class Withholding:
         if table in self._erased:
             return f"a part of {table}"
         entry = self.of(table) or self.of(table, column)
-        return entry and (entry.table if entry.column is None else f"{entry.table}.{entry.column}")
+        if entry is None:
+            return None
+        return entry.table if entry.column is None else f"{entry.table}.{entry.column}"
 
     def _origins(self, relation: Relation) -> Iterator[tuple[str, str]]:
         """The folded tables and columns whose values may show in the relation."""
@@ -124,7 +126,7 @@ class Withholding:
     def _virtual_origins(self, relation: Relation) -> Iterator[tuple[str, str]]:
         name = fold(relation.name)
         copied = [self._platform.full_text_copies.get(name, name.removesuffix("_fts").removeprefix("fts_"))]
-        options = arguments(relation.sql)
+        options = [item.words for item in items(relation.sql)]
         copied += [option[-1] for option in options if option[:2] == ["content", "="]]
         yield from ((table, fold(column.name)) for table in copied if table != name for column in relation.columns)
         if {"fts5vocab", "fts4aux"} & set(words(relation.sql)):

@@ -73,12 +73,12 @@ _NOTES = (
     Note(table="agent_tools", text="One row for each name in agents.enabled_tools, with its position from 1."),
     Note(
         table="tool_calls_typed",
-        text="tool_calls with success as a boolean and estimated_cost as a number, each NULL where the text is neither. "
+        text="tool_calls with success as a boolean and estimated_cost as a number, or NULL if unreadable. "
         "Only workflow stages have a cost.",
     ),
     Note(
         table="workflow_runs_typed",
-        text="workflow_runs with quality_score as a number and final_output as JSON, each NULL where the text is neither.",
+        text="workflow_runs with quality_score as a number and final_output as JSON, or NULL if unreadable.",
     ),
     Note(
         table="workflow_runs_unfinished",

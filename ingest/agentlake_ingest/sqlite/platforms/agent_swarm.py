@@ -15,7 +15,7 @@ _MILLISECONDS = "Times are integers, in milliseconds since 1970."
 _NOTES = (
     Note(
         table="agent_tasks",
-        text="A task has no cost column. Sum session_costs.totalCostUsd, joined on session_costs.taskId = agent_tasks.id.",
+        text="A task has no cost column. Sum session_costs.totalCostUsd, joined on taskId = agent_tasks.id.",
         guesses=("cost", "costUsd", "totalCost", "totalCostUsd", "inputTokens", "outputTokens"),
     ),
     Note(
@@ -84,7 +84,7 @@ AGENT_SWARM = Platform(
     name="agent-swarm",
     recognises=_recognises,
     notes=_NOTES,
-    secret_tables=("oauth_apps", "oauth_authorizations", "oauth_pending", "user_tokens"),
+    secret_tables=("oauth_apps", "oauth_authorizations", "oauth_pending"),
     secret_columns=("mcp_servers.headers", "page_versions.snapshot", "services.env"),
     embedding_columns=(
         "agents.setupscript",
