@@ -1,0 +1,65 @@
+"""DataFusion's functions and pond's. A name that neither has is left to DuckDB."""
+
+from dataclasses import replace
+
+from agentlake_engine.dialects.pond.functions import (
+    aggregates,
+    conditionals,
+    json_paths,
+    lists,
+    numbers,
+    regexes,
+    strings,
+    time_formats,
+    times,
+)
+from agentlake_engine.dialects.pond.functions.base import Call, Function
+from agentlake_engine.dialects.pond.namespace import Namespace
+from agentlake_engine.dialects.pond.syntax import DUCKDB_HINT
+from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.errors import QueryError, UnsupportedError
+
+_SCALARS: dict[str, Function] = {
+    name: function
+    for module in (conditionals, json_paths, lists, numbers, regexes, strings, time_formats, times)
+    for name, function in module.FUNCTIONS.items()
+}
+FUNCTIONS = _SCALARS | aggregates.FUNCTIONS
+#: Both engines have functions with these beginnings, and those that are not translated may differ in meaning.
+UNTRANSLATED = ("array_", "list_", "map", "union_", "element_at", "cast_to_type", "version")
+
+
+def run(call: Call) -> Value:
+    if call.name in _SCALARS and (call.distinct or call.order or call.condition or call.window):
+        raise QueryError(f"{call.name} is not an aggregate or a window function")
+    result = FUNCTIONS.get(call.name, _duckdb_function)(call)
+    return result._replace(label=_label(call))
+
+
+def call_function(name: str, arguments: list[Value], names: Namespace) -> Value:
+    return run(Call(name, arguments, names.statement))
+
+
+def _label(call: Call) -> str:
+    if call.name in ("array_element", "array_slice"):
+        whole, *indexes = (argument.label for argument in call.arguments)
+        return f"{whole}[{':'.join(indexes)}]"
+    return replace(call, name="UNNEST").label if call.name == "unnest" else call.label
+
+
+def _duckdb_function(call: Call) -> Value:
+    if call.name.startswith(UNTRANSLATED):
+        raise UnsupportedError(f"the pond dialect has no function {call.name}", hint=DUCKDB_HINT)
+
+    def write(call: Call, arguments: list[Value]) -> str:
+        # A bare number fits whichever integer type the function wants.
+        bare = [value._replace(sql=f"({value.constant})") if _is_integer(value) else value for value in arguments]
+        return call.apply(quote_name(call.name), *bare)
+
+    probe = replace(call, order=(), condition=None, window=call.window and ("", ""))
+    kind = call.statement.type_of(lambda stand_ins: write(probe, stand_ins), call.arguments)
+    return Value(write(call, call.arguments), kind)
+
+
+def _is_integer(value: Value) -> bool:
+    return value.type.is_integer and value.constant is not None

@@ -1,0 +1,70 @@
+"""Functions of lists. Each ``array_`` name has a ``list_`` twin."""
+
+from agentlake_engine.dialects.pond import types
+from agentlake_engine.dialects.pond.casts import cast, unify
+from agentlake_engine.dialects.pond.functions.base import Call, Functions
+from agentlake_engine.dialects.pond.values import Value, build, listing
+
+FUNCTIONS = Functions()
+
+MACROS = {
+    # DuckDB's array_to_string takes a constant separator only.
+    "pond_join": """(items, separator) AS invoke(lambda texts, glue: substr(
+        array_to_string(list_transform(texts, lambda text: glue || text), ''), length(glue) + 1), items, separator)""",
+}
+
+# DuckDB's list_distinct loses both the order and a NULL.
+_DISTINCT = "list_filter({0}, lambda _x, _at: list_position({0}, _x) = _at)"
+
+FUNCTIONS.tabulate(
+    {
+        "array_length cardinality(list) -> unsigned": "len({0})",
+        "array_length(list, int) -> unsigned": "CASE {1} WHEN 1 THEN len({0}) END",
+        "array_empty empty(list) -> bool": "len({0}) = 0",
+        "array_element array_extract(list, int) -> item": "{0}[{1}]",
+        "array_slice(list, int, int) -> list": "{0}[{1}:{2}]",
+        "array_has array_contains(list, item) -> bool": "list_contains({0}, {1})",
+        "array_has_any arrays_overlap(list, list) -> bool": "list_has_any({0}, {1})",
+        "array_has_all(list, list) -> bool": "list_has_all({0}, {1})",
+        "array_position array_indexof(list, item) -> unsigned": "list_position({0}, {1})",
+        "array_append array_push_back(list, item) -> list": "list_append({0}, {1})",
+        "array_prepend array_push_front(item, list) -> list": "list_prepend({0}, {1})",
+        "array_concat array_cat(list, list) -> list": """CASE WHEN coalesce({0}, {1}) IS NOT NULL
+            THEN list_concat({0}, {1}) END""",
+        "array_remove_all(list, item) -> list": """CASE WHEN {1} IS NOT NULL
+            THEN list_filter({0}, lambda _x: _x IS DISTINCT FROM {1}) END""",
+        "array_distinct(list) -> list": _DISTINCT,
+        "array_reverse(list) -> list": "list_reverse({0})",
+        "array_sort(list) -> list": "list_sort({0}, 'ASC', 'NULLS FIRST')",
+        "array_sort(list, text) -> list": "list_sort({0}, {1}, 'NULLS FIRST')",
+        "array_sort(list, text, text) -> list": "list_sort({0}, {1}, {2})",
+        "array_min(list) -> item": "list_min({0})",
+        "array_max(list) -> item": "list_max({0})",
+        "array_any_value(list) -> item": "list_any_value({0})",
+        "array_to_string array_join(texts, text) -> text": """CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL
+            THEN coalesce(pond_join({0}, {1}), '') END""",
+        "array_to_string array_join(texts, text, text) -> text": """pond_join(
+            list_transform({0}, lambda _x: coalesce(_x, {2})), {1})""",
+    }
+)
+FUNCTIONS.update({"list" + name[5:]: function for name, function in FUNCTIONS.items() if name.startswith("array_")})
+
+
+@FUNCTIONS.define("make_array make_list")
+def _make_array(call: Call) -> Value:
+    items = unify(call.arguments)
+    return Value(f"[{listing(items)}]", types.list_of(items[0].type if items else types.NULL))
+
+
+@FUNCTIONS.define("unnest flatten")
+def _unnest(call: Call) -> Value:
+    (items,) = call.take(1)
+    return build(items.type.item or types.NULL, f"{call.name}({{0}})", items)
+
+
+@FUNCTIONS.define("generate_series range")
+def _series(call: Call) -> Value:
+    first, *_ = call.take(1, 3)
+    kind = first.type if first.type.is_moment else types.BIGINT
+    ends = [cast(end, kind) for end in call.arguments[:2]]
+    return Value(f"{call.name}({listing([*ends, *call.arguments[2:]])})::{kind.sql}[]", types.list_of(kind))

@@ -1,0 +1,117 @@
+"""What names mean at one place in a query."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from agentlake_engine.dialects.base import Scope, Translation
+from agentlake_engine.dialects.pond import types
+from agentlake_engine.dialects.pond.types import Type
+from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.errors import QueryError
+
+
+class Column(NamedTuple):
+    name: str
+    type: Type
+    #: Its name in the translation. DuckDB needs one that is unique whatever the case.
+    stored_as: str
+
+
+class Relation(NamedTuple):
+    """A translated query or table."""
+
+    sql: str
+    columns: list[Column]
+
+
+class Field(NamedTuple):
+    """A column as a FROM clause offers it."""
+
+    table: str | None
+    name: str
+    value: Value
+    in_star: bool = True
+    #: False for the second copy of a USING column, which only its table's name reaches.
+    bare: bool = True
+
+
+def name_columns(pairs: Sequence[tuple[str, Type]]) -> list[Column]:
+    columns: dict[str, Column] = {}
+    for position, (name, kind) in enumerate(pairs):
+        stored_as = name if name.isprintable() and name.lower() not in ("", *columns) else f"#{position}"
+        columns[stored_as.lower()] = Column(name, kind, stored_as)
+    return list(columns.values())
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What all parts of one statement share."""
+
+    scope: Scope
+    params: Mapping[str, Any]
+    translate_query: Callable[[exp.Expr, "Namespace"], Relation]
+    serials: Iterator[int] = field(default_factory=count)
+
+    def describe(self, sql: str) -> list[Column]:
+        """Asks DuckDB for the columns of something that DataFusion does not have."""
+        return name_columns([(name, types.from_duckdb(kind)) for name, kind in self.scope.describe(Translation(sql))])
+
+    def type_of(self, write: Callable[[list[Value]], str], values: list[Value]) -> Type:
+        """Asks DuckDB for the type of the expression that ``write`` makes of the values."""
+        stand_ins = [
+            value if value.constant is not None else Value(f"_{slot}", value.type) for slot, value in enumerate(values)
+        ]
+        nulls = "".join(f", NULL::{value.type.sql} AS _{slot}" for slot, value in enumerate(values))
+        return self.describe(f"SELECT {write(stand_ins)} FROM (SELECT 1{nulls})")[0].type
+
+
+@dataclass(frozen=True)
+class Namespace:
+    statement: Statement
+    ctes: Mapping[str, Relation] = field(default_factory=dict)
+    fields: Sequence[Field] = ()
+    #: The select list, by name. ORDER BY looks here before the fields; other clauses look here after them.
+    aliases: Mapping[str, Value] = field(default_factory=dict)
+    aliases_first: bool = False
+    windows: Mapping[str, exp.Expr] = field(default_factory=dict)
+    outer: "Namespace | None" = None
+
+    def subquery(self, node: exp.Expr) -> Relation:
+        return self.statement.translate_query(node, Namespace(self.statement, self.ctes, outer=self))
+
+    def find(self, table: str | None, name: str) -> Value | None:
+        alias = None if table else self.aliases.get(name)
+        if alias and self.aliases_first:
+            return alias
+        found = self.find_field(table, name) or (self.outer and self.outer.find_field(table, name, outward=True))
+        return found.value if found else alias
+
+    def find_field(self, table: str | None, name: str, *, outward: bool = False) -> Field | None:
+        reached = [field for field in self.fields if (field.table == table if table else field.bare)]
+        found = [field for field in reached if field.name == name]
+        # Source tables keep their own spelling, which an unquoted name could not reach otherwise.
+        found = found or [field for field in reached if field.name.lower() == name.lower()]
+        if len({field.table for field in found}) > 1:
+            choices = " or ".join(f"{field.table}.{name}" for field in found)
+            raise QueryError(f"the column name {name} is ambiguous", hint=f"Write {choices}.")
+        if not found and outward and self.outer:
+            return self.outer.find_field(table, name, outward=True)
+        return found[0] if found else None
+
+    def has_table(self, table: str | None) -> bool:
+        here = any(field.table == table for field in self.fields)
+        return here or (self.outer is not None and self.outer.has_table(table))
+
+    def offer(self, table: str | None, columns: Sequence[Column]) -> tuple[str, list[Field]]:
+        """The alias that a relation gets in the translation, and its fields."""
+        hides_outer = self.outer is not None and self.outer.has_table(table)
+        alias = quote_name(table if table and not hides_outer else f"#{next(self.statement.serials)}")
+        prefix = f"{table}." if table else ""
+        return alias, [
+            Field(table, name, Value(f"{alias}.{quote_name(stored_as)}", kind, prefix + name, plain=True))
+            for name, kind, stored_as in columns
+        ]

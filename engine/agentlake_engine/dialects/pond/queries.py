@@ -1,0 +1,113 @@
+"""Queries: SELECT, VALUES, set operations and WITH."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from agentlake_engine.dialects.pond import types
+from agentlake_engine.dialects.pond.casts import cast, unify
+from agentlake_engine.dialects.pond.expressions import translate
+from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
+from agentlake_engine.dialects.pond.selection import Output, select_list, translate_select, translate_tail
+from agentlake_engine.dialects.pond.syntax import expect_only, name_of
+from agentlake_engine.dialects.pond.tables import column_list, rename
+from agentlake_engine.dialects.pond.values import Value, listing, quote_name
+from agentlake_engine.errors import QueryError, RefusedError
+
+_SHARED_CLAUSES = "with_ order limit offset"
+
+
+def translate_query(node: exp.Expr, names: Namespace) -> Relation:
+    prefix = ""
+    if ctes := node.args.get("with_"):
+        prefix, names = _with(ctes, names)
+    match node:
+        case exp.Select() if not node.args.get("into"):
+            query = translate_select(node, names)
+        case exp.SetOperation():
+            query = _ordered(_set_operation(node, names), node, names)
+        case exp.Values():
+            query = _ordered(_values(node, names), node, names)
+        case exp.Subquery():
+            expect_only(node, f"this {_SHARED_CLAUSES}")
+            query = _ordered(translate_query(node.this, names), node, names)
+        case _:
+            raise RefusedError("only queries are run, and this statement writes", hint="Send one SELECT.")
+    return Relation(prefix + query.sql, query.columns)
+
+
+def _with(clause: exp.With, names: Namespace) -> tuple[str, Namespace]:
+    expect_only(clause, "expressions recursive")
+    definitions = []
+    for cte in clause.expressions:
+        expect_only(cte, "this alias materialized")
+        alias = cte.args["alias"]
+        name = name_of(alias.this)
+        # A name of its own keeps the CTE apart from tables and other CTEs, whatever their case.
+        stored_as = quote_name(f"{name}#{next(names.statement.serials)}")
+        inner = names
+        if clause.recursive and isinstance(cte.this, exp.Union):
+            anchor = rename(translate_query(cte.this.this, names).columns, alias)
+            inner = replace(names, ctes={**names.ctes, name: Relation(stored_as, anchor)})
+        query = translate_query(cte.this, inner)
+        columns = rename(query.columns, alias)
+        names = replace(names, ctes={**names.ctes, name: Relation(stored_as, columns)})
+        definitions.append(f"{stored_as}{column_list(columns)} AS ({query.sql})")
+    return f"WITH {'RECURSIVE ' if clause.recursive else ''}{', '.join(definitions)} ", names
+
+
+def _set_operation(node: exp.SetOperation, names: Namespace) -> Relation:
+    expect_only(node, f"this expression distinct by_name {_SHARED_CLAUSES}")
+    sides = [translate_query(side, names) for side in (node.this, node.expression)]
+    if node.args.get("by_name"):
+        order = list(dict.fromkeys(column.name for side in sides for column in side.columns))
+        sides = [_in_order(side, order, names) for side in sides]
+    left, right = sides
+    if len(left.columns) != len(right.columns):
+        raise QueryError(f"the sides of {node.key.upper()} have {len(left.columns)} and {len(right.columns)} columns")
+    columns = [
+        one._replace(type=types.common_type(one.type, other.type, text_wins=isinstance(node, exp.Union)))
+        for one, other in zip(left.columns, right.columns, strict=True)
+    ]
+    operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
+    return Relation(f"({_as_types(left, columns, names)}) {operator} ({_as_types(right, columns, names)})", columns)
+
+
+def _reopen(query: Relation, names: Namespace) -> tuple[str, Namespace, list[Output]]:
+    """A FROM clause over the query, what names mean there, and the query's columns."""
+    alias, fields = names.offer(None, query.columns)
+    outputs = [Output(field.name, field.value) for field in fields]
+    return f"FROM ({query.sql}) AS {alias}{column_list(query.columns)}", replace(names, fields=fields), outputs
+
+
+def _in_order(query: Relation, order: list[str], names: Namespace) -> Relation:
+    source, _, outputs = _reopen(query, names)
+    found = dict(outputs)
+    listed, columns = select_list([Output(name, found.get(name, Value("NULL", types.NULL))) for name in order])
+    return Relation(f"SELECT {listed} {source}", columns)
+
+
+def _as_types(query: Relation, columns: Sequence[Column], names: Namespace) -> str:
+    if all(own.type == column.type for own, column in zip(query.columns, columns, strict=True)):
+        return query.sql
+    source, _, outputs = _reopen(query, names)
+    casts = [Output(name, cast(value, column.type)) for (name, value), column in zip(outputs, columns, strict=True)]
+    return f"SELECT {select_list(casts)[0]} {source}"
+
+
+def _values(node: exp.Values, names: Namespace) -> Relation:
+    rows = [[translate(item, names) for item in row.expressions] for row in node.expressions]
+    if len({len(row) for row in rows}) > 1:
+        raise QueryError("the rows of VALUES differ in length")
+    by_column = [unify(list(items)) for items in zip(*rows, strict=True)]
+    columns = name_columns([(f"column{position}", items[0].type) for position, items in enumerate(by_column, 1)])
+    listed = ", ".join(f"({listing(list(row))})" for row in zip(*by_column, strict=True))
+    return Relation(f"SELECT * FROM (VALUES {listed}) AS listed{column_list(columns)}", columns)
+
+
+def _ordered(query: Relation, node: exp.Expr, names: Namespace) -> Relation:
+    if not any(node.args.get(clause) for clause in ("order", "limit", "offset")):
+        return Relation(f"({query.sql})", query.columns) if isinstance(node, exp.Subquery) else query
+    source, names, outputs = _reopen(query, names)
+    return Relation(f"SELECT * {source}{translate_tail(node, outputs, names)}", query.columns)

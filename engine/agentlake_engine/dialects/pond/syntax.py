@@ -1,0 +1,140 @@
+"""Reading a statement with DataFusion's grammar."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError as SqlglotParseError
+from sqlglot.errors import TokenError
+from sqlglot.parser import Parser
+from sqlglot.tokens import Token, Tokenizer, TokenType
+
+from agentlake_engine.errors import ParseError, SeveralStatementsError, UnsupportedError
+
+DUCKDB_HINT = "Write it another way, or use the duckdb dialect."
+
+
+def _kinds(names: str) -> frozenset[TokenType]:
+    return frozenset(TokenType[name] for name in names.split())
+
+
+_QUERY_STARTS = _kinds("SELECT WITH VALUES FROM L_PAREN")
+_BEFORE_OPERAND = _kinds(
+    "SELECT DISTINCT COMMA L_PAREN WHERE HAVING QUALIFY ON AND OR NOT CASE WHEN THEN ELSE BETWEEN FROM JOIN WITH"
+    " ORDER_BY GROUP_BY PARTITION_BY EQ NEQ LT LTE GT GTE PLUS DASH SLASH MOD DPIPE"
+)
+#: Keywords that DataFusion never reads as a name where an operand is due.
+_NEVER_NAMES = _QUERY_STARTS | _kinds("NULL TRUE FALSE NOT CASE WHEN DISTINCT INTERVAL STRING IDENTIFIER NUMBER")
+_SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "SUBSTRING", "POSITION", "TRIM", "OVERLAY")
+
+
+def _arrow(function: str) -> Callable[..., exp.Expr]:
+    return lambda _, document, key: exp.Anonymous(this=function, expressions=[document, key])
+
+
+class _Tokenizer(Tokenizer):
+    BYTE_STRINGS: ClassVar[list[Any]] = [("e'", "'"), ("E'", "'")]
+    BYTE_STRING_ESCAPES: ClassVar[list[str]] = ["'", "\\"]
+    HEX_STRINGS: ClassVar[list[Any]] = [("x'", "'"), ("X'", "'"), ("0x", "")]
+    IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
+    KEYWORDS: ClassVar[dict[str, TokenType]] = {**Tokenizer.KEYWORDS, "INT8": TokenType.BIGINT}
+    SINGLE_TOKENS: ClassVar[dict[str, TokenType]] = {
+        **Tokenizer.SINGLE_TOKENS,
+        "~": TokenType.RLIKE,
+        "$": TokenType.PARAMETER,
+    }
+
+
+class _Parser(Parser):
+    """Keeps each call under the name that was written, where sqlglot would map it to a function of its own."""
+
+    FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {name: Parser.FUNCTION_PARSERS[name] for name in _SPECIAL_CALLS}
+    NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
+        name: Parser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
+    }
+    LAMBDAS: ClassVar[dict[TokenType, Any]] = {}
+    COLUMN_OPERATORS: ClassVar[dict[TokenType, Any]] = {
+        **Parser.COLUMN_OPERATORS,
+        TokenType.ARROW: _arrow("json_extract_path"),
+        TokenType.DARROW: _arrow("json_extract_string"),
+    }
+
+
+class _DataFusion(sqlglot.Dialect):
+    NULL_ORDERING = "nulls_are_large"
+    NORMALIZE_NOT_NULL = False
+    Tokenizer = _Tokenizer
+    Parser = _Parser
+
+
+_GRAMMAR = _DataFusion()
+
+
+def parse_query(sql: str) -> exp.Expr | None:
+    """The query's tree, or None for a statement of another kind."""
+    try:
+        tokens = _GRAMMAR.tokenize(sql)
+        first = next((token for token in tokens if token.token_type != TokenType.SEMICOLON), None)
+        if first is None or first.token_type not in _QUERY_STARTS:
+            return None
+        _free_keywords(tokens)
+        trees = _GRAMMAR.parser().parse(_number_placeholders(tokens), sql)
+    except TokenError as error:
+        raise ParseError(str(error.__cause__ or error), hint="Look for a quote or comment left open.") from None
+    except SqlglotParseError as error:
+        fault = error.errors[0] if error.errors else {}
+        cause = str(fault.get("description", error)).partition(" for <class")[0].partition(" but got <")[0]
+        raise ParseError(f"{cause} near {fault.get('highlight')!r} on line {fault.get('line')}") from None
+    statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    if len(statements) > 1:
+        raise SeveralStatementsError("the text holds more than one statement", hint="Send one query at a time.")
+    return statements[0]
+
+
+def _free_keywords(tokens: list[Token]) -> None:
+    """A keyword that the query gives as an alias (``AS end``) is a name wherever an operand is due."""
+    triples = list(zip(tokens, tokens[1:], [*tokens[2:], tokens[0]], strict=False))
+    words = [
+        (before.token_type, token)
+        for before, token, after in triples
+        if token.token_type not in _NEVER_NAMES and token.text.isidentifier()
+        if after.token_type not in (TokenType.L_PAREN, TokenType.STRING)
+    ]
+    aliases = {
+        token.text.lower()
+        for before, token in words
+        if before == TokenType.ALIAS and token.token_type not in Parser.TYPE_TOKENS
+    }
+    for before, token in words:
+        if token.text.lower() in aliases and (before in _BEFORE_OPERAND or before == TokenType.ALIAS):
+            token.token_type, token.text = TokenType.IDENTIFIER, token.text.lower()
+
+
+def _number_placeholders(tokens: list[Token]) -> list[Token]:
+    """Turns each ``?`` into ``$n``, since the tree is not translated in the order of the text."""
+    numbered, count = [], 0
+    for token in tokens:
+        if token.token_type == TokenType.PLACEHOLDER:
+            count += 1
+            numbered += [Token(TokenType.PARAMETER, "$"), Token.number(count)]
+        else:
+            numbered.append(token)
+    return numbered
+
+
+def name_of(identifier: exp.Expr) -> str:
+    return identifier.name if identifier.args.get("quoted") else identifier.name.lower()
+
+
+def unsupported(node: exp.Expr, hint: str = DUCKDB_HINT) -> UnsupportedError:
+    text = node.sql(unsupported_level=sqlglot.ErrorLevel.IGNORE)
+    return UnsupportedError(f"the pond dialect cannot run {text[:200]}", hint=hint)
+
+
+def expect_only(node: exp.Expr, clauses: str) -> None:
+    """Refuses a node with any other clause, which the translation would otherwise drop."""
+    known = clauses.split()
+    if any(value and clause not in known for clause, value in node.args.items()):
+        raise unsupported(node)
