@@ -14,6 +14,7 @@ from agentlake.server.http.intake import IntakeMiddleware
 from agentlake.server.service import Service
 from agentlake.server.swarm import config
 from agentlake.server.swarm import errors as swarm_errors
+from agentlake.workbench.routes import add_workbench
 from agentlake_engine.errors import Error
 
 
@@ -33,6 +34,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.state.service, app.state.access = service, access
     for routes in (sql, operations, config, access_control):
         app.include_router(routes.router)
+    add_workbench(app)
     app.add_middleware(IntakeMiddleware, service.limits, _error_response)
     app.add_middleware(AccessMiddleware, access, _error_response)
     return app

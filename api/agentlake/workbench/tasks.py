@@ -1,0 +1,74 @@
+"""What the page asks of the store. Each runs in one of the server's workers, and gives something that JSON can hold."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from agentlake import overview
+from agentlake.reports import Question, report_sql
+from agentlake_engine.limits import MIB
+
+if TYPE_CHECKING:
+    from agentlake.lake import Lake
+    from agentlake.server.workers.bodies import Body
+    from agentlake_engine.results.result import Page
+
+#: A page of long rows ends early. No value is clipped, and the total stays true.
+PAGE_CHARACTERS = 8 * MIB
+
+_CHOICES = """
+    SELECT list(DISTINCT project ORDER BY project), list(DISTINCT agent ORDER BY agent), min(created_at)
+    FROM (SELECT project, split_part(source_agent, '/', 1) AS agent, created_at FROM core.sessions)"""
+
+
+def write_json(lake: "Lake", body: "Body", task: Callable[["Lake"], object]) -> None:
+    body.write(msgspec.json.encode(task(lake)))
+
+
+def query(lake: "Lake", sql: str, limit: int, **how: Any) -> "Page":
+    """Every value is text, since a browser would round a long number."""
+    page = lake.sql(sql, **how).head(limit, as_text=True)
+    sizes = accumulate(sum(len(cell or "") for cell in row) for row in page.rows)
+    return replace(page, rows=page.rows[: max(sum(size <= PAGE_CHARACTERS for size in sizes), 1)])
+
+
+def report(lake: "Lake", limit: int, **question: Any) -> "Page":
+    return query(lake, statement(lake, **question), limit)
+
+
+def statement(lake: "Lake", **question: Any) -> str:
+    return report_sql(lake, Question(**question))
+
+
+def catalog(lake: "Lake") -> dict[str, object]:
+    from agentlake_engine.dialects import DIALECTS
+
+    [(projects, agents, earliest)] = lake.sql(_CHOICES).fetchall()
+    tables = overview.describe_tables(lake.manifest)
+    return {
+        "tables": tables,
+        "dialects": DIALECTS,
+        "projects": projects or [],
+        "agents": agents or [],
+        "earliest": earliest,
+    }
+
+
+def status(lake: "Lake") -> dict[str, object]:
+    checked = {source.name: lake.checked_at(source) for source in lake.manifest.sources}
+    return {**asdict(overview.status(lake.manifest)), "checked_at": checked}
+
+
+def search(lake: "Lake", **asked: Any) -> object:
+    from agentlake.search import search
+
+    return search(lake, **asked)
+
+
+def transcript(lake: "Lake", **asked: Any) -> object:
+    from agentlake.transcript import read_transcript
+
+    return read_transcript(lake, **asked)
