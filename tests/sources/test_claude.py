@@ -130,21 +130,27 @@ def test_what_the_harness_wrote_is_not_a_prompt(tmp_path, record):
 
 
 @pytest.mark.parametrize("kind", ["image", "document"])
-def test_a_payload_stays_out_of_the_search_text_and_the_variant(tmp_path, kind):
+def test_a_payload_is_kept_once_in_the_raw_record(tmp_path, kind):
     block = {"type": kind, "source": {"type": "base64", "media_type": "image/png", "data": "QUJD" * 500_000}}
     reading = read(t.write_claude(tmp_path, "s", [t.claude_user("u", [t.text("see"), block])]))
     assert reading.texts == ["see\nimage/png"]
-    assert (reading.parts[1].variant, len(reading.parts[1].data)) == (
+    assert (reading.parts[1].variant, reading.parts[1].data) == (
         {"data_kind": "string", "media_type": "image/png"},
-        2_000_000,
+        None,
     )
+    assert reading.messages[0].options["source"]["raw_record"]["message"]["content"][1] == block
+
+
+def test_counts_written_as_text_still_count(tmp_path):
+    assert read(t.write_claude(tmp_path, "s", [t.claude_assistant("a", "hi", tokens=("10", "5"))])).tokens == 15
 
 
 def test_a_tool_that_the_provider_runs_ends_inside_the_response(tmp_path):
     call = {"type": "server_tool_use", "id": "srv", "name": "web_search", "input": {}}
     result = {"type": "web_search_tool_result", "tool_use_id": "srv", "content": {"error_code": "unavailable"}}
-    [use] = read(t.write_claude(tmp_path, "s", [t.claude_assistant("a", [call, result])])).uses
-    assert (use.outcome, use.error_signature) == ("error", "unavailable")
+    reading = read(t.write_claude(tmp_path, "s", [t.claude_assistant("a", [call, result])]))
+    [use] = reading.uses
+    assert (use.outcome, use.error_signature, reading.texts) == ("error", "unavailable", [])
 
 
 def test_a_half_written_line_arrives_once_it_is_whole(tmp_path):

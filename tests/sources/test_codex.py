@@ -204,4 +204,4 @@ def test_patches_malformed_arguments_and_images(tmp_path):
     reading = read(t.write_codex(tmp_path, PARENT, records))
     assert [use.file_path for use in reading.uses] == ["a b.py", None]
     assert reading.parts[1].variant["params"] == '{"command": ['
-    assert (reading.texts, reading.parts[2].data) == (["image/png"], b"QUJD")
+    assert (reading.texts, reading.parts[2].data) == (["image/png"], None)

@@ -1,5 +1,6 @@
 """Builds the parts of a message, and its search text, in the same shape for every format."""
 
+import re
 from typing import Any
 
 from agentlake_ingest.records import Json, Message, Part
@@ -41,17 +42,14 @@ def _tool_part(kind: str, provenance: str, call_id: Any, name: Any, variant: Jso
     return Part(id="", type=kind, provenance=provenance, variant=variant, tool_name=name, call_id=call_id)
 
 
-def file_part(media_type: Any, file_name: Any, *, url: Any = None, base64: Any = None) -> Part:
-    """A ``data:`` URL counts as a payload, which keeps it out of the search text."""
-    url, payload = as_text(url), as_text(base64)
+def file_part(media_type: Any, file_name: Any, url: Any) -> Part:
+    """An inline payload, a ``data:`` URL included, is left to the raw record, which has to be stored whole anyway."""
+    url = as_text(url)
     if url and url.startswith("data:"):
-        header, _, payload = url.partition(",")
-        url, media_type = None, media_type or header.removeprefix("data:").partition(";")[0]
-    variant = present(
-        data_kind="url" if url else "string", media_type=as_text(media_type), file_name=as_text(file_name)
-    )
-    data = (url or payload or "").encode()
-    return Part(id="", type="file", provenance=CONVERSATIONAL, variant=variant, data=data)
+        url, media_type = None, media_type or re.split("[:;,]", url[:200])[1]
+    kind = "url" if url else "string"
+    variant = present(data_kind=kind, media_type=as_text(media_type), file_name=as_text(file_name))
+    return Part(id="", type="file", provenance=CONVERSATIONAL, variant=variant, data=url.encode() if url else None)
 
 
 def message_of(

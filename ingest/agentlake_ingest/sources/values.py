@@ -17,6 +17,7 @@ from agentlake_ingest.records import Json
 _WRITABLE_DEPTH = 248
 _COPYABLE_BYTES = 1 << 15
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_DIGITS = re.compile(r"-?[0-9]{1,20}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _YEAR_10000 = 253_402_300_800_000_000
@@ -124,6 +125,9 @@ def as_list(value: object) -> list[Any]:
 
 
 def as_int(value: object) -> int | None:
+    """Some proxies, and any text column, hold numbers as their digits."""
+    if type(value) is str and _DIGITS.fullmatch(value):
+        value = int(value)
     if (type(value) is int or type(value) is float) and -_LARGEST_COUNT < value < _LARGEST_COUNT:
         return round(value)
     return None

@@ -7,6 +7,7 @@ from xxhash import xxh3_64_intdigest
 
 from agentlake_ingest.records import Json, Message, Part
 from agentlake_ingest.sources.parts import (
+    CONVERSATIONAL,
     INJECTED,
     call_part,
     file_part,
@@ -95,8 +96,9 @@ class ClaudeMessages:
         if kind in ("image", "document", "file"):
             source = as_object(block.get("source")) or block
             name = block.get("file_name") or block.get("title")
-            return file_part(source.get("media_type"), name, url=source.get("url"), base64=source.get("data"))
-        return text_part(block)
+            return file_part(source.get("media_type"), name, source.get("url"))
+        # The result of a tool that the provider runs is no more conversation than any other result.
+        return text_part(block, INJECTED if "tool_use_id" in as_object(block) else CONVERSATIONAL)
 
 
 def _substance(record: Json) -> list[Any]:

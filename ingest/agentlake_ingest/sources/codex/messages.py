@@ -146,9 +146,9 @@ def _conversation(item: Json) -> tuple[str, list[Part]]:
 
 def _content_part(block: Any) -> Part:
     fields = as_object(block)
-    if "text" in fields:
-        return text_part(fields["text"])
+    if "text" in fields or fields.get("type") in ("input_text", "output_text"):
+        return text_part(fields.get("text"))
     if fields.get("type") in ("input_image", "input_file", "input_audio"):
         url = fields.get("image_url") or fields.get("audio_url") or fields.get("file_url")
-        return file_part(None, fields.get("filename"), url=url, base64=fields.get("file_data"))
+        return file_part(None, fields.get("filename"), url)
     return text_part(block)

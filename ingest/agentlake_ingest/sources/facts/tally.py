@@ -23,7 +23,7 @@ _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _STATED_EXIT = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
 #: How the agents word a user's refusal.
 _DECLINED = re.compile(
-    r"(?:<tool_use_error>|Error: )?(?:The user doesn't want to|\[Request interrupted by user|User rejected"
+    r"(?:<tool_use_error>|Error: )?(?:The user doesn['’]t want to|\[Request interrupted by user|User rejected"
     r"|The user (?:rejected|declined|dismissed)|[^\n]{0,80}(?:rejected|aborted) by user)"
 )
 

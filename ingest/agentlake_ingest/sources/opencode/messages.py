@@ -70,7 +70,7 @@ def _part(item: Any, part_id: str = "") -> Part:
 
 def _file(file: Json) -> Part:
     name, url = file.get("filename") or file.get("name"), file.get("url") or file.get("uri")
-    return file_part(file.get("mime"), name, url=url, base64=file.get("data"))
+    return file_part(file.get("mime"), name, url)
 
 
 def _with_results(message: Message) -> Iterator[Message]:
