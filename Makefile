@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: bench bench-small demo test lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -20,3 +20,16 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(VENV)/.bench-installed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	touch $@
+
+bench: $(VENV)/.bench-installed
+	$(BIN)/python -m bench --size 1GB
+	$(BIN)/python -m bench --size 10GB
+	$(BIN)/python -m bench --size 1GB --report
+
+bench-small: $(VENV)/.bench-installed
+	$(BIN)/python -m bench --size 20MB --clean all
+	$(BIN)/python -m bench --size 20MB --runs 1

@@ -1,0 +1,1 @@
+"""agentlake against its peers. ``python -m bench --help`` lists the commands; docs/performance.md has the method."""

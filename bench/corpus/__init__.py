@@ -1,0 +1,1 @@
+"""Seeded data: the same seed and size always give the same bytes."""

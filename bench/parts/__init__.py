@@ -1,0 +1,19 @@
+"""The parts of the benchmark, in the order that they run. Each builds what it needs, so any can run alone."""
+
+from collections.abc import Callable
+
+from bench.parts import exports, latency, queries, sync
+from bench.run import Run
+
+PARTS: dict[str, Callable[[Run], None]] = {
+    "sync": sync.first_sync,
+    "resync": sync.later_syncs,
+    "swarm-sync": sync.swarm_sync,
+    "sources": sync.real_sources,
+    "queries": queries.time_queries,
+    "translation": latency.translation,
+    "export": exports.time_exports,
+    "http": latency.over_http,
+    "cold": latency.cold_start,
+}
+GROWTH_PARTS = ("sync", "queries", "export")

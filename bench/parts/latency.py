@@ -1,0 +1,83 @@
+"""What agentlake adds to a small query: translation, HTTP, and starting the command line."""
+
+import subprocess
+import sys
+from functools import partial
+from statistics import median
+
+import orjson
+
+import agentlake
+from bench.measure import BenchError, Repeats, run_command
+from bench.parts.queries import difference
+from bench.peers.ours import fresh
+from bench.peers.plain_duckdb import PlainDuckdb
+from bench.queries import Query
+from bench.results import OURS, Figure
+from bench.run import Run
+from bench.servers import HOST, fetch, free_port, wait_until_up
+
+HTTP, COLD = "small query by HTTP", "small query by command line"
+
+_SMALL = Query(
+    name="small", category="latency", duckdb="SELECT source_agent, count(*) AS n FROM sessions GROUP BY 1 ORDER BY 1"
+)
+_MANY = Repeats(runs=200, budget_seconds=5)
+
+
+def translation(run: Run) -> None:
+    """The time to check and plan a statement in a translated dialect, less that of its duckdb form."""
+    for dialect, swarm in (("pond", False), ("sqlite", True)):
+        subject = f"translation from {dialect}"
+        if queries := [query for query in run.queries if query.on_swarm == swarm and getattr(query, dialect)]:
+            with run.recorder.attempt(subject, OURS), agentlake.open(run.workspace.store(swarm=swarm)) as lake:
+                plan = partial(_planning_seconds, run, lake)
+                added = {query.name: plan(query, dialect) - plan(query, "duckdb") for query in queries}
+                slowest = max(added, key=added.__getitem__)
+                run.recorder.add(f"{subject}: median", OURS, Figure(median(added.values())))
+                run.recorder.add(f"{subject}: most", OURS, Figure(added[slowest], note=slowest))
+
+
+def _planning_seconds(run: Run, lake: agentlake.Lake, query: Query, dialect: str) -> float:
+    def plan() -> None:
+        lake.sql(fresh(getattr(query, dialect)), dialect=dialect)
+
+    plan()
+    return run.repeats.seconds(plan)
+
+
+def over_http(run: Run) -> None:
+    bare, port = PlainDuckdb(run.workspace), free_port()
+    bare.prepare(_SMALL)
+    command = ["agentlake", "serve", "--store", str(run.workspace.store()), "--host", HOST, "--port", str(port)]
+    quiet = subprocess.DEVNULL
+    with run.recorder.attempt(HTTP, OURS), subprocess.Popen(command, stdout=quiet, stderr=quiet) as server:
+        try:
+            connection = wait_until_up(server, port, "/health")
+
+            def ask() -> bytes:
+                return fetch(connection, "/api/sql", orjson.dumps({"sql": fresh(_SMALL.duckdb)}))
+
+            _check(ask(), bare)
+            _MANY.seconds(ask)  # Until its spare workers have started, they take the server's cores.
+            run.recorder.add(HTTP, OURS, Figure(_MANY.seconds(ask)))
+            run.recorder.add(HTTP, bare.name, Figure(_MANY.seconds(lambda: bare.run(_SMALL, None))))
+            connection.close()
+        finally:
+            server.terminate()
+
+
+def cold_start(run: Run) -> None:
+    bare = PlainDuckdb(run.workspace)
+    bare.prepare(_SMALL)
+    command = ["agentlake", "sql", _SMALL.duckdb, "--store", str(run.workspace.store())]
+    with run.recorder.attempt(COLD, OURS):
+        _check(run_command([*command, "--format", "json"]).output, bare)
+        for who, timed in ((OURS, command), (bare.name, [sys.executable, "-c", "import duckdb"])):
+            start = partial(subprocess.run, timed, stdout=subprocess.DEVNULL, check=True)
+            run.recorder.add(COLD, who, Figure(_MANY.seconds(start)))
+
+
+def _check(reply: str | bytes, bare: PlainDuckdb) -> None:
+    if differs := difference(orjson.loads(reply)["rows"], bare.run(_SMALL, None)):
+        raise BenchError(f"ANSWER DIFFERS from {bare.name}: {differs}")
