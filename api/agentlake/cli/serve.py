@@ -5,12 +5,13 @@ import os
 import socket
 import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from agentlake.server.http.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access
 from agentlake.server.http.app import create_app
-from agentlake.server.http.listening import listen, serve, url_of
+from agentlake.server.http.listening import listen, listen_at_file, run_until_stopped, serve, url_of
 from agentlake.server.monitoring import logging_to_stderr
-from agentlake.server.service import Service, run_until_stopped
+from agentlake.server.service import Service
 from agentlake.server.watcher import watching
 from agentlake.terminal import one_line
 from agentlake_engine.errors import UsageError
@@ -24,6 +25,7 @@ _WARM_WORKERS = 4
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help=f"default: 127.0.0.1; any other needs {TOKEN_VARIABLE}")
     parser.add_argument("--port", type=int, default=DEFAULT_PORT, help=f"default: {DEFAULT_PORT}; 0 takes a free one")
+    parser.add_argument("--socket", type=Path, metavar="FILE", help="listen on a Unix socket, and on no port")
     parser.add_argument(
         "--allowed-host",
         action="append",
@@ -38,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
     if not 0 <= args.port < 65536:
         raise UsageError(f"the port must be from 0 to 65535, not {args.port}")
     hosts = [args.host, *args.allowed_host, *os.environ.get(HOSTS_VARIABLE, "").split(",")]
-    # Taken out of the environment, so that no worker has it.
-    token = os.environ.pop(TOKEN_VARIABLE, "").strip()
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     access = Access(token or None, tuple(filter(None, map(str.strip, hosts))))
-    with listen(args.host, args.port, access) as listener, logging_to_stderr():
+    listener = listen_at_file(args.socket) if args.socket else listen(args.host, args.port, access)
+    with listener, logging_to_stderr():
         run_until_stopped(_serve(args, access, listener))
     return 0
 

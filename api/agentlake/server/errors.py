@@ -25,6 +25,12 @@ class BodyTooLargeError(LimitError):
     """The request's body is past its limit."""
 
 
+class MediaTypeError(Error):
+    """The request's body is not declared as JSON."""
+
+    code = "bad_media_type"
+
+
 class UnauthorizedError(Error):
     """The request lacks the server's token."""
 

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -55,19 +56,21 @@ class Exports:
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
 
-    def keep(self, draft: Path) -> Path:
-        """Makes it findable by its name. Older exports make room for it."""
+    def keep(self, draft: Path) -> tuple[Path, int]:
+        """Makes it findable by its name, and returns its path and size. Older exports make room for it."""
         try:
+            size = draft.stat().st_size
             kept = draft.replace(draft.parent.parent / draft.name)
         except OSError as error:
             raise ExportError(f"cannot keep the result: {error.strerror}", hint="Run the query again.") from error
         self.expire()
-        return kept
+        return kept, size
 
-    def find(self, name: str) -> Path:
+    def open(self, name: str) -> BinaryIO:
         self.expire()
-        if _NAME.fullmatch(name) and (path := self.folder / name).is_file() and not path.is_symlink():
-            return path
+        if _NAME.fullmatch(name) and not (path := self.folder / name).is_symlink():
+            with suppress(OSError):
+                return path.open("rb")
         raise NotFoundError(f"there is no export {name!r}", hint="Exports expire. Run the query again.")
 
     def expire(self) -> None:

@@ -1,5 +1,6 @@
 """Checks the body of a request, or the arguments of a tool, against a model that also documents it."""
 
+import codecs
 from typing import Any, Self
 
 import msgspec
@@ -8,14 +9,17 @@ from pydantic import BaseModel, ValidationError
 from agentlake_engine.errors import UsageError
 
 
+def decode_body(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8)) if body.strip() else {}
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(f"the body is not JSON: {error}") from None
+
+
 class Arguments(BaseModel):
     @classmethod
     def from_json(cls, body: bytes) -> Self:
-        try:
-            given = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf")) if body.strip() else {}
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise UsageError(f"the body is not JSON: {error}") from None
-        return cls.checked(given)
+        return cls.checked(decode_body(body))
 
     @classmethod
     def checked(cls, given: object) -> Self:

@@ -6,13 +6,11 @@ import logging
 import math
 import os
 import shutil
-import signal
 import tempfile
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
@@ -30,18 +28,6 @@ log = logging.getLogger(__name__)
 _TIDY_EVERY_SECONDS = 30
 
 
-def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
-    """SIGTERM unwinds it as Ctrl-C does, so that it ends its workers and removes its files."""
-
-    async def stoppable() -> None:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
-        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
-        await task
-
-    with suppress(asyncio.CancelledError):
-        asyncio.run(stoppable())
-
-
 class Service:
     def __init__(self, store: StorePath, *, warm_workers: int) -> None:
         location = store_location(store)
@@ -52,7 +38,7 @@ class Service:
         self.settings = Settings(self._settings_file())
         self.monitor = Monitor()
         self._scratch = Path(tempfile.mkdtemp(prefix="agentlake-server-"))
-        self.exports = Exports(self.local and self.local.root, self._scratch, self.settings)
+        self.exports = Exports(self.local.root if self.local else None, self._scratch, self.settings)
         self.executor = Executor(self.location, self._scratch, self.settings, self.monitor, warm_workers)
         self.monitor.gauge("agentlake_queries_running", "Queries that hold a slot", lambda: self.executor.slots.taken)
         self.monitor.gauge("agentlake_workers", "Worker processes that are warm", lambda: self.executor.pool.size)

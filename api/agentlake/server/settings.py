@@ -57,6 +57,7 @@ HTTP_MAX_ROWS = Setting("DB_QUERY_HTTP_MAX_ROWS", 1000, "Rows that /api/db-query
 MCP_BUDGET_MS = Setting("DB_QUERY_MCP_BUDGET_MS", 5000, "Time for the db-query tool", most=_LARGEST_TIME)
 MCP_MAX_ROWS = Setting("DB_QUERY_MCP_MAX_ROWS", 100, "Rows that the db-query tool returns")
 CONCURRENCY_CAP = Setting("DB_QUERY_CONCURRENCY_CAP", 3, "Queries that run at once, over all routes and tools")
+MCP_MAX_BYTES = Setting("AGENTLAKE_MCP_MAX_BYTES", 10_000, "Size of a db-query tool result", least=2000)
 EXPORT_BUDGET_MS = Setting(
     "AGENTLAKE_EXPORT_BUDGET_MS", 600_000, "Time for /api/sql in the other formats", most=_LARGEST_TIME
 )
@@ -66,13 +67,14 @@ WORKER_THREADS = Setting("AGENTLAKE_WORKER_THREADS", 0, "Threads of one query; 0
 QUERY_DISK_MB = Setting("AGENTLAKE_QUERY_DISK_MB", 16_384, "Disk for one query's spills, and its result", most=2**30)
 EXPORT_KEEP_SECONDS = Setting("AGENTLAKE_EXPORT_KEEP_SECONDS", 3600, "Age at which an export link expires")
 EXPORT_KEEP_MB = Setting("AGENTLAKE_EXPORT_KEEP_MB", 2048, "Size of all linked exports, past which the oldest expire")
+EXPORT_READ_MB = Setting("AGENTLAKE_EXPORT_READ_MB", 100, "Size of an export that MCP can read as a resource")
 
 SETTINGS = {
     setting.key: setting
     for setting in (
         *(BOUNDED, HTTP_BUDGET_MS, HTTP_MAX_ROWS, MCP_BUDGET_MS, MCP_MAX_ROWS, CONCURRENCY_CAP),
-        *(EXPORT_BUDGET_MS, MAX_WORKERS, WORKER_MEMORY_MB, WORKER_THREADS, QUERY_DISK_MB),
-        *(EXPORT_KEEP_SECONDS, EXPORT_KEEP_MB),
+        *(MCP_MAX_BYTES, EXPORT_BUDGET_MS, MAX_WORKERS, WORKER_MEMORY_MB, WORKER_THREADS, QUERY_DISK_MB),
+        *(EXPORT_KEEP_SECONDS, EXPORT_KEEP_MB, EXPORT_READ_MB),
     )
 }
 

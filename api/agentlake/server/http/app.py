@@ -1,39 +1,39 @@
 """Puts the routes, MCP and the middleware together."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 from fastapi import FastAPI, Request
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.responses import Response
+from starlette.routing import Route
 
 from agentlake import __version__
 from agentlake.server.http import access as access_control
 from agentlake.server.http import operations, responses, sql
 from agentlake.server.http.access import Access, AccessMiddleware
 from agentlake.server.http.intake import IntakeMiddleware
+from agentlake.server.mcp import over_http
+from agentlake.server.pond import errors as pond_errors
+from agentlake.server.pond import routes as pond
 from agentlake.server.service import Service
-from agentlake.server.swarm import config
+from agentlake.server.swarm import config, db_query
 from agentlake.server.swarm import errors as swarm_errors
 from agentlake.workbench.routes import add_workbench
 from agentlake_engine.errors import Error
 
 
 def create_app(service: Service, access: Access) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-
+    mcp = over_http(service)
     app = FastAPI(
         title="agentlake",
         summary="Read-only SQL, search and export over everything AI agents did",
         version=__version__,
         redoc_url=None,
-        lifespan=lifespan,
+        lifespan=lambda _: mcp.run(),
         exception_handlers={Error: _handle_error},
     )
     app.state.service, app.state.access = service, access
-    for routes in (sql, operations, config, access_control):
+    for routes in (sql, db_query, config, pond, operations, access_control):
         app.include_router(routes.router)
+    app.router.routes += [Route(path, StreamableHTTPASGIApp(mcp)) for path in ("/mcp", "/mcp/")]
     add_workbench(app)
     app.add_middleware(IntakeMiddleware, service.limits, _error_response)
     app.add_middleware(AccessMiddleware, access, _error_response)
@@ -44,6 +44,8 @@ def _error_response(path: str, error: Error) -> Response:
     """In the shape that the route's clients know."""
     if path.startswith(("/api/db-query", "/api/config")):
         return swarm_errors.error_response(error)
+    if path.startswith("/v1/"):
+        return pond_errors.error_response(error)
     return responses.error_response(error)
 
 

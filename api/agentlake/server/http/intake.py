@@ -66,7 +66,7 @@ class IntakeMiddleware:
             await send(message)
 
         with anyio.CancelScope() as handling:
-            gone.add_done_callback(lambda _: answering or handling.cancel())
+            gone.add_done_callback(lambda _: None if answering else handling.cancel())
             try:
                 await self._app(scope, replay, send_noted)
             finally:

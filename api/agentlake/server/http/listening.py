@@ -2,7 +2,13 @@
 
 import asyncio
 import errno
+import os
+import signal
 import socket
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -13,6 +19,7 @@ from agentlake_engine.errors import UsageError
 
 #: For queries that are running when the server is told to stop.
 _SHUTDOWN_SECONDS = 3
+_BACKLOG = 2048
 
 
 def listen(host: str, port: int, access: Access) -> socket.socket:
@@ -24,7 +31,7 @@ def listen(host: str, port: int, access: Access) -> socket.socket:
                 f"listening on {host or 'every address'} needs a token, because transcripts hold secrets",
                 hint=f"Set {TOKEN_VARIABLE} to a long random string, or leave out --host.",
             )
-        listener = socket.create_server(address, family=family, backlog=1024)
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise ListenError(
@@ -37,9 +44,40 @@ def listen(host: str, port: int, access: Access) -> socket.socket:
     return listener
 
 
+def listen_at_file(path: Path) -> socket.socket:
+    """A Unix socket that only its owner can use. It replaces one that no server listens on any more."""
+    if not hasattr(socket, "AF_UNIX"):
+        raise UsageError("this system has no Unix sockets", hint="Use --port.")
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+                path.unlink()
+    mask = os.umask(0o177)
+    try:
+        return socket.create_server(str(path), family=socket.AF_UNIX, backlog=_BACKLOG)
+    except OSError as error:
+        raise ListenError(f"cannot listen on {path}: {os.strerror(error.errno) if error.errno else error}") from error
+    finally:
+        os.umask(mask)
+
+
 def url_of(listener: socket.socket) -> str:
+    if isinstance(listener.getsockname(), str):
+        return f"unix:{listener.getsockname()}"
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
+    """SIGTERM unwinds it as Ctrl-C does, so that it ends its workers and removes its files."""
+
+    async def stoppable() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
+        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+        await task
+
+    with suppress(asyncio.CancelledError):
+        asyncio.run(stoppable())
 
 
 async def serve(app: ASGIApp, listener: socket.socket) -> None:

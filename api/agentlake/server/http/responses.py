@@ -25,6 +25,7 @@ STATUSES = {
     "forbidden": 403,
     "not_found": 404,
     "timeout": 408,
+    "bad_media_type": 415,
     "busy": 429,
     "internal": 500,
     **dict.fromkeys(("no_store", "store_failed", "store_damaged", "store_format", "worker_lost"), 503),
@@ -68,16 +69,19 @@ async def respond(
     with service.exports.draft(format) as path:
         answer = await service.executor.run(partial(written, write=write, path=path), output=path.parent, **how)
         headers = {SNAPSHOT_HEADER: answer.snapshot}
-        if format != "json":
-            headers["content-disposition"] = f'attachment; filename="result.{format}"'
         if answer.value is not None:
             return Response(answer.value, headers=headers, media_type=MEDIA_TYPES[format])
         try:
-            file = path.open("rb")
+            return file_response(path.open("rb"), f"result.{format}", headers)
         except OSError as error:
             raise ExportError(f"cannot read the result: {error.strerror}", hint="Run the query again.") from error
-    headers["content-length"] = str(os.fstat(file.fileno()).st_size)
-    return StreamingResponse(_blocks(file), headers=headers, media_type=MEDIA_TYPES[format])
+
+
+def file_response(file: BinaryIO, name: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Sends a file that is open already, and so may be removed meanwhile."""
+    size = os.fstat(file.fileno()).st_size
+    headers = {"content-length": str(size), "content-disposition": f'attachment; filename="{name}"', **(headers or {})}
+    return StreamingResponse(_blocks(file), headers=headers, media_type=MEDIA_TYPES[name.rpartition(".")[2]])
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

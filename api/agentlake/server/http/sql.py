@@ -1,4 +1,4 @@
-"""``POST /api/sql``."""
+"""``POST /api/sql``, and the download of linked exports."""
 
 from functools import partial
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 from starlette.responses import Response
 
 from agentlake.server.exports import MEDIA_TYPES
-from agentlake.server.http.responses import respond, service_of
+from agentlake.server.http.responses import file_response, respond, service_of
 from agentlake.server.requests import Arguments
 from agentlake.server.settings import EXPORT_BUDGET_MS, HTTP_BUDGET_MS
 from agentlake.server.workers.bodies import write_result
@@ -44,3 +44,9 @@ async def run_sql(request: Request) -> Response:
         seconds = min(asked.timeout_seconds, max(longest, seconds or 0))
     write = partial(write_result, **asked.model_dump(exclude={"timeout_seconds"}, exclude_none=True))
     return await respond(service, write, format, entry="/api/sql", seconds=seconds, sql=asked.sql)
+
+
+@router.get("/api/exports/{name}", response_class=Response)
+async def download_export(request: Request, name: str) -> Response:
+    """The file behind a `pond-sql-export://NAME` link."""
+    return file_response(service_of(request).exports.open(name), name)

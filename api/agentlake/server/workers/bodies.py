@@ -5,11 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
+import msgspec
+
 from agentlake_engine.errors import ExportError
 from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 def prepared(path: Path) -> Path:
@@ -56,6 +60,10 @@ class Body(io.RawIOBase):
 def written(lake: "Lake", write: Callable[["Lake", Body], object], path: Path) -> bytes | None:
     write(lake, body := Body(path))
     return body.finish()
+
+
+def write_as_json(lake: "Lake", body: Body, task: Callable[["Lake"], object]) -> None:
+    body.write(_ENCODER.encode(task(lake)))
 
 
 def write_result(

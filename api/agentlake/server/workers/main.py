@@ -10,7 +10,6 @@ import threading
 import time
 import traceback
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from agentlake.lake import Lake
@@ -77,23 +76,21 @@ def _bare(error: Error) -> Error:
     return copy.copy(error)
 
 
-def _read_jobs(source: BinaryIO, jobs: "queue.SimpleQueue[bytes]", scratch: str) -> None:
+def _read_jobs(source: BinaryIO, jobs: "queue.SimpleQueue[bytes]", server_scratch: str) -> None:
     """The pipe closes however the server ends, and this thread sees it even while a query runs."""
     while len(header := source.read(LENGTH.size)) == LENGTH.size:
         jobs.put(source.read(*LENGTH.unpack(header)))
-    shutil.rmtree(scratch, ignore_errors=True)
-    with suppress(OSError):
-        Path(scratch).parent.rmdir()
+    shutil.rmtree(server_scratch, ignore_errors=True)
     os._exit(0)
 
 
-def main(store: str, scratch: str) -> None:
+def main(store: str, server_scratch: str, scratch: str) -> None:
     os.umask(0o077)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     # Whatever a library prints must not pass for a reply.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_jobs, args=(os.fdopen(os.dup(0), "rb"), jobs, scratch), daemon=True).start()
+    threading.Thread(target=_read_jobs, args=(os.fdopen(os.dup(0), "rb"), jobs, server_scratch), daemon=True).start()
     runner = Runner(store, scratch)
     while True:
         message = framed(runner.run(pickle.loads(jobs.get())))

@@ -113,7 +113,7 @@ class Pool:
             self._idle.append(worker)
 
     def _retire(self, worker: Worker, reason: str) -> None:
-        worker.kill(reason)
+        worker.kill()
         if life := self._life_of.pop(worker, None):
             self._living.discard(life)
             self._ended(reason)
@@ -126,7 +126,7 @@ class Pool:
         worker = None
         try:
             scratch.mkdir(mode=0o700, parents=True)
-            worker = await Worker.start(self._store, scratch)
+            worker = await Worker.start(self._store, self._scratch, scratch)
             await asyncio.wait_for(worker.ask(Job(warm_up, None, self._allowance())), _START_SECONDS)
             self._life_of[worker] = cast("asyncio.Task[None]", asyncio.current_task())
             self._offer(worker)

@@ -24,13 +24,11 @@ class Worker:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
         self._usage = psutil.Process(process.pid)
-        #: Why the server ended it.
-        self.killed_for: str | None = None
 
     @classmethod
-    async def start(cls, store: str, scratch: Path) -> "Worker":
+    async def start(cls, store: str, server_scratch: Path, scratch: Path) -> "Worker":
         main = f"{__package__}.main"
-        return cls(await start_module(main, store, str(scratch), stdout=asyncio.subprocess.PIPE))
+        return cls(await start_module(main, store, str(server_scratch), str(scratch), stdout=asyncio.subprocess.PIPE))
 
     async def ask(self, job: Job) -> Reply:
         jobs, replies = self._process.stdin, self._process.stdout
@@ -54,9 +52,8 @@ class Worker:
             return 0
         return usage.rss - int(getattr(usage, "shared", 0))
 
-    def kill(self, reason: str) -> None:
-        if self._process.returncode is None and self.killed_for is None:
-            self.killed_for = reason
+    def kill(self) -> None:
+        if self._process.returncode is None:
             # asyncio's own kill() may reap the child, which its watcher then warns about.
             with suppress(psutil.Error):
                 self._usage.kill()
@@ -65,5 +62,5 @@ class Worker:
         await self._process.wait()
 
     async def close(self) -> None:
-        self.kill("shutdown")
+        self.kill()
         await self._process.communicate()

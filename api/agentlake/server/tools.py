@@ -1,0 +1,48 @@
+"""What an MCP tool of this server consists of."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import mcp_types as types
+
+from agentlake.server.requests import Arguments
+from agentlake.server.service import Service
+
+SNAPSHOT_META = "agentlake/snapshot"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    title: str
+    description: str
+    arguments: type[Arguments]
+    #: Checks the arguments itself, since each tool has its own way to report a fault.
+    call: Callable[[Service, dict[str, Any]], Awaitable[types.CallToolResult]]
+    #: Claude Code shows a result up to this length, where it would otherwise save it to a file.
+    max_characters: int | None = None
+
+    def listing(self) -> types.Tool:
+        return types.Tool(
+            name=self.name,
+            title=self.title,
+            description=self.description,
+            input_schema=self.arguments.input_schema(),
+            annotations=types.ToolAnnotations(
+                read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
+            ),
+            _meta={"anthropic/maxResultSizeChars": self.max_characters} if self.max_characters else None,
+        )
+
+
+def tool_result(
+    *blocks: str | types.ResourceLink, snapshot: str | None = None, structured: dict[str, Any] | None = None
+) -> types.CallToolResult:
+    """Without a snapshot, it is a failure."""
+    return types.CallToolResult(
+        content=[types.TextContent(text=block) if isinstance(block, str) else block for block in blocks],
+        structured_content=structured,
+        is_error=snapshot is None,
+        _meta={SNAPSHOT_META: snapshot} if snapshot else None,
+    )
