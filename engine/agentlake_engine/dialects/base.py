@@ -67,6 +67,8 @@ class Dialect:
     assumes_only_source: ClassVar[bool] = False
     #: A parameter that the statement has no placeholder for is an error.
     refuses_unused_params: ClassVar[bool] = False
+    #: The translation answers a plain EXPLAIN. EXPLAIN ANALYZE is always DuckDB's.
+    has_own_explain: ClassVar[bool] = False
 
     # The planner looks through these macros, to use an index or to read less of a row.
     #: ``f(json, '$.path')``, giving that value, its JSON text or its decoded string.

@@ -1,0 +1,127 @@
+"""Comparing and sorting, with SQLite's affinities, collations and order of storage classes."""
+
+from collections.abc import Sequence
+
+from agentlake_engine.dialects.sqlite.conversions import (
+    NUMERIC_AFFINITIES,
+    as_real,
+    is_null,
+    with_numeric_affinity,
+    with_text_affinity,
+)
+from agentlake_engine.dialects.sqlite.values import (
+    NUMBERS,
+    REAL,
+    TEXT,
+    Form,
+    Value,
+    all_classes,
+    boolean,
+    from_parts,
+    let_values,
+    macro,
+    widen,
+)
+from agentlake_engine.errors import UnsupportedError
+
+_EXACT_IN_DOUBLE = 2**53
+_POSITIVE = ((">", 0), ("<>", 0), (">=", 1))
+
+
+def compare(operator: str, left: Value, right: Value) -> Value:
+    """One of ``= <> < <= > >= IS``."""
+    if operator == "IS" and not (left.classes and right.classes):
+        return boolean(is_null(left if left.classes else right))
+    if Form.POSITIVE in left.forms and (operator, right.constant) in _POSITIVE:
+        return boolean(left.forms[Form.POSITIVE])
+    pair = comparands(left, right)
+    one, other = comparable(pair)
+    if operator == "IS":
+        return boolean(f"{one} IS NOT DISTINCT FROM {other}")
+    return boolean(f"{one} {operator} {other}", " = ".join(matchable(pair)) if operator == "=" else None)
+
+
+def is_in_list(subject: Value, candidates: Sequence[Value]) -> Value:
+    if not candidates:
+        return boolean("false")
+    converted = [subject, *(_facing(candidate.plain(), subject) for candidate in candidates)]
+    values = [collated(value, subject.collation) for value in converted]
+    truth, holds = (f"{first} IN ({', '.join(rest)})" for first, *rest in (comparable(values), matchable(values)))
+    return boolean(truth, holds)
+
+
+def comparands(left: Value, right: Value) -> list[Value]:
+    """The two sides once each has met the other's affinity and their collation."""
+    collation = collation_of([left, right])
+    return [collated(_facing(left, right), collation), collated(_facing(right, left), collation)]
+
+
+def collation_of(values: Sequence[Value]) -> str:
+    stated = [value for value in values if value.collation_stated]
+    return next((value.collation for value in stated or values if value.collation), "")
+
+
+def collated(value: Value, collation: str) -> Value:
+    """A value that compares bytewise as this one does under the collation."""
+    if collation in ("", "BINARY") or TEXT not in value.classes:
+        return value
+    if collation not in ("NOCASE", "RTRIM"):
+        raise UnsupportedError(
+            f"the collation {collation} belongs to the application that wrote the database",
+            hint="Add COLLATE BINARY or COLLATE NOCASE.",
+        )
+
+    def convert(held: Value) -> Value:
+        text = macro("lower", held.part(TEXT)) if collation == "NOCASE" else f"rtrim({held.part(TEXT)}, ' ')"
+        return from_parts({**held.parts(), TEXT: text})
+
+    return let_values(convert, value)
+
+
+def comparable(values: Sequence[Value]) -> list[str]:
+    """SQL for each that DuckDB compares as SQLite compares the values."""
+    classes = all_classes(values)
+    if len(classes) <= 1:
+        return [widen(value, classes) for value in values]
+    if classes == NUMBERS and _doubles_suffice(values):
+        return [as_real(value) for value in values]
+    return [macro("key", widen(value, classes)) for value in values]
+
+
+def matchable(values: Sequence[Value]) -> list[str]:
+    """Like ``comparable``, for finding where the first equals another. What can equal nothing may become NULL."""
+    subject, *others = values
+    if subject.classes == {TEXT} or all_classes(others) == {TEXT}:
+        return [value.part(TEXT) for value in values]
+    return comparable(values)
+
+
+def sort_key(value: Value, collation: str | None = None) -> str:
+    """SQL that sorts and groups as the value does."""
+    return (
+        value.forms.get(Form.KEY)
+        or comparable([collated(value, value.collation if collation is None else collation)])[0]
+    )
+
+
+def is_own_key(value: Value) -> bool:
+    """Whether values that compare equal are identical."""
+    return not value.dynamic and value.collation in ("", "BINARY")
+
+
+def _doubles_suffice(values: Sequence[Value]) -> bool:
+    """Whether at most one of them can be an integer that a double would round onto another's value."""
+    risky = [value for value in values if value.classes and not _is_small(value)]
+    return all(value.classes == {REAL} for value in risky) or (len(risky) == 1 and len(values) > 1)
+
+
+def _is_small(value: Value) -> bool:
+    return isinstance(value.constant, int | float) and abs(value.constant) < _EXACT_IN_DOUBLE
+
+
+def _facing(value: Value, other: Value) -> Value:
+    if other.affinity in NUMERIC_AFFINITIES and value.affinity not in NUMERIC_AFFINITIES:
+        return with_numeric_affinity(value)
+    if other.affinity == "text" and value.affinity is None:
+        return with_text_affinity(value)
+    return value

@@ -1,0 +1,1 @@
+"""SQLite's built-in functions, by family."""

@@ -1,0 +1,1 @@
+"""Queries: tables, joins, groups, compounds and the order of their rows."""

@@ -1,0 +1,115 @@
+"""FROM: its relations, and the joins between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from agentlake_engine.dialects.sqlite.context import Column, Context, Relation
+from agentlake_engine.dialects.sqlite.conversions import holds
+from agentlake_engine.dialects.sqlite.expressions.choices import coalesce
+from agentlake_engine.dialects.sqlite.expressions.comparisons import compare
+from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
+from agentlake_engine.dialects.sqlite.queries.json_tables import json_table
+from agentlake_engine.dialects.sqlite.queries.tables import stored_table
+from agentlake_engine.dialects.sqlite.replica.check import is_json_table
+from agentlake_engine.dialects.sqlite.syntax.tree import Name, Source
+from agentlake_engine.sql.text import folded_name
+
+
+@dataclass
+class From:
+    sources: Sequence[Source]
+    #: Of the query around this one.
+    outer: Context
+    relations: dict[Source, Relation] = field(default_factory=dict)
+    joined: dict[str, Column] = field(default_factory=dict)
+    _equalities: dict[Source, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._add(self.sources)
+
+    def context(self) -> Context:
+        return Context(self.outer.statement, self.outer, list(self.relations.values()), self.joined)
+
+    def body(self, context: Context, where: Sequence[str]) -> str:
+        """An inner join's condition may name any relation, so it joins the WHERE if no right join forbids that."""
+        conditions: list[str] = []
+        movable = all(source.join in ("INNER", "LEFT") for source in self.sources)
+        tables = f"FROM {self._joins(self.sources, context, conditions if movable else None)}" if self.sources else ""
+        conditions += where
+        return f"{tables} WHERE {' AND '.join(conditions)}" if conditions else tables
+
+    def _add(self, sources: Sequence[Source]) -> list[Relation]:
+        added: list[Relation] = []
+        for source in sources:
+            if source.nested:
+                right = self._add(source.nested)
+            else:
+                right = [relation := self._relation(source)]
+                relation.name = folded_name(source.alias or source.name)
+                relation.labels = (source.label, *relation.labels)
+                self.relations[source] = relation
+            self._equalities[source] = [
+                self._merge(name, source, added, right) for name in _shared(source, added, right)
+            ]
+            added += right
+        return added
+
+    def _relation(self, source: Source) -> Relation:
+        statement = self.outer.statement
+        if source.cte:
+            return statement.with_clauses[source.cte].relation(source.cte)
+        if is_json_table(source):
+            return json_table(source, self.context(), self._host(source))
+        if source in statement.checked.tables:
+            return stored_table(source, statement)
+        if source.select:
+            query = self.outer.query(source.select)
+        else:
+            query = rows_query(statement.checked.catalog_rows(source), statement.alias())
+        return query.as_relation(f"({query.as_table()})", statement.alias())
+
+    def _host(self, source: Source) -> Relation | None:
+        """The only relation before this one, if no outer join is involved."""
+        hosts = [relation for relation in self.relations.values() if relation.sql]
+        plain = all(each.join in ("INNER", "LEFT") and not each.nested for each in self.sources)
+        return hosts[0] if len(hosts) == 1 and plain and source.join == "INNER" else None
+
+    def _merge(self, name: str, source: Source, left: list[Relation], right: list[Relation]) -> str:
+        """Makes one column of those that USING names, and gives the condition."""
+        sides = (Context(self.outer.statement, None, left, self.joined), Context(self.outer.statement, None, right))
+        one, other = (column for side in sides if (column := side.column(Name(name))))
+        for column in (one, other):
+            if column.withheld:
+                raise column.withheld()
+        merged = {"RIGHT": other.value, "FULL": coalesce(one.value, other.value)}.get(source.join, one.value)
+        self.joined[folded_name(name)] = replace(one, value=merged)
+        next(each for each in right if folded_name(name) in each.columns).merged.add(folded_name(name))
+        return holds(compare("=", one.value, other.value))
+
+    def _joins(self, sources: Sequence[Source], context: Context, where: list[str] | None) -> str:
+        text = ""
+        for source in sources:
+            conditions = self._equalities[source] + ([holds(context.value(source.on))] if source.on else [])
+            if source.nested:
+                member = f"({self._joins(source.nested, context, None)})"
+            else:
+                relation = self.relations[source]
+                member = relation.sql and f"{relation.sql} AS {relation.alias}"
+            if not text:
+                text = member
+            elif source.join == "INNER" and where is not None:
+                where += conditions
+                text += member and f" CROSS JOIN {member}"
+            else:
+                text += f" {source.join} JOIN {member} ON {' AND '.join(conditions) or 'true'}"
+        return text
+
+
+def _shared(source: Source, left: list[Relation], right: list[Relation]) -> Sequence[str]:
+    if not source.natural:
+        return source.using
+    before, after = (
+        [name for relation in side for name, column in relation.columns.items() if not column.hidden]
+        for side in (left, right)
+    )
+    return [name for name in dict.fromkeys(after) if name in before]

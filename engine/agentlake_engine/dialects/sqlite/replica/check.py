@@ -1,0 +1,156 @@
+"""Has SQLite judge and plan a query.
+
+The query is respelled for the replica: tables that it lacks get stand-ins, and for the plan every source gets a label
+of its own, by which its loop can be recognised.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+
+from agentlake_engine.dialects.base import Scope
+from agentlake_engine.dialects.sqlite.functions.patterns import refused_full_text
+from agentlake_engine.dialects.sqlite.replica import catalog
+from agentlake_engine.dialects.sqlite.replica.database import Declaration, Rows, column_definitions
+from agentlake_engine.dialects.sqlite.replica.plan import Plan, read_plan
+from agentlake_engine.dialects.sqlite.replica.pragmas import is_harmless, refusal
+from agentlake_engine.dialects.sqlite.replica.sources import as_error, described_source, replica_of
+from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
+from agentlake_engine.dialects.sqlite.syntax.respelling import respell
+from agentlake_engine.dialects.sqlite.syntax.tree import Literal, Scalar, Source
+from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.sql.text import folded_name, identifier, literal
+from agentlake_engine.store.manifest import CORE, Table
+
+ROWID_NAMES = ("rowid", "_rowid_", "oid")
+
+_MASTERS = ("sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema")
+_SEARCHES = ("fts", "contains_tokens")
+
+
+def is_json_table(source: Source) -> bool:
+    return source.arguments is not None and folded_name(source.name) in ("json_each", "json_tree")
+
+
+def _is_catalog(source: Source) -> bool:
+    return folded_name(source.name) in _MASTERS or folded_name(source.name).startswith("pragma_")
+
+
+class Checked:
+    """A parsed query that SQLite accepts, and what its names mean."""
+
+    def __init__(self, parsed: Cursor, scope: Scope) -> None:
+        self.manifest = scope.manifest
+        self.tables: dict[Source, Table] = {}
+        #: The arguments of ``fts`` and ``contains_tokens``.
+        self.searches: dict[Source, tuple[str, str]] = {}
+        self._parsed = parsed
+        self._scope = scope
+        self._catalogs: list[Source] = []
+        for source in parsed.outline.sources:
+            if not (source.cte or source.select or is_json_table(source)):
+                self._resolve(source)
+        schemas = (table.schema for table in self.tables.values() if table.schema != CORE)
+        self._source = described_source(self._catalogs[0].schema, scope) if self._catalogs else next(schemas, None)
+        self._replica = replica_of(self._source, scope)
+        self._spellings = {source: self._catalog_spelling(source) for source in self._catalogs}
+        self._stand_ins = catalog.mentioned_tables(parsed.tokens, self._replica, scope) if self._catalogs else {}
+        for source, table in self.tables.items():
+            self._spellings[source] = self._table_spelling(source, table)
+        self.plan = self._judge()
+
+    def declaration(self, table: Table) -> Declaration:
+        if table.schema == CORE or table.kind == "helper":
+            return Declaration()
+        return replica_of(table.schema, self._scope).declaration(table.name)
+
+    def answer(self) -> Rows | None:
+        """The result of a query that reads the catalog alone, unless this SQLite lacks something that it needs."""
+        if self.tables or not self._catalogs or self._parsed.outline.recent:
+            return None
+        try:
+            return self._run(*self._respelled(labelled=False))
+        except sqlite3.Error:
+            return None
+
+    def catalog_rows(self, source: Source) -> Rows:
+        arguments = [argument.value for argument in source.arguments or () if isinstance(argument, Literal)]
+        if len(arguments) < len(source.arguments or ()):
+            raise UnsupportedError(
+                f"{source.name}() takes a column only in a short query that reads the catalog alone",
+                hint="Ask for the names first, and then for the data.",
+            )
+        name = self._spellings[source] or f"{identifier(source.name)}({', '.join('?' * len(arguments))})"
+        try:
+            return self._run(f"SELECT * FROM {name}", arguments)
+        except sqlite3.Error as error:
+            raise as_error(error, [], self._scope) from error
+
+    def _resolve(self, source: Source) -> None:
+        if _is_catalog(source):
+            self._catalogs.append(source)
+        elif source.arguments is not None and folded_name(source.name) in _SEARCHES:
+            texts = [
+                each.value for each in source.arguments if isinstance(each, Literal) and isinstance(each.value, str)
+            ]
+            if len(texts) != 2 or len(source.arguments) != 2:
+                raise QueryError(f"in FROM, {source.name}() takes two strings: a table's name, and what to look for")
+            schema, _, name = texts[0].rpartition(".")
+            self.tables[source], self.searches[source] = self._scope.resolve(schema or None, name), (texts[0], texts[1])
+        else:
+            self.tables[source] = self._scope.resolve(source.schema, source.name)
+            if source.arguments and self.tables[source].kind == "virtual":
+                raise refused_full_text()
+
+    def _catalog_spelling(self, source: Source) -> str:
+        """What to write for it, or nothing to leave a call as it is."""
+        if described_source(source.schema, self._scope) != self._source:
+            raise UnsupportedError("a query can read one source's catalog", hint="Ask about each in its own query.")
+        if folded_name(source.name) in _MASTERS:
+            return "sqlite_temp_master" if folded_name(source.schema or "") == "temp" else source.name
+        name = folded_name(source.name).removeprefix("pragma_")
+        if name in self._replica.pragmas:
+            value = self._replica.pragmas[name]
+            return f"(SELECT {literal(value) if isinstance(value, str) else value} AS {name})"
+        if not is_harmless(name, None) and isinstance(error := refusal(name, None), UnsupportedError):
+            raise error
+        return ""
+
+    def _table_spelling(self, source: Source, table: Table) -> str:
+        is_own = table.schema == (self._source or CORE) and self._replica.has(table.name)
+        if is_own and source.arguments is not None and source not in self.searches:
+            return ""
+        if is_own and source not in self.searches:
+            return identifier(table.name)
+        stored = {folded_name(column.name) for column in table.visible_columns}
+        withheld = [identifier(name) for name in self.declaration(table).columns if folded_name(name) not in stored]
+        score = ["_score"] if source in self.searches and folded_name(source.name) == "fts" else []
+        self._stand_ins[f"{source.label}_table"] = column_definitions(table) + withheld + score
+        return f"{source.label}_table"
+
+    def _judge(self) -> Plan:
+        for labelled in (True, False):
+            sql, values = self._respelled(labelled=labelled)
+            try:
+                return read_plan(self._run(f"EXPLAIN QUERY PLAN {sql}", values), self._replica)
+            except sqlite3.Error as error:
+                failure = error
+        raise as_error(failure, list(self.tables.values()), self._scope)
+
+    def _run(self, sql: str, values: Sequence[Scalar]) -> Rows:
+        with self._replica.standing_in(self._stand_ins):
+            return self._replica.run(sql, values)
+
+    def _respelled(self, *, labelled: bool) -> tuple[str, list[Scalar]]:
+        outline = self._parsed.outline
+        edits = [(start, end, " ") for start, end in outline.recent]
+        for source in outline.sources:
+            if spelling := self._spellings.get(source):
+                edits.append((source.start, source.alias_start, f" {spelling} "))
+            if source.aliasable and (labelled or (spelling and source.alias is None)):
+                edits.append(
+                    (source.alias_start, source.end, f" AS {source.label if labelled else identifier(source.name)} ")
+                )
+        for each in outline.qualifiers:
+            spelling = f" {each.source.label}" if labelled and each.source else each.table.text
+            edits.append((each.start, each.table.end, spelling))
+        return respell(self._parsed.sql, self._parsed.tokens, self._parsed.parameters, edits)

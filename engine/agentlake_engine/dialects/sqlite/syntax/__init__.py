@@ -1,0 +1,1 @@
+"""Reading SQLite's SQL: tokens, parameters and the tree."""
