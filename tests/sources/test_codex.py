@@ -205,3 +205,14 @@ def test_patches_malformed_arguments_and_images(tmp_path):
     assert [use.file_path for use in reading.uses] == ["a b.py", None]
     assert reading.parts[1].variant["params"] == '{"command": ['
     assert (reading.texts, reading.parts[2].data) == (["image/png"], None)
+
+
+def test_an_output_written_twice_counts_once(tmp_path):
+    reading = read(t.write_codex(tmp_path, PARENT, [t.codex_call("c"), running("c", 7), running("c", 7)]))
+    assert [use.outcome for use in reading.uses] == ["ok"]
+
+
+def test_a_rollout_is_one_session_whether_plain_or_compressed(tmp_path):
+    forms = [(PARENT, ".jsonl.zst"), (CHILD, ".jsonl"), (CHILD, ".jsonl.zst")]
+    reading = read(*(t.write_codex(tmp_path, each, [], suffix=suffix) for each, suffix in forms))
+    assert [session.id for session in reading.sessions] == [PARENT, CHILD, CHILD]

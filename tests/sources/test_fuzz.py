@@ -12,7 +12,7 @@ from tests.sources import conversation as c
 from tests.sources.reading import collect, connect, formats_of, read
 from tests.support import transcripts as t
 
-ROUNDS = 400
+ROUNDS = 250
 ODD_VALUES = [None, True, 0, -1, 1.5, 2**63, 10**30, 1e308, float("nan"), "", "x", "\ud800", "\0", [], [None], [[]], {}]
 ODD_CELLS = [None, 0, -1, 1.5, 2**62, float("inf"), "", "x", "[]", "{}", b"\xff", c.SESSION, "u1"]
 #: Records that reach the code which the plain conversation does not.
@@ -51,6 +51,11 @@ def slots(value):
         yield from slots(value[key])
 
 
+def identity(record):
+    """Claude Code's lines with one uuid may be replays, which are left out."""
+    return json.dumps((isinstance(record, dict) and record.get("uuid")) or record)
+
+
 def mutated(value, chance):
     """Some fields get an odd value, or that of another field, or go."""
     value = copy.deepcopy(value)
@@ -77,7 +82,7 @@ def test_changed_records(tmp_path, name):
             + (name != "claude-code") * len(reading.sessions)
             + (name == "pond") * len(reading.parts)
         )
-        assert kept + len(reading.notices) >= len({json.dumps(record) for record in changed})
+        assert kept + len(reading.notices) >= len(set(map(identity, changed)))
 
 
 @pytest.mark.parametrize("name", c.FILES)

@@ -108,10 +108,11 @@ class CodexTally(Tally):
         call_id = part.call_id or ""
         output = read_output(part.variant.get("result"), self.limits)
         polled = self._polls.pop(call_id, None)
-        if output.process and polled is None and call_id in self.open:
+        if output.process and polled is None:
             self._stop_waiting(output.process)
-            self._running[output.process] = (self.open[call_id], Ending("ok", None, duration_ms=output.duration_ms))
-            return None
+            if use := self.open.get(call_id):
+                self._running[output.process] = (use, Ending("ok", None, duration_ms=output.duration_ms))
+                return None
         if polled in self._running and output.exit_code is not None:
             # The poll that saw the end reports it, and one failure must not count twice.
             self._exits.pop(self._running[polled][0].call_id or "", None)
