@@ -11,6 +11,7 @@ from agentlake_engine.database import Resources
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.engine import Engine
 from agentlake_engine.errors import UsageError
+from agentlake_engine.execution import Overrun
 from agentlake_engine.results.result import Result
 from agentlake_engine.store.folder import Snapshot
 from agentlake_engine.store.manifest import Manifest, Source
@@ -19,8 +20,10 @@ from agentlake_engine.store.manifest import Manifest, Source
 class Lake:
     """A store, open for reading. Each call reads the newest snapshot, and calls may come from several threads."""
 
-    def __init__(self, store: StorePath = None, *, resources: Resources | None = None) -> None:
-        self._engine: Engine | None = Engine(local_store(store), resources=resources)
+    def __init__(
+        self, store: StorePath = None, *, resources: Resources | None = None, on_overrun: Overrun | None = None
+    ) -> None:
+        self._engine: Engine | None = Engine(local_store(store), resources, on_overrun)
         self._pinned: Snapshot | None = None
         self._snapshot().close()
 

@@ -140,7 +140,8 @@ def _plain(value: Any) -> str:
 
 def _choose(wanted: str, rows: list[tuple[Any, ...]]) -> SessionHeader:
     """The session that was meant. A subagent's id begins with its parent's, and does not make that ambiguous."""
-    found = [SessionHeader(*row) for row in rows if row is rows[0] or not row[0].startswith(f"{rows[0][0]}/")]
+    ids = {row[0] for row in rows}
+    found = [SessionHeader(*row) for row in rows if "/" not in row[0] or row[0].partition("/")[0] not in ids]
     if len(found) == 1:
         return found[0]
     if found:

@@ -16,8 +16,8 @@ from agentlake_engine.catalog import Catalog
 from agentlake_engine.database import Database, Resources
 from agentlake_engine.dialects import load_dialect
 from agentlake_engine.dialects.base import Dialect, Params
-from agentlake_engine.errors import ParseError, UsageError
-from agentlake_engine.execution import Execution
+from agentlake_engine.errors import Error, ParseError, UsageError
+from agentlake_engine.execution import Execution, Overrun
 from agentlake_engine.limits import Limits
 from agentlake_engine.results.result import Result
 from agentlake_engine.sql.parser import split_explain
@@ -35,13 +35,15 @@ EXPORT_MEMORY_BYTES = 1 << 30
 class Engine:
     """Runs statements on the snapshots of one store, from any number of threads."""
 
-    def __init__(self, store: Store, limits: Limits | None = None, resources: Resources | None = None) -> None:
+    def __init__(self, store: Store, resources: Resources | None = None, on_overrun: Overrun | None = None) -> None:
         self.store = store
-        self.limits = limits or Limits.from_environment()
+        self.limits = Limits.from_environment()
+        self._on_overrun = on_overrun
         self._resources = resources or Resources()
         self._databases: dict[str, Database] = {}
         self._indexes: Indexes | None = None
         self._snapshot_id = ""
+        self._staging: list[Path] = []
         self._lock = threading.Lock()
         #: A private folder for spills and for results on their way to a stream.
         self.scratch = Path(tempfile.mkdtemp(prefix="agentlake-", dir=self._resources.scratch))
@@ -65,8 +67,10 @@ class Engine:
         chosen = load_dialect(dialect)
         catalog = Catalog(snapshot.manifest, source, assume_only_source=chosen.assumes_only_source)
         database = self.database(chosen)
-        execution = Execution(snapshot, timeout_seconds)
+        execution = Execution(snapshot, timeout_seconds, self._abandon if self._on_overrun else None)
         explain, sql = split_explain(sql.removeprefix("\ufeff"))
+        if explain == "EXPLAIN" and chosen.has_own_explain:
+            explain, sql = "", f"EXPLAIN {sql}"
         with execution.cursor(database) as cursor:
             planner = Planner(snapshot, catalog, database, cursor, self.limits, self._open_indexes)
             execution.tables = planner.tables
@@ -87,8 +91,16 @@ class Engine:
 
     def database_for_export(self, dialect: Dialect, staging: Path) -> Database:
         """A DuckDB of its own that may also write into one private folder, which the caller removes."""
+        self._staging = [staging, *filter(Path.exists, self._staging)]
         resources = replace(self._resources, memory_bytes=self._resources.memory_bytes or EXPORT_MEMORY_BYTES)
         return Database(self.store, dialect, resources, str(staging / "spill"), writable=[str(staging)])
+
+    def _abandon(self, error: Error) -> None:
+        """The process is about to end without unwinding, so its private folders go now."""
+        for folder in (self.scratch, *self._staging):
+            shutil.rmtree(folder, ignore_errors=True)
+        if self._on_overrun:
+            self._on_overrun(error)
 
     def _open_indexes(self) -> "Indexes":
         from agentlake_engine.search.reader import Indexes

@@ -1,8 +1,7 @@
 """Everything that a statement does in DuckDB happens here: on its own cursor, within its time limit."""
 
 import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -16,12 +15,18 @@ from agentlake_engine.store.manifest import Table
 
 #: DuckDB forgets an interrupt that comes between two statements, so it is repeated.
 _INTERRUPT_EVERY_SECONDS = 0.02
+#: DuckDB notices an interrupt only between two batches of rows, and one batch can take minutes.
+_GRACE_SECONDS = 1.0
+
+#: Gets the timeout's error, on another thread, if a statement ignores its interrupt. It can only end the process.
+Overrun = Callable[[Error], object]
 
 
 @dataclass
 class Execution:
     snapshot: Snapshot
     timeout_seconds: float | None
+    on_overrun: Overrun | None = None
     #: For the hints of errors.
     tables: Sequence[Table] = ()
     #: Time spent on planning, which counts against each run.
@@ -34,8 +39,7 @@ class Execution:
         cursor = database.cursor()
         watcher = None
         if self.timeout_seconds is not None:
-            remaining = min(self.timeout_seconds - self.spent_seconds, threading.TIMEOUT_MAX)
-            watcher = threading.Thread(target=_interrupt, args=(cursor, remaining, finished, expired), daemon=True)
+            watcher = threading.Thread(target=self._watch, args=(cursor, finished, expired), daemon=True)
             watcher.start()
         try:
             yield cursor
@@ -56,19 +60,19 @@ class Execution:
                 watcher.join()
             cursor.close()
 
+    def _watch(self, cursor: duckdb.DuckDBPyConnection, finished: threading.Event, expired: threading.Event) -> None:
+        allowed = self.timeout_seconds or 0
+        wait, late = min(allowed - self.spent_seconds, threading.TIMEOUT_MAX), 0.0
+        while not finished.wait(wait):
+            expired.set()
+            cursor.interrupt()
+            wait, late = _INTERRUPT_EVERY_SECONDS, late + _INTERRUPT_EVERY_SECONDS
+            if self.on_overrun and late > _GRACE_SECONDS:
+                self.on_overrun(timeout_error(allowed))
+
 
 def timeout_error(seconds: float) -> Error:
     return QueryTimeoutError(
         f"the query timed out: it exceeded the {seconds:g}s limit",
         hint="Filter earlier, select fewer long columns, or allow it more time.",
     )
-
-
-def _interrupt(
-    cursor: duckdb.DuckDBPyConnection, seconds: float, finished: threading.Event, expired: threading.Event
-) -> None:
-    deadline = time.monotonic() + seconds
-    while not finished.wait(max(deadline - time.monotonic(), 0)):
-        expired.set()
-        cursor.interrupt()
-        deadline = time.monotonic() + _INTERRUPT_EVERY_SECONDS

@@ -28,7 +28,7 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("commands")
     deploy = [
         claude_user("u1", f"Why are the deployments failing? {ESCAPE} 今日は検索テストです"),
-        claude_assistant("a1", [text("Let me look."), tool_use("c1", command='grep "max retries" deploy.log')], at=1),
+        claude_assistant("a1", [text("Let me look."), tool_use("c1", command='grep "max retries" build.log')], at=1),
         claude_user("u2", [tool_result("c1", "noise " * 400 + "\nError: deployment ECONNRESET", error=True)], at=2),
     ]
     write_claude(folder / "projects", "abc-deploy", deploy, cwd="/w/shop")

@@ -2,13 +2,16 @@
 
 import argparse
 import io
+import os
 import re
+import signal
 import sys
+import threading
 from pathlib import Path
 
 from agentlake.cli.output import add_output_arguments, write_result
 from agentlake_engine.dialects import DIALECTS
-from agentlake_engine.errors import UsageError
+from agentlake_engine.errors import Error, UsageError
 from agentlake_engine.limits import Limits
 
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
@@ -30,9 +33,18 @@ def run(args: argparse.Namespace) -> int:
     query = _read_query(args)
     # DuckDB casts a text parameter to what it is compared with. SQLite does not, so it is given numbers as numbers.
     params = [_typed(value) for value in args.param] if args.dialect == "sqlite" else args.param
-    with Lake(args.store) as lake:
+    # Being told to end then removes an unfinished export, as Ctrl-C does.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Lake(args.store, on_overrun=_abandon) as lake:
         write_result(lake.sql(query, params, dialect=args.dialect, source=args.source, timeout=args.timeout), args)
     return 0
+
+
+def _abandon(error: Error) -> None:
+    """Ends the process around a statement that cannot be interrupted."""
+    print(f"error: {error}", file=sys.stderr, flush=True)
+    os._exit(error.exit_code)
 
 
 def _read_query(args: argparse.Namespace) -> str:

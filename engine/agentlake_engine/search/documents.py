@@ -1,4 +1,4 @@
-"""What the index holds for one cell. This is most of a sync's work, so a text is never split in Python."""
+"""What the index holds for one cell. This is most of a sync's work, so ordinary text is not split in Python."""
 
 import re
 import string
@@ -20,8 +20,8 @@ from agentlake_engine.search.tokens import (
 BODY_KEYS = ("params", "result")
 
 _BASE64 = f"{string.ascii_letters}{string.digits}+/_-"
-_BASE64_RUN = re.compile(f"(?<![{_BASE64}])[{_BASE64}]{{512,}}")
-_RUN_MASK = bytes(ord("x") if byte > 127 or chr(byte) in _BASE64 else 0 for byte in range(256))
+_BASE64_MASK = bytes(ord("x" if chr(byte) in _BASE64 else " ") for byte in range(256))
+_PAYLOAD_RUN = b"x" * 512
 _LONG_RUN = b"x" * LONG_WORD
 _WORD_MASK = bytes(ord(" " if byte == ord(" ") else "x") for byte in range(256))
 # Stored JSON escapes only control characters, so these are the only words that its text has and its strings lack.
@@ -83,29 +83,24 @@ def strings_in(value: Any, others: list[str] | None = None) -> list[str]:
 
 def without_payloads(text: str) -> str:
     """Drops base64: runs of 512 or more of its characters that mix both cases and digits."""
-
-    def keep_unless_encoded(run: re.Match[str]) -> str:
-        return " " if all(re.search(kind, run[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]")) else run[0]
-
-    return _BASE64_RUN.sub(keep_unless_encoded, text)
+    data = text.encode()
+    mask, kept, position = data.translate(_BASE64_MASK) + b" ", [], 0
+    while (start := mask.find(_PAYLOAD_RUN, position)) >= 0:
+        stop = mask.index(b" ", start)
+        run = data[start:stop]
+        encoded = all(re.search(kind, run) for kind in (b"[a-z]", b"[A-Z]", b"[0-9]"))
+        kept += [data[position:start], b" " if encoded else run]
+        position = stop
+    return b"".join([*kept, data[position:]]).decode() if kept else text
 
 
 def _document(text: str) -> Document:
-    data = text.encode()
-    # A quick test spares nearly all text the search for payloads and long words.
-    long_run = len(data) >= LONG_WORD and _LONG_RUN in data.translate(_RUN_MASK)
-    if long_run or (folded := fold_bytes(data)) is None:
-        return _unusual_document(text)
-    return Document(folded.decode(), _count(folded), None, opaque=False)
-
-
-def _unusual_document(text: str) -> Document:
-    kept = without_payloads(text)
+    kept = without_payloads(text) if len(text) >= len(_PAYLOAD_RUN) else text
+    opaque = len(kept) != len(text)
+    if (folded := fold_bytes(kept.encode())) is not None:
+        mask = (b" " + folded).translate(_WORD_MASK)
+        if _LONG_RUN not in mask:
+            return Document(folded.decode(), mask.count(b" x"), None, opaque)
     words = hash_long_words(fold(kept))
-    tokens = words if kept.isascii() else hash_long_words(split_unspaced(fold_for_ranking(kept)))
-    opaque = len(kept) != len(text) or "#" in words
-    return Document(tokens, _count(tokens.encode()), None if tokens == words else words, opaque)
-
-
-def _count(folded: bytes) -> int:
-    return (b" " + folded).translate(_WORD_MASK).count(b" x")
+    tokens = hash_long_words(split_unspaced(fold_for_ranking(kept)))
+    return Document(tokens, len(tokens.split()), None if tokens == words else words, opaque or "#" in words)

@@ -5,8 +5,13 @@ tables, so DuckDB's are the ones used: a scan cannot then find a word that the i
 """
 
 import re
+import threading
 import unicodedata
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import duckdb
 
 #: In DuckDB's regular expressions.
 WORD_CHARACTERS = r"\pL\pN"
@@ -20,12 +25,12 @@ _ASCII = bytes(range(128))
 _ASCII_ONLY_FOLD = _ASCII_FOLD[:128] + b" " * 128
 _FEW_CHARACTERS = 80
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_LONG_WORD = re.compile(rf"(?<![^ ])[^ ]{{{LONG_WORD},}}")
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: a run of these letters holds several words.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
     "\uff66-\uff9f\U00020000-\U0003ffff]"
 )
+_ASKING = threading.Lock()
 _BLOCK = 2048
 _SURROGATES = range(0xD800, 0xE000)
 
@@ -34,13 +39,18 @@ _SURROGATES = range(0xD800, 0xE000)
 def _fold_block(block: int) -> str:
     if block * _BLOCK in _SURROGATES:
         return " " * _BLOCK
+    characters = "".join(map(chr, range(block * _BLOCK, (block + 1) * _BLOCK)))
+    query = f"SELECT regexp_replace(lower($1), '[^{WORD_CHARACTERS}]', ' ', 'g')"
+    with _ASKING:
+        folded: str = _duckdb().execute(query, [characters]).fetchall()[0][0]
+    return folded
+
+
+@cache
+def _duckdb() -> "duckdb.DuckDBPyConnection":
     import duckdb
 
-    characters = "".join(map(chr, range(block * _BLOCK, (block + 1) * _BLOCK)))
-    with duckdb.connect(config={"threads": 1}) as connection:
-        query = f"SELECT regexp_replace(lower($1), '[^{WORD_CHARACTERS}]', ' ', 'g')"
-        folded: str = connection.execute(query, [characters]).fetchall()[0][0]
-    return folded
+    return duckdb.connect(config={"threads": 1})
 
 
 class _FoldTable(dict[int, str]):
@@ -104,7 +114,7 @@ def term_of(word: str) -> str:
 
 
 def hash_long_words(folded: str) -> str:
-    return _LONG_WORD.sub(lambda word: term_of(word[0]), folded)
+    return " ".join(map(term_of, folded.split()))
 
 
 def fold_for_ranking(text: str) -> str:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from agentlake_engine.store.core_tables import MESSAGES
 from agentlake_engine.store.folder import DATA, Store
 from agentlake_engine.store.manifest import ROW, Column, Segment, Table
 from agentlake_ingest.writing.files import create_file
@@ -15,8 +16,11 @@ from agentlake_ingest.writing.files import create_file
 #: A row id is a random segment number followed by this many bits of position.
 POSITION_BITS = 24
 MAX_SEGMENT_ROWS = 1 << POSITION_BITS
-#: Small pages let DuckDB decompress little more than the rows that an index proposes.
-PAGE_ROWS = 128
+#: A row is fetched by decompressing its page, and larger pages compress better. Indexed bodies get the small ones.
+#: A message's indexed text is short: what fills its pages is the raw record, which repeats itself and is rarely read.
+BODY_PAGE_BYTES = 384 << 10
+PAGE_BYTES = 2 << 20
+PAGE_ROWS = 2048
 ROW_GROUP_ROWS = 8192
 
 _ARROW_TYPES = {
@@ -53,15 +57,21 @@ def write_segment(
     rows = rows.select(schema.names).cast(schema)
     stored = rows.append_column(ROW, pa.arange(first_row, first_row + rows.num_rows))
     relative = f"{DATA}/{number:010x}.parquet"
+    comparable = [column.name for column in table.columns if column.type not in ("JSON", "BLOB")]
+    has_bodies = bool(table.indexed) and (table.schema, table.name) != (MESSAGES.schema, MESSAGES.name)
     with (
         create_file(store.path(relative)) as stream,
         pq.ParquetWriter(
             stream,
             stored.schema,
             compression="zstd",
-            use_dictionary=[column.name for column in table.columns if column.type != "JSON" and column.name != ROW],
+            compression_level=3,
+            use_dictionary=[name for name in comparable if name != ROW],
+            write_statistics=comparable,
             column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            data_page_size=BODY_PAGE_BYTES if has_bodies else PAGE_BYTES,
             max_rows_per_page=PAGE_ROWS,
+            write_batch_size=64,
             write_page_index=True,
             store_schema=False,
         ) as writer,
