@@ -80,6 +80,7 @@ def test_credentials_inside_text_are_masked(text):
 
 def test_a_masked_value_may_hold_escapes():
     assert mask_embedded(r'{"secret":"a\"b\\c\n","x":"y"}') == '{"secret":"[withheld]","x":"y"}'
+    assert mask_embedded("PASSWORD='a b&c' USER='me'") == "PASSWORD='[withheld]' USER='me'"
     assert mask_embedded(r'"{\"secret\":\"a\\\"b\\n\",\"x\":1}"') == r'"{\"secret\":\"[withheld]\",\"x\":1}"'
 
 

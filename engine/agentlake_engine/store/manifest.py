@@ -104,6 +104,8 @@ class Table(Record, frozen=True, kw_only=True):
     kind: Literal["table", "view", "virtual", "helper"] = "table"
     #: Bookkeeping of the sync, which no query can name.
     internal: bool = False
+    #: A view or virtual table made from conversations. No session can be picked out of it, so ``forget`` withholds it.
+    copies_sessions: bool = False
 
     @property
     def rows(self) -> int:

@@ -6,6 +6,13 @@ writes the segments that changed. Importing this package loads no PyArrow.
 
 from agentlake_ingest.sqlite.files import is_database, stamp_database
 from agentlake_ingest.sqlite.live import open_live
-from agentlake_ingest.sqlite.mirror import erase_log_sessions, mirror_database
+from agentlake_ingest.sqlite.mirror import erase_log_sessions, mirror_database, withhold_session_copies
 
-__all__ = ["erase_log_sessions", "is_database", "mirror_database", "open_live", "stamp_database"]
+__all__ = [
+    "erase_log_sessions",
+    "is_database",
+    "mirror_database",
+    "open_live",
+    "stamp_database",
+    "withhold_session_copies",
+]

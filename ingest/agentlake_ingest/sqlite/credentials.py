@@ -41,6 +41,7 @@ _EMBEDDED = (
     ),
     re.compile(r'--(?P<name>[\w-]{3,80})(?:\\*"\s*,\s*\\*"| +)(?=(?P<value>[^\s"\'\\$-][^\s"\'\\]*))'),
     # NAME=value in a script or a URL, unless the value only names a variable.
+    re.compile(rf"""{_NAME}=(?P<quote>\\*["'])(?=(?P<value>[^\n"'$].{{0,4096}}?)(?P=quote))"""),
     re.compile(rf"""{_NAME}=(?:\\*["'])?(?=(?P<value>[^\s"'\\&$][^\s"'\\&]*))"""),
     re.compile(r"""(?P<name>Bearer) (?=(?P<value>[^\s"'\\$]{8,}))"""),
     re.compile(r"""://[^\s/:@"']*:(?=(?P<value>[^\s/@"'$]+)@)"""),

@@ -8,13 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store
-from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table
+from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
 from agentlake_ingest.sqlite.catalog import UnreadableError, read_schema
 from agentlake_ingest.sqlite.ddl import fold
 from agentlake_ingest.sqlite.planning import Plan, left_out_notice
 from agentlake_ingest.sqlite.platforms.agent_swarm import LOG_SESSION, LOGS
 from agentlake_ingest.sqlite.rows import open_rows
 from agentlake_ingest.sqlite.selection import Patterns
+from agentlake_ingest.sqlite.withholding import FORGOTTEN
 from agentlake_ingest.writing.files import write_meta
 
 #: Each indexed column adds fields to every index of its table.
@@ -43,7 +44,13 @@ def mirror_database(
     known = {table.name: table for table in previous if table.schema == source.name}
     tables, notices = [], list(plan.notices)
     for reading in plan.readings:
-        empty = Table(schema=source.name, name=reading.name, columns=(), kind=reading.kind)
+        empty = Table(
+            schema=source.name,
+            name=reading.name,
+            columns=(),
+            kind=reading.kind,
+            copies_sessions=reading.copies_sessions,
+        )
         try:
             with open_rows(database, reading, size) as rows:
                 advance = partial(progress, reading.name)
@@ -105,3 +112,10 @@ def erase_log_sessions(store: Store, tables: Sequence[Table], session_ids: Colle
         return replace(table, segments=tuple(filter(None, segments)))
 
     return tuple(map(erase, tables))
+
+
+def withhold_session_copies(source: Source, tables: Sequence[Table]) -> tuple[Source, tuple[Table, ...]]:
+    """The source without the views and full-text tables that may show a session that is being forgotten."""
+    copies = [Withheld(table=table.name, reason=FORGOTTEN) for table in tables if table.copies_sessions]
+    kept = tuple(table for table in tables if not table.copies_sessions)
+    return replace(source, withheld=(*source.withheld, *copies)), kept

@@ -19,7 +19,7 @@ from agentlake_ingest.sqlite.platforms import recognise
 from agentlake_ingest.sqlite.platforms.agent_swarm import LOG_SESSION, LOGS
 from agentlake_ingest.sqlite.reading import Field, Reading
 from agentlake_ingest.sqlite.selection import Patterns, unmatched
-from agentlake_ingest.sqlite.withholding import EMBEDDED, EXCLUDED, FLAGGED, Withholding
+from agentlake_ingest.sqlite.withholding import EMBEDDED, EXCLUDED, FLAGGED, FORGOTTEN, Withholding
 
 _CLOCK_WORDS = {"now", "current_date", "current_time", "current_timestamp"}
 _CLOCK_NOTE = "This view reads the clock, and its rows are those of the last sync that found the database changed."
@@ -44,8 +44,8 @@ class Plan:
         self.notes: list[Note] = []
 
         triggers = [entry for entry in schema.entries if entry.type == "trigger"]
-        erased = [*leave_out, *(r.name for r in relations if self._condition(r))] if forgotten else []
-        self._withholding = Withholding(database, relations, triggers, self.platform, selection, erased)
+        self._withholding = Withholding(database, relations, triggers, self.platform, selection)
+        self._session_copies = self._withholding.made_from([*leave_out, *(r.name for r in relations if _is_log(r))])
         left_out = set(map(fold, leave_out))
         for relation in relations:
             if fold(relation.name) not in left_out and not _is_internal(relation):
@@ -60,6 +60,10 @@ class Plan:
         ]
 
     def _take(self, relation: Relation) -> None:
+        copies_sessions = fold(relation.name) in self._session_copies
+        if copies_sessions and self._forgotten and not self._withholding.of(relation.name):
+            self.withheld.append(Withheld(table=relation.name, reason=FORGOTTEN))
+            return
         self.withheld += self._withholding.entries(relation)
         if self._withholding.of(relation.name):
             return
@@ -80,9 +84,10 @@ class Plan:
                 kind=relation.kind,
                 fields=(*fields, Field(ROWID, rowid, type="BIGINT")) if rowid else tuple(fields),
                 origin=origin,
-                condition=self._condition(relation) or "1",
+                condition=self._condition(relation),
                 key=rowid if relation.kind == "table" else None,
                 missing_collations=self._missing_collations(relation),
+                copies_sessions=copies_sessions,
             )
         )
         if relation.kind == "view" and _CLOCK_WORDS & set(words(relation.sql)):
@@ -130,10 +135,10 @@ class Plan:
         has_room = width < self._database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
         return quote(relation.rowid) if relation.rowid is not None and has_room else None
 
-    def _condition(self, relation: Relation) -> str | None:
-        if self._forgotten and fold(relation.name) == LOGS and relation.column(LOG_SESSION):
+    def _condition(self, relation: Relation) -> str:
+        if self._forgotten and _is_log(relation):
             return f"coalesce({LOG_SESSION} NOT IN ({', '.join(map(literal, sorted(self._forgotten)))}), 1)"
-        return None
+        return "1"
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
         found = self._database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
@@ -160,6 +165,10 @@ class Plan:
 
 def left_out_notice(place: str, cause: str) -> Notice:
     return Notice(place=place, message=f"left out: {cause}")
+
+
+def _is_log(relation: Relation) -> bool:
+    return fold(relation.name) == LOGS and relation.column(LOG_SESSION) is not None
 
 
 def _is_internal(relation: Relation) -> bool:

@@ -31,6 +31,7 @@ class Reading:
     key: str | None = None
     #: Collations of the application's that SQLite asks for before it scans the table, and never calls.
     missing_collations: tuple[str, ...] = ()
+    copies_sessions: bool = False
 
     @property
     def select(self) -> str:

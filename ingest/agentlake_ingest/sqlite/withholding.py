@@ -14,6 +14,7 @@ from agentlake_ingest.sqlite.selection import Patterns
 EXCLUDED = "excluded from the sync"
 NOT_INCLUDED = "not included in the sync"
 CREDENTIALS = "holds credentials"
+FORGOTTEN = "made from conversations, and so may show a forgotten session"
 FLAGGED = "NULL in the rows that are flagged as secret"
 EMBEDDED = f"credentials inside its text read {credentials.MASK}"
 #: SQLite's own tables that hold samples or pages of all the others.
@@ -21,7 +22,7 @@ _RAW_TABLES = ("sqlite_dbpage", "sqlite_stat3", "sqlite_stat4")
 
 
 class Withholding:
-    """``erased`` names the tables that may hold forgotten sessions, which no view may bring back."""
+    """What is withheld of each relation, and why."""
 
     def __init__(
         self,
@@ -30,14 +31,12 @@ class Withholding:
         triggers: list[SchemaEntry],
         platform: Platform,
         selection: Selection,
-        erased: Collection[str],
     ) -> None:
         self._database, self._platform, self._triggers = database, platform, triggers
         self._include = Patterns(selection.include or ["*"])
         self._exclude, self._wanted = Patterns(selection.exclude), Patterns(selection.secrets)
         self._relations = {fold(relation.name): relation for relation in relations}
         self._owners = shadow_owners(relations)
-        self._erased = {*map(fold, erased), *_RAW_TABLES}
         self._found: dict[tuple[str, str | None], Withheld] = {}
         for relation in relations:
             self._add(self._by_name(relation))
@@ -55,6 +54,14 @@ class Withholding:
         if whole := self.of(relation.name):
             return [whole]
         return [entry for column in relation.columns if (entry := self.of(relation.name, column.name))]
+
+    def made_from(self, tables: Collection[str]) -> set[str]:
+        """The folded names of the views and virtual tables that show values of those tables, at any remove."""
+        given, found = set(map(fold, tables)), set[str]()
+        reads = {name: {table for table, _ in self._origins(relation)} for name, relation in self._relations.items()}
+        while new := {name for name, read in reads.items() if read & (given | found)} - found:
+            found |= new
+        return found
 
     def _add(self, entries: Iterator[Withheld]) -> bool:
         added = False
@@ -106,8 +113,8 @@ class Withholding:
                     yield Withheld(table=relation.name, column=generated.name, reason=reason)
 
     def _withheld_place(self, table: str, column: str) -> str | None:
-        if table in self._erased:
-            return f"a part of {table}"
+        if table in _RAW_TABLES:
+            return table
         entry = self.of(table) or self.of(table, column)
         if entry is None:
             return None

@@ -5,9 +5,8 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from agentlake_ingest.scanning.formats import SwarmLogs
 from agentlake_ingest.scratch_sql import add_view, scratch_database
-from agentlake_ingest.sqlite import erase_log_sessions
+from agentlake_ingest.sqlite import erase_log_sessions, withhold_session_copies
 from agentlake_ingest.tables import KEY, MESSAGES, SESSION_TABLES, SESSIONS, TOOL_CLAIMS, USAGE_CLAIMS
 from agentlake_ingest.writing.draft import Draft
 from agentlake_ingest.writing.layout import may_hold
@@ -34,11 +33,9 @@ def erase_sessions(draft: Draft, session_ids: Collection[str]) -> None:
         remove_rows(draft, table, may_hold(table, ordered), "session_id", pa.array(ordered, pa.large_string()))
     for place, _ in list(draft.ledger.copies(session_ids)):
         draft.ledger.drop(place)
-    for source in draft.sources.values():
-        if source.platform == SwarmLogs.name:
-            draft.set_source_tables(
-                source.name, erase_log_sessions(draft.store, draft.source_tables(source.name), ordered)
-            )
+    for name, source in draft.sources.items():
+        draft.sources[name], tables = withhold_session_copies(source, draft.source_tables(name))
+        draft.set_source_tables(name, erase_log_sessions(draft.store, tables, ordered))
 
 
 def subagents_of(draft: Draft, session_ids: Collection[str]) -> set[str]:
