@@ -27,6 +27,8 @@ WORKERS_VARIABLE = "AGENTLAKE_SYNC_WORKERS"
 MAX_DEFAULT_WORKERS = 4
 #: Less than this is done sooner than a worker starts.
 SMALL_WORK_BYTES = 12 << 20
+#: Both Arrow's allocator and glibc's otherwise keep large blocks once freed. Threads would compete with other workers.
+_WORKER_SETTINGS = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOLD_": "262144", "OMP_NUM_THREADS": "1"}
 
 
 def worker_count() -> int:
@@ -73,7 +75,7 @@ class Workers:
                 [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"},
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **_WORKER_SETTINGS},
                 # Ctrl-C is for the sync to handle, which then ends its workers.
                 start_new_session=True,
             )

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import tempfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from agentlake_engine.store.manifest import Notice, Source
 from agentlake_ingest.ledger import Origin
 from agentlake_ingest.scanning.changes import Changes
 from agentlake_ingest.scanning.formats import SwarmLogs
-from agentlake_ingest.sessions.feeds import NO_ROWS, Feed, spool
+from agentlake_ingest.sessions.feeds import Feed, spool
 from agentlake_ingest.sources import DATABASE_FORMATS
 from agentlake_ingest.sources.base import DatabaseFormat
 from agentlake_ingest.sqlite import mirror_database, open_live, stamp_database
@@ -30,15 +30,17 @@ def scan_database(changes: Changes, source: Source, path: bytes) -> Source:
     """Only a database that is the whole source has a name, under which its tables can be stored."""
     origin = Origin(database_stamp(source, path), database=True)
     fingerprints: dict[str, str] = {}
-    feeds: dict[str, Feed] = {}
+    feeds: Mapping[str, Feed] = {}
     with _connect(path) as database:
         found = _recognise(database)
         if found:
             origin.format, fingerprints = found.name, found.fingerprints(database)
             changed = changes.changed_among(source.name, path, found.name, fingerprints)
             changes.draft.progress(f"Reading {source.name}", 0, None)
-            spooled, notices = spool(found.read(database, changed, changes.limits), changes.draft.scratch())
-            feeds, origin.notices = {**dict.fromkeys(changed, NO_ROWS), **spooled}, tuple(notices)
+            feeds, origin.notices = spool(found.read(database, changed, changes.limits), changes.draft.scratch())
+            for session_id in set(changed) - feeds.keys():
+                # Rows that have lost their session.
+                del fingerprints[session_id]
         consumed = found.consumed_tables(database) if found else ()
         if path == os.fsencode(source.path):
             source = (
@@ -77,12 +79,12 @@ def without_tables(changes: Changes, source: Source) -> Source:
     return replace(source, platform=None, notes=(), withheld=(), schema=None)
 
 
-def database_feeds(changes: Changes, path: bytes, session_ids: Collection[str]) -> dict[str, Feed]:
+def database_feeds(changes: Changes, path: bytes, session_ids: Collection[str]) -> Mapping[str, Feed]:
     """Sessions that did not change here, and are needed because another copy of them did."""
     with _connect(path) as database:
         found = _recognise(database)
         events = found.read(database, session_ids, changes.limits) if found else ()
-        return {**spool(events, changes.draft.scratch())[0]}
+        return spool(events, changes.draft.scratch())[0]
 
 
 def has_source_tables(path: bytes) -> bool:

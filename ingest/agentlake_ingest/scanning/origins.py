@@ -109,12 +109,12 @@ class SourceScan:
                 origin.notices = (Notice(place="", message=f"skipped: it {UNRECOGNISED}"),)
             self.changes.record(name, path, origin, {})
         elif known.many_sessions:
-            self.changes.draft.progress(f"Reading {name}", 0, None)
+            draft, limits = self.changes.draft, self.changes.limits
+            draft.progress(f"Reading {name}", 0, None)
             try:
-                feeds, notices = spool(known.read(Path(shown), self.changes.limits), self.changes.draft.scratch())
+                feeds, origin.notices = spool(known.read(Path(shown), limits), draft.scratch())
             except SourceError as error:
                 raise SourceError(f"cannot read {shown}: {error.message}") from error
-            origin.notices = tuple(notices)
             fingerprints = {session_id: f"{feed.fingerprint:x}" for session_id, feed in feeds.items()}
             self.changes.record(name, path, origin, fingerprints, feeds)
         else:

@@ -78,17 +78,13 @@ class SpooledFeed(Feed):
     fingerprint: int = 0
 
     def entries(self, limits: Limits) -> Iterator[Entry | Notice]:
-        for offset in self.offsets:
-            with self.path.open("rb") as stream:
+        with self.path.open("rb") as stream:
+            for offset in self.offsets:
                 stream.seek(offset)
                 yield from pickle.load(stream)
 
 
-#: For a session that its database lists and yields nothing of.
-NO_ROWS: Feed = SpooledFeed(Path())
-
-
-def spool(events: Iterable[Event], scratch: Path) -> tuple[dict[str, SpooledFeed], list[Notice]]:
+def spool(events: Iterable[Event], scratch: Path) -> tuple[dict[str, SpooledFeed], tuple[Notice, ...]]:
     """Sets aside the sessions of one stream, such as a database's read transaction, which no worker could share.
 
     A notice goes with the session that it follows. Those before the first session are returned.
@@ -105,7 +101,7 @@ def spool(events: Iterable[Event], scratch: Path) -> tuple[dict[str, SpooledFeed
             feed.offsets.append(stream.tell())
             feed.size += stream.write(pickle.dumps(chunk))
             feed.fingerprint += sum(entry.digest if isinstance(entry, Entry) else entry.line or 1 for entry in chunk)
-    return feeds, notices
+    return feeds, tuple(notices)
 
 
 def _chunks(entries: Iterable[Entry | Notice]) -> Iterator[tuple[str | None, list[Entry | Notice]]]:

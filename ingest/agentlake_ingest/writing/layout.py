@@ -84,9 +84,13 @@ class SegmentWriter:
             self.add_batch(pa.record_batch([pa.array(values, kind) for values, kind in columns], schema=self._schema))
 
     def _flush(self) -> None:
+        if self._batches:
+            self._segments.append(write_sorted(self._store, self._table, self._drain()))
+
+    def _drain(self) -> pa.Table:
+        """In one piece and with no other reference, so that sorting holds two copies of the rows and not three."""
         batches, self._batches, self._batch_bytes = self._batches, [], 0
-        if any(batch.num_rows for batch in batches):
-            self._segments.append(write_sorted(self._store, self._table, pa.Table.from_batches(batches)))
+        return pa.Table.from_batches(batches).combine_chunks()
 
 
 def may_hold(table: Table, session_ids: Sequence[str]) -> list[Segment]:
