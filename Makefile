@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-small demo test lint
+.PHONY: bench bench-load bench-small demo test lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -29,6 +29,9 @@ bench: $(VENV)/.bench-installed
 	$(BIN)/python -m bench --size 1GB
 	$(BIN)/python -m bench --size 10GB
 	$(BIN)/python -m bench --size 1GB --report
+
+bench-load: $(VENV)/.installed
+	$(BIN)/python -m bench.load
 
 bench-small: $(VENV)/.bench-installed
 	$(BIN)/python -m bench --size 20MB --clean all
