@@ -1,0 +1,13 @@
+import pytest
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "lake"
+
+
+@pytest.fixture
+def projects(tmp_path):
+    """An empty folder for transcripts."""
+    (tmp_path / "projects").mkdir()
+    return tmp_path / "projects"
