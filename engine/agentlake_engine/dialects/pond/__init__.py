@@ -10,6 +10,7 @@ from typing import ClassVar
 from agentlake_engine.dialects.base import Dialect, Params, Scope, Translation
 from agentlake_engine.dialects.json_getters import JSON_GETTERS
 from agentlake_engine.dialects.pond import arithmetic, casts, rendering
+from agentlake_engine.dialects.pond.expressions import translate_expression
 from agentlake_engine.dialects.pond.functions import json_paths, lists
 from agentlake_engine.dialects.pond.namespace import Namespace, Statement
 from agentlake_engine.dialects.pond.queries import translate_query
@@ -24,6 +25,7 @@ class Pond(Dialect):
     )
     case_sensitive_tokens = True
     json_as_text = True
+    iso_durations = True
     path_functions = frozenset({"pond_json_extract"})
     key_functions = frozenset({"json_get", "json_get_string", "json_get_int", "json_get_float", "json_get_bool"})
 
@@ -34,7 +36,8 @@ class Pond(Dialect):
             if tree is None:
                 # The guard runs DESCRIBE and SHOW, and refuses the rest by name.
                 return untouched
-            query = translate_query(tree, Namespace(Statement(scope, untouched.params, translate_query)))
+            statement = Statement(scope, untouched.params, translate_query, translate_expression)
+            query = translate_query(tree, Namespace(statement))
         except RecursionError:
             raise LimitError("the query is nested too deeply", hint="Name its inner parts in a WITH clause.") from None
         return Translation(query.sql, names=[column.name for column in query.columns])

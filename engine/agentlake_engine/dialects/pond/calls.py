@@ -7,12 +7,14 @@ from sqlglot import exp
 
 from agentlake_engine.dialects.pond.functions import aggregates, run
 from agentlake_engine.dialects.pond.functions.base import Call, SortKey
+from agentlake_engine.dialects.pond.intervals import read_interval
 from agentlake_engine.dialects.pond.namespace import Namespace
+from agentlake_engine.dialects.pond.rules import Rules
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.values import Value, listing, literal
 from agentlake_engine.errors import QueryError
 
-Translate = Callable[[exp.Expr, Namespace], Value]
+RULES = Rules()
 
 #: Calls with a syntax of their own: the function that each means, and the parts that are its arguments.
 _SPECIAL: dict[type, tuple[str, str]] = {
@@ -26,14 +28,14 @@ _SPECIAL: dict[type, tuple[str, str]] = {
     exp.CurrentTimestamp: ("current_timestamp", ""),
 }
 _WRAPPERS = (exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
-NODES = (exp.Anonymous, exp.Array, *_SPECIAL, *_WRAPPERS)
 
 
 def direction(key: exp.Expr) -> str:
     return f"{'DESC' if key.args.get('desc') else 'ASC'} NULLS {'FIRST' if key.args.get('nulls_first') else 'LAST'}"
 
 
-def translate_call(node: exp.Expr, names: Namespace, translate: Translate) -> Value:
+@RULES.define(exp.Anonymous, exp.Array, *_SPECIAL, *_WRAPPERS)
+def _call(node: exp.Expr, names: Namespace) -> Value:
     clauses: dict[type, exp.Expr] = {}
     while isinstance(node, _WRAPPERS):
         clauses[type(node)], node = node, node.this
@@ -49,7 +51,7 @@ def translate_call(node: exp.Expr, names: Namespace, translate: Translate) -> Va
     def value(part: exp.Expr) -> Value:
         if isinstance(part, exp.Star) and name == "count":
             return literal(1)._replace(label="*")
-        return literal(part.name) if isinstance(part, exp.Var) else translate(part, names)
+        return literal(part.name) if isinstance(part, exp.Var) else names.translate(part)
 
     order = clauses[exp.WithinGroup].expression if exp.WithinGroup in clauses else clauses.get(exp.Order)
     call = Call(
@@ -73,7 +75,7 @@ def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
         raise unsupported(node)
     name, parts = _SPECIAL[type(node)]
     if isinstance(node, exp.Trim):
-        name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position") or node.args.get("position"), name)
+        name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(node.args.get("position")), name)
     else:
         expect_only(node, parts)
     return name, [node.args[part] for part in parts.split() if node.args.get(part)]
@@ -121,4 +123,5 @@ def _bound(frame: exp.Expr, end: str, value: Callable[[exp.Expr], Value]) -> tup
         text = f"{bound.upper()} {side}".strip()
         return text, text
     written = f"{bound.name} {bound.text('unit').lower()}".strip()
-    return f"{value(bound).sql} {side}", f"{written} {side}"
+    distance = read_interval(bound.name) if bound.is_string else value(bound)
+    return f"{distance.sql} {side}", f"{written} {side}"

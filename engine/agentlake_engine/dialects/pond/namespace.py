@@ -12,6 +12,7 @@ from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.types import Type
 from agentlake_engine.dialects.pond.values import Value, quote_name
 from agentlake_engine.errors import QueryError
+from agentlake_engine.store.manifest import Table
 
 
 class Column(NamedTuple):
@@ -19,6 +20,8 @@ class Column(NamedTuple):
     type: Type
     #: Its name in the translation. DuckDB needs one that is unique whatever the case.
     stored_as: str
+    #: How a query over this one names it, if a subquery without an alias passes on a table's column.
+    label: str = ""
 
 
 class Relation(NamedTuple):
@@ -53,8 +56,18 @@ class Statement:
 
     scope: Scope
     params: Mapping[str, Any]
+    #: Queries and expressions hold each other, so each reaches the other's translation through these.
     translate_query: Callable[[exp.Expr, "Namespace"], Relation]
+    translate_expression: Callable[[exp.Expr, "Namespace"], Value]
     serials: Iterator[int] = field(default_factory=count)
+    #: The tables named so far, for the hint of an unknown column.
+    tables: list[Table] = field(default_factory=list)
+
+    def resolve(self, schema: str | None, name: str) -> Relation:
+        table = self.scope.resolve(schema, name)
+        self.tables.append(table)
+        columns = name_columns([(column.name, types.from_duckdb(column.type)) for column in table.visible_columns])
+        return Relation(f"{quote_name(table.schema)}.{quote_name(table.name)}", columns)
 
     def describe(self, sql: str) -> list[Column]:
         """Asks DuckDB for the columns of something that DataFusion does not have."""
@@ -79,6 +92,9 @@ class Namespace:
     aliases_first: bool = False
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
     outer: "Namespace | None" = None
+
+    def translate(self, node: exp.Expr) -> Value:
+        return self.statement.translate_expression(node, self)
 
     def subquery(self, node: exp.Expr) -> Relation:
         return self.statement.translate_query(node, Namespace(self.statement, self.ctes, outer=self))
@@ -110,8 +126,11 @@ class Namespace:
         """The alias that a relation gets in the translation, and its fields."""
         hides_outer = self.outer is not None and self.outer.has_table(table)
         alias = quote_name(table if table and not hides_outer else f"#{next(self.statement.serials)}")
-        prefix = f"{table}." if table else ""
+
+        def label_of(name: str, inherited: str) -> str:
+            return f"{table}.{name}" if table else inherited or name
+
         return alias, [
-            Field(table, name, Value(f"{alias}.{quote_name(stored_as)}", kind, prefix + name, plain=True))
-            for name, kind, stored_as in columns
+            Field(table, name, Value(f"{alias}.{quote_name(stored_as)}", kind, label_of(name, label), plain=True))
+            for name, kind, stored_as, label in columns
         ]

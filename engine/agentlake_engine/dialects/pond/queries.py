@@ -7,7 +7,6 @@ from sqlglot import exp
 
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast, unify
-from agentlake_engine.dialects.pond.expressions import translate
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.selection import Output, select_list, translate_select, translate_tail
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of
@@ -97,12 +96,12 @@ def _as_types(query: Relation, columns: Sequence[Column], names: Namespace) -> s
 
 
 def _values(node: exp.Values, names: Namespace) -> Relation:
-    rows = [[translate(item, names) for item in row.expressions] for row in node.expressions]
+    rows = [[names.translate(item) for item in row.expressions] for row in node.expressions]
     if len({len(row) for row in rows}) > 1:
         raise QueryError("the rows of VALUES differ in length")
     by_column = [unify(list(items)) for items in zip(*rows, strict=True)]
     columns = name_columns([(f"column{position}", items[0].type) for position, items in enumerate(by_column, 1)])
-    listed = ", ".join(f"({listing(list(row))})" for row in zip(*by_column, strict=True))
+    listed = ", ".join(f"({listing(row)})" for row in zip(*by_column, strict=True))
     return Relation(f"SELECT * FROM (VALUES {listed}) AS listed{column_list(columns)}", columns)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from agentlake_engine.dialects.pond.calls import direction
-from agentlake_engine.dialects.pond.expressions import translate
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.tables import VECTOR, translate_from
@@ -44,8 +43,11 @@ def translate_select(node: exp.Select, names: Namespace) -> Relation:
 
 def select_list(outputs: list[Output]) -> tuple[str, list[Column]]:
     columns = name_columns([(name, value.type) for name, value in outputs])
-    pairs = zip(outputs, columns, strict=True)
-    return ", ".join(f"{output.value.sql} AS {quote_name(column.stored_as)}" for output, column in pairs), columns
+    pairs = [(output.value, column) for output, column in zip(outputs, columns, strict=True)]
+    return ", ".join(f"{value.sql} AS {quote_name(column.stored_as)}" for value, column in pairs), [
+        column._replace(label=value.label) if value.plain and value.label.endswith(f".{column.name}") else column
+        for value, column in pairs
+    ]
 
 
 def translate_tail(node: exp.Expr, outputs: list[Output], names: Namespace) -> str:
@@ -64,7 +66,7 @@ def translate_tail(node: exp.Expr, outputs: list[Output], names: Namespace) -> s
             if options := part.args.get("limit_options"):
                 expect_only(options, "rows")
             count = part.expression or part.args.get("count") or exp.Literal.number(1)
-            sql += "" if _is_all(count) else f" {clause.upper()} {_count(translate(count, names))}"
+            sql += "" if _is_all(count) else f" {clause.upper()} {_count(names.translate(count))}"
     return sql
 
 
@@ -83,7 +85,7 @@ def _outputs(item: exp.Expr, names: Namespace) -> list[Output]:
     if isinstance(item, exp.Column) and isinstance(item.this, exp.Star):
         return _star(item.this, name_of(item.args["table"]), names)
     expression = item.this if isinstance(item, exp.Alias) else item
-    value = translate(expression, names)
+    value = names.translate(expression)
     if value is VECTOR:
         raise QueryError("the vector column cannot be selected", hint="It is always NULL here. Search with fts().")
     while isinstance(expression, exp.Paren):
@@ -106,14 +108,14 @@ def _star(star: exp.Star, table: str | None, names: Namespace) -> list[Output]:
 
 
 def _condition(clause: exp.Expr, names: Namespace) -> str:
-    return f" {clause.key.upper()} {translate(clause.this, names).sql}"
+    return f" {clause.key.upper()} {names.translate(clause.this).sql}"
 
 
 def _key(node: exp.Expr, outputs: list[Output], names: Namespace) -> str:
     """A key to group or sort by: its position if it is in the select list."""
     if isinstance(node, exp.Literal) and node.is_int:
         return node.name
-    value = translate(node, names)
+    value = names.translate(node)
     listed = [output.value.sql for output in outputs]
     return str(listed.index(value.sql) + 1) if value.sql in listed else value.sql
 

@@ -7,8 +7,9 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError as SqlglotParseError
 from sqlglot.errors import TokenError
-from sqlglot.parser import Parser
-from sqlglot.tokens import Token, Tokenizer, TokenType
+from sqlglot.parser import IsPredicatePrecedence, Parser
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from agentlake_engine.errors import ParseError, SeveralStatementsError, UnsupportedError
 
@@ -49,6 +50,7 @@ class _Tokenizer(Tokenizer):
 class _Parser(Parser):
     """Keeps each call under the name that was written, where sqlglot would map it to a function of its own."""
 
+    IS_PREDICATE_PRECEDENCE = IsPredicatePrecedence.LOW
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {name: Parser.FUNCTION_PARSERS[name] for name in _SPECIAL_CALLS}
     NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {

@@ -8,13 +8,12 @@ from sqlglot import exp
 
 from agentlake_engine.dialects.pond import catalog, types
 from agentlake_engine.dialects.pond.casts import cast, unify
-from agentlake_engine.dialects.pond.expressions import translate
 from agentlake_engine.dialects.pond.namespace import Column, Field, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.predicates import compare
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.values import Value, build, listing, quote_name
 from agentlake_engine.errors import QueryError, UnknownColumnError
-from agentlake_engine.store.manifest import Table
+from agentlake_engine.store.manifest import CORE
 
 #: pond's embedding column. ``*`` leaves it out, and here it is always NULL.
 VECTOR = Value("NULL::FLOAT[]", types.list_of(types.FLOAT), "vector")
@@ -35,6 +34,8 @@ def translate_from(first: exp.Expr, joins: Sequence[exp.Join], names: Namespace)
 def rename(columns: list[Column], alias: exp.Expr | None) -> list[Column]:
     """The columns under the names of an alias such as ``t(a, b)``."""
     given = [name_of(name) for name in alias.args.get("columns") or ()] if alias else []
+    if not given:
+        return columns
     if len(given) > len(columns):
         raise QueryError(f"{len(given)} column names are given for {len(columns)} columns")
     given += [column.name for column in columns[len(given) :]]
@@ -71,7 +72,7 @@ def _relation(node: exp.Expr, names: Namespace) -> tuple[str | None, Relation]:
         case exp.Lateral():
             return _relation(node.this, names)
         case exp.Unnest():
-            return None, _unnest([translate(argument, names) for argument in node.expressions])
+            return None, _unnest([names.translate(argument) for argument in node.expressions])
         case exp.Subquery() | exp.Values():
             query = names.subquery(node.this if isinstance(node, exp.Subquery) else node)
             return None, Relation(f"({query.sql})", query.columns)
@@ -85,17 +86,12 @@ def _named(node: exp.Table, names: Namespace) -> tuple[str, Relation]:
     if path[-1:] == ["information_schema"] and (view := catalog.catalog_view(name)):
         return name, view
     schema = ".".join(path[1:] if path[:1] == [catalog.CATALOG] else path)
-    table = names.statement.scope.resolve("core" if schema == catalog.SCHEMA else schema or None, name)
-    return name, Relation(f"{quote_name(table.schema)}.{quote_name(table.name)}", _columns(table))
-
-
-def _columns(table: Table) -> list[Column]:
-    return name_columns([(column.name, types.from_duckdb(column.type)) for column in table.visible_columns])
+    return name, names.statement.resolve(CORE if schema == catalog.SCHEMA else schema or None, name)
 
 
 def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
     name = call.name.lower()
-    arguments = [translate(argument, names) for argument in call.expressions]
+    arguments = [names.translate(argument) for argument in call.expressions]
     if name in ("generate_series", "range") and arguments:
         if not arguments[0].type.is_number:
             kind = types.TIMESTAMP._replace(zone=arguments[0].type.zone)
@@ -105,7 +101,7 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
     sql = f"{quote_name(name)}({listing(arguments)})"
     if name == "fts" and arguments and isinstance(arguments[0].constant, str):
         schema, _, table = arguments[0].constant.rpartition(".")
-        columns = _columns(names.statement.scope.resolve(schema or None, table))
+        columns = names.statement.resolve(schema or None, table).columns
         return "fts()", Relation(sql, [*columns, Column("_score", types.FLOAT, "_score")])
     stand_ins = [
         value if value.constant is not None else build(value.type, f"NULL::{value.type.sql}") for value in arguments
@@ -128,7 +124,7 @@ def _join(left: Source, join: exp.Join, names: Namespace) -> Source:
     if join.method:
         offered = {field.name for field in right.fields if field.in_star}
         shared = [field.name for field in left.fields if field.in_star and field.name in offered]
-    conditions = [translate(join.args["on"], replace(names, fields=fields))] if join.args.get("on") else []
+    conditions = [replace(names, fields=fields).translate(join.args["on"])] if join.args.get("on") else []
     for name in shared:
         one, other = (replace(names, fields=side.fields).find_field(None, name) for side in (left, right))
         if not one or not other:

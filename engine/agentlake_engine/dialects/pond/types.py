@@ -103,7 +103,7 @@ def _wider(left: Type, right: Type, text_wins: bool) -> Type:
     if left.kind == right.kind:
         return left._replace(scale=min(left.scale, right.scale), zone=left.zone or right.zone)
     if left.is_moment and right.is_moment:
-        return TIMESTAMP._replace(zone=left.zone or right.zone)
+        return TIMESTAMP
     return right if left == BOOLEAN else left
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -41,6 +42,8 @@ def literal(value: object) -> Value:
             sql, kind, label = str(value), types.BOOLEAN, f"Boolean({str(value).lower()})"
         case int() if -(2**63) <= value < 2**63:
             sql, kind, label = f"({value})::BIGINT", types.BIGINT, f"Int64({value})"
+        case int() if 0 < value < 2**64:
+            sql, kind, label = f"{value}::UBIGINT", types.UNSIGNED, f"UInt64({value})"
         case int() | float() | Decimal():
             digits = format(Decimal(repr(float(value))).normalize(), "f")
             sql, kind, label = f"'{value}'::DOUBLE", types.DOUBLE, f"Float64({digits})"
@@ -73,5 +76,5 @@ def build(kind: Type, template: str, *values: Value) -> Value:
     return Value(fill(template, *values), kind)
 
 
-def listing(values: "list[Value]") -> str:
+def listing(values: Iterable[Value]) -> str:
     return ", ".join(value.sql for value in values)

@@ -48,7 +48,7 @@ class Call:
 
     def apply(self, function: str, *arguments: Value) -> str:
         """SQL that calls one of DuckDB's functions with this call's clauses."""
-        inside = ("DISTINCT " if self.distinct else "") + listing(list(arguments))
+        inside = ("DISTINCT " if self.distinct else "") + listing(arguments)
         inside += f" ORDER BY {', '.join(key.sql for key in self.order)}" if self.order else ""
         sql = f"{function}({inside}{' IGNORE NULLS' if self.ignore_nulls else ''})"
         sql += f" FILTER (WHERE {self.condition.sql})" if self.condition else ""
@@ -132,6 +132,8 @@ def _from_table(by_count: Mapping[int, tuple[list[str], str, str]], call: Call) 
     parameters, result, template = by_count[len(call.arguments)]
     pairs = list(zip(parameters, call.arguments, strict=True))
     items = [value.type.item or types.NULL for kind, value in pairs if kind == "list"]
+    if any(value.type.item and value.type.item.item for value in call.arguments):
+        raise UnsupportedError(f"{call.name} takes no list of lists", hint="Apply flatten or unnest first.")
     item = types.common_type(*items, *(value.type for kind, value in pairs if kind == "item"))
     is_single = {value.type for kind, value in pairs if kind == "float"} == {types.FLOAT}
     kinds: dict[str, Type] = _KINDS | {

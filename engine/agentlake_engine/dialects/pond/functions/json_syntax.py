@@ -36,7 +36,8 @@ class Path(NamedTuple):
 def read_path(text: str) -> Path:
     rest = text.strip()
     rest = rest[1:] if rest[:1] == "$" else f".{rest}" if re.match(_NAME, rest) else rest
-    head, steps = "$", []
+    head = "$"
+    steps: list[str] = []
     while rest:
         step = _STEP.match(rest)
         if not step:
@@ -102,15 +103,17 @@ def _condition(rest: str, text: str) -> str:
 
 
 def _comparison(place: str, operator: str, written: str) -> str:
-    """Values of different kinds never compare as true."""
+    """Values of different kinds are unequal, and neither is the greater."""
+    if operator in ("!=", "<>"):
+        return f"(json_exists{place} AND {_comparison(place, '==', written)} IS NOT TRUE)"
     value, found = _constant(written), f"json_extract_string{place}"
     if isinstance(value, str):
         return f"(json_type{place} = 'VARCHAR' AND {found} {operator} {quote_text(value)})"
     if value is None:
-        return f"json_type{place} {operator} 'NULL'"
+        return f"(json_type{place} = 'NULL' AND 0 {operator} 0)"
     if isinstance(value, bool):
         return f"(json_type{place} = 'BOOLEAN' AND {found} {operator} '{written}')"
-    return f"TRY_CAST(json_extract{place}::VARCHAR AS DOUBLE) {operator} {value}"
+    return f"(TRY_CAST(json_extract{place}::VARCHAR AS DOUBLE) {operator} {value})"
 
 
 def _constant(written: str) -> Any:

@@ -8,13 +8,13 @@ from agentlake_engine.dialects.pond.values import Value, build, listing
 FUNCTIONS = Functions()
 
 MACROS = {
+    # DuckDB's list_distinct loses both the order and a NULL.
+    "pond_distinct": """(items) AS invoke(
+        lambda whole: list_filter(whole, lambda item, place: list_position(whole, item) = place), items)""",
     # DuckDB's array_to_string takes a constant separator only.
     "pond_join": """(items, separator) AS invoke(lambda texts, glue: substr(
         array_to_string(list_transform(texts, lambda text: glue || text), ''), length(glue) + 1), items, separator)""",
 }
-
-# DuckDB's list_distinct loses both the order and a NULL.
-_DISTINCT = "list_filter({0}, lambda _x, _at: list_position({0}, _x) = _at)"
 
 FUNCTIONS.tabulate(
     {
@@ -23,7 +23,7 @@ FUNCTIONS.tabulate(
         "array_empty empty(list) -> bool": "len({0}) = 0",
         "array_element array_extract(list, int) -> item": "{0}[{1}]",
         "array_slice(list, int, int) -> list": "{0}[{1}:{2}]",
-        "array_has array_contains(list, item) -> bool": "list_contains({0}, {1})",
+        "array_has array_contains(list, item) -> bool": "CASE WHEN {1} IS NOT NULL THEN list_contains({0}, {1}) END",
         "array_has_any arrays_overlap(list, list) -> bool": "list_has_any({0}, {1})",
         "array_has_all(list, list) -> bool": "list_has_all({0}, {1})",
         "array_position array_indexof(list, item) -> unsigned": "list_position({0}, {1})",
@@ -33,7 +33,12 @@ FUNCTIONS.tabulate(
             THEN list_concat({0}, {1}) END""",
         "array_remove_all(list, item) -> list": """CASE WHEN {1} IS NOT NULL
             THEN list_filter({0}, lambda _x: _x IS DISTINCT FROM {1}) END""",
-        "array_distinct(list) -> list": _DISTINCT,
+        "array_remove(list, item) -> list": """CASE WHEN {1} IS NOT NULL
+            THEN list_filter({0}, lambda _x, _at: _at IS DISTINCT FROM list_position({0}, {1})) END""",
+        "array_distinct(list) -> list": "pond_distinct({0})",
+        "array_union(list, list) -> list": "pond_distinct({0} || {1})",
+        "array_except(list, list) -> list": """CASE WHEN {1} IS NOT NULL
+            THEN list_filter(pond_distinct({0}), lambda _x: list_position({1}, _x) IS NULL) END""",
         "array_reverse(list) -> list": "list_reverse({0})",
         "array_sort(list) -> list": "list_sort({0}, 'ASC', 'NULLS FIRST')",
         "array_sort(list, text) -> list": "list_sort({0}, {1}, 'NULLS FIRST')",

@@ -4,6 +4,7 @@ from agentlake_engine.dialects.pond.casts import cast
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
 from agentlake_engine.dialects.pond.types import BIGINT, DOUBLE, FLOAT, decimal
 from agentlake_engine.dialects.pond.values import Value, build, literal
+from agentlake_engine.errors import UnsupportedError
 
 FUNCTIONS = Functions()
 
@@ -14,7 +15,6 @@ FUNCTIONS.tabulate(
         "log(float) -> float": "ln({0}) / ln(10)",
         "log(float, float) -> float": "ln({1}) / ln({0})",
         "atan2(float, float) -> float": "atan2({0}, {1})",
-        "power pow(double, double) -> double": "pow({0}, {1})",
         "signum sign(float) -> float": "CASE WHEN isnan({0}) THEN {0} ELSE sign({0}) END",
         "isnan(double) -> bool": "isnan({0})",
         "iszero(double) -> bool": "{0} = 0",
@@ -33,12 +33,21 @@ def _abs(call: Call) -> Value:
     return build(number.type, "abs({0})", number)
 
 
+@FUNCTIONS.define("power pow")
+def _power(call: Call) -> Value:
+    base, exponent = call.take(2)
+    result = build(DOUBLE, "pow({0}, {1})", cast(base, DOUBLE), cast(exponent, DOUBLE))
+    return cast(result, base.type) if base.type.kind == "DECIMAL" else result
+
+
 @FUNCTIONS.define("round trunc floor ceil")
 def _round(call: Call) -> Value:
     number, *rest = call.take(1, 2 if call.name in ("round", "trunc") else None)
     places = cast(rest[0], BIGINT) if rest else literal(0)
     kind = number.type
-    if kind.kind == "DECIMAL" and call.name == "round" and places.constant is not None:
+    if kind.kind == "DECIMAL" and call.name == "round":
+        if places.constant is None:
+            raise UnsupportedError("a decimal is rounded to a literal number of places", hint="Cast it to DOUBLE.")
         result = decimal(
             kind.precision + (not kind.scale and places.constant < 0), max(min(kind.scale, places.constant), 0)
         )

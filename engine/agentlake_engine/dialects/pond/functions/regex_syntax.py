@@ -29,9 +29,10 @@ _TOKEN = re.compile(
 class Pattern(NamedTuple):
     #: Means the same as the original on ASCII text.
     ascii: str
-    #: Means the same on any text, once MARK stands at each word boundary if ``needs_marks``.
+    #: Means the same on any text, once MARK stands at each word boundary if there is a ``sieve``.
     unicode: str
-    needs_marks: bool
+    #: For a pattern with word boundaries, the pattern without them. Only a text that it matches is worth marking.
+    sieve: str | None
     #: The capturing groups' names, or "" for those without.
     groups: list[str]
 
@@ -51,7 +52,7 @@ def read_pattern(pattern: str) -> Pattern:
     return Pattern(
         "".join(_spell(token, _ascii_escape) for token in tokens),
         "".join(_marked(token) if needs_marks else _spell(token, _unicode_escape) for token in tokens),
-        needs_marks,
+        "".join(_spell(token, _unicode_escape) for token in tokens if token[0] != r"\b") if needs_marks else None,
         [token[0].partition("<")[2][:-1] for token in tokens if token.lastgroup == "group"],
     )
 

@@ -39,14 +39,17 @@ def _search(call: Call, kind: Type, template: str, flags: str, *others: Value, t
     # Unicode classes make RE2 much slower, so only the texts that need them get them.
     subject = Value("_text", TEXT, plain=True)
     fast = build(kind, template, subject, literal(found.ascii), *others)
-    exact = build(kind, template, _mark(subject) if found.needs_marks else subject, literal(found.unicode), *others)
-    exact = _unmark(exact) if found.needs_marks else exact
+    if found.sieve is None:
+        exact = build(kind, template, subject, literal(found.unicode), *others)
+    else:
+        exact = _unmark(build(kind, template, _mark(subject, found.sieve), literal(found.unicode), *others))
     choice = build(kind, f"CASE WHEN {_IS_ASCII} THEN {{1}} ELSE {{2}} END", subject, fast, exact)
     return Value(f"invoke(lambda _text: {choice.sql}, {text.sql})", kind)
 
 
-def _mark(text: Value) -> Value:
-    return build(TEXT, "regexp_replace({0}, {1}, {2}, 'g')", text, literal(f"[{WORD}]+"), literal(rf"{MARK}\0{MARK}"))
+def _mark(text: Value, sieve: str) -> Value:
+    template = "CASE WHEN regexp_matches({0}, {1}) THEN regexp_replace({0}, {2}, {3}, 'g') ELSE {0} END"
+    return build(TEXT, template, text, *map(literal, (sieve, f"[{WORD}]+", rf"{MARK}\0{MARK}")))
 
 
 def _unmark(result: Value) -> Value:
@@ -76,8 +79,17 @@ def _regexp_match(call: Call) -> Value:
 def _regexp_count(call: Call) -> Value:
     text, _, *rest = call.take(2, 4)
     text = build(TEXT, "substr({0}, {1})", cast(text, TEXT), rest[0]) if rest else cast(text, TEXT)
-    template = "CASE WHEN {0} <> '' THEN len(regexp_extract_all({0}, {1})) ELSE 0 END"
+    # regexp_extract_all would also count an empty match right after another match.
+    template = r"coalesce(strlen(regexp_replace({0}, {1}, '\0+', 'g')) - strlen({0}), 0)"
     return _search(call, BIGINT, template, _flags(call, 3), text=text)
+
+
+@FUNCTIONS.define("regexp_instr")
+def _regexp_instr(call: Call) -> Value:
+    call.take(2)
+    before = "replace(regexp_extract({0}, '^((?s:.*?))(?:' || {1} || ')', 1), '" + MARK + "', '')"
+    template = f"CASE regexp_matches({{0}}, {{1}}) WHEN true THEN length({before}) + 1 WHEN false THEN 0 END"
+    return _search(call, BIGINT, template, "")
 
 
 @FUNCTIONS.define("regexp_replace")

@@ -45,6 +45,7 @@ _COMPUTED = {
     "%.f": "pond_fraction({0})",
     "%z": "pond_offset({1}, '')",
     "%:z": "pond_offset({1}, ':')",
+    "%Z": "pond_offset({1}, ':')",
 }
 _READ = _SHARED | {"%e": "%d", "%k": "%H", "%l": "%I", "%P": "%p", "%z": "%z", "%:z": "%z", "%.f": ".%f"}
 
