@@ -49,7 +49,7 @@ class Scan:
     def sql(self, store: Store, *, with_hidden: bool = False) -> str:
         """With hidden columns, a source table also keeps its stored order, which they are needed to reproduce."""
         with_hidden = with_hidden and self.table.schema != CORE
-        columns = self.table.columns if with_hidden else self.table.visible_columns
+        columns = (*self.table.columns, Column(name=ROW, type="BIGINT")) if with_hidden else self.table.visible_columns
         scored = self.scores is not None
         if not self.segments:
             nulls = [f"NULL::{column.type} AS {identifier(column.name)}" for column in columns]

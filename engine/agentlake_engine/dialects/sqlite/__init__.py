@@ -4,6 +4,8 @@
 ``expressions`` and ``functions`` then write DuckDB's SQL, knowing the storage classes that each value can have.
 """
 
+from typing import ClassVar
+
 from agentlake_engine.dialects.base import Dialect, Params, Scope, Translation
 from agentlake_engine.dialects.sqlite.failures import reword
 from agentlake_engine.dialects.sqlite.functions.json import PATH_MACROS
@@ -15,6 +17,7 @@ from agentlake_engine.errors import Error
 
 class SqliteDialect(Dialect):
     name = "sqlite"
+    settings: ClassVar = {"order_by_non_integer_literal": "true"}
     macros = load_macros()
     json_as_text = True
     sees_hidden = True

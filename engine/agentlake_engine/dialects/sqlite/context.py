@@ -74,6 +74,8 @@ class Relation:
     fixed_keys: int = 0
     #: DuckDB gives the rows in that order unasked.
     in_order: bool = False
+    #: For a json_each without ``sql``: the column that adds its rows to those of the first relation.
+    unnested: str = ""
     #: A recursive CTE within itself, where SQLite takes its rows one by one.
     outermost: bool = False
     #: The labels by which SQLite's plan may know it: its own, and those of the sources inside it.

@@ -24,6 +24,8 @@ from agentlake_engine.dialects.sqlite.values import (
 )
 from agentlake_engine.errors import UnsupportedError
 
+COLLATIONS = ("BINARY", "NOCASE", "RTRIM")
+
 _EXACT_IN_DOUBLE = 2**53
 _POSITIVE = ((">", 0), ("<>", 0), (">=", 1))
 
@@ -65,7 +67,7 @@ def collated(value: Value, collation: str) -> Value:
     """A value that compares bytewise as this one does under the collation."""
     if collation in ("", "BINARY") or TEXT not in value.classes:
         return value
-    if collation not in ("NOCASE", "RTRIM"):
+    if collation not in COLLATIONS:
         raise UnsupportedError(
             f"the collation {collation} belongs to the application that wrote the database",
             hint="Add COLLATE BINARY or COLLATE NOCASE.",

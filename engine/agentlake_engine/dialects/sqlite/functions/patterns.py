@@ -2,9 +2,10 @@
 
 import re
 
-from agentlake_engine.dialects.sqlite.conversions import as_text
+from agentlake_engine.dialects.sqlite.conversions import as_text, as_truth
 from agentlake_engine.dialects.sqlite.functions.registry import constant_text, function
-from agentlake_engine.dialects.sqlite.values import NULL, Form, Value, boolean, macro
+from agentlake_engine.dialects.sqlite.replica.constants import evaluate
+from agentlake_engine.dialects.sqlite.values import BLOB, NULL, Form, Value, boolean, constant, macro
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.sql.text import literal
 
@@ -19,6 +20,23 @@ _NOTHING = r"[^\x00-\x{10ffff}]"
 
 @function("like")
 def like(pattern: Value, subject: Value, escape: Value | None = None) -> Value:
+    return _unless_blob(_like(pattern, subject, escape), pattern, subject)
+
+
+@function("glob")
+def glob(pattern: Value, subject: Value) -> Value:
+    return _unless_blob(_glob(pattern, subject), pattern, subject)
+
+
+def _unless_blob(result: Value, *operands: Value) -> Value:
+    """Whether a BLOB can match is chosen when SQLite is built, so the one at hand is asked."""
+    blobs = [f"{operand.part(BLOB)} IS NULL" for operand in operands if BLOB in operand.classes]
+    if not blobs or evaluate("x'61' LIKE 'a'", []) == constant(1):
+        return result
+    return boolean(" AND ".join([*blobs, as_truth(result)]))
+
+
+def _like(pattern: Value, subject: Value, escape: Value | None) -> Value:
     text = subject.forms.get(Form.CASELESS) or as_text(subject)
     if escape is not None and not escape.classes:
         return NULL
@@ -35,8 +53,7 @@ def like(pattern: Value, subject: Value, escape: Value | None = None) -> Value:
     return boolean(f"sqlite_like_escaped({text}, {pattern.sql}, {literal(mark)})")
 
 
-@function("glob")
-def glob(pattern: Value, subject: Value) -> Value:
+def _glob(pattern: Value, subject: Value) -> Value:
     if not pattern.classes:
         return NULL
     if not pattern.is_constant:

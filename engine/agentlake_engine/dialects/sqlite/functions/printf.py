@@ -11,7 +11,7 @@ from agentlake_engine.errors import UnsupportedError
 from agentlake_engine.sql.text import literal
 
 _PIECE = re.compile(
-    r"[^%]+|%\Z|%(?P<flags>[-+ 0#,!]*)(?P<width>\d+|\*)?(?:\.(?P<precision>\d*+|\*))?l{0,2}(?P<kind>.?)", re.DOTALL
+    r"[^%]+|%\Z|%(?P<flags>[-+ 0#,!]*)(?P<width>\d+|\*)?(?:\.(?P<precision>\*|\d*))?l{0,2}(?P<kind>.?)", re.DOTALL
 )
 _UNSIGNED = "(({})::HUGEINT & 18446744073709551615)::UBIGINT"
 

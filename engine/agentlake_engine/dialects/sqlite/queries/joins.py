@@ -11,7 +11,7 @@ from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
 from agentlake_engine.dialects.sqlite.queries.json_tables import json_table
 from agentlake_engine.dialects.sqlite.queries.tables import stored_table
 from agentlake_engine.dialects.sqlite.replica.check import is_json_table
-from agentlake_engine.dialects.sqlite.syntax.tree import Name, Source
+from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Source, operands
 from agentlake_engine.sql.text import folded_name
 
 
@@ -30,13 +30,29 @@ class From:
     def context(self) -> Context:
         return Context(self.outer.statement, self.outer, list(self.relations.values()), self.joined)
 
-    def body(self, context: Context, where: Sequence[str]) -> str:
+    def body(self, context: Context, where: Expression | None) -> str:
         """An inner join's condition may name any relation, so it joins the WHERE if no right join forbids that."""
-        conditions: list[str] = []
         movable = all(source.join in ("INNER", "LEFT") for source in self.sources)
-        tables = f"FROM {self._joins(self.sources, context, conditions if movable else None)}" if self.sources else ""
-        conditions += where
-        return f"{tables} WHERE {' AND '.join(conditions)}" if conditions else tables
+        moved = [source for source in self.sources if movable and source.join == "INNER"]
+        clauses = [*(source.on for source in moved), where]
+        pending = [_condition(each, context) for clause in clauses for each in operands(clause, "AND")]
+        conditions = [*self._unnest(pending, context), *(sql for each in moved for sql in self._equalities[each])]
+        tables = f"FROM {self._joins(self.sources, context, moved)}" if self.sources else ""
+        return tables + _where(conditions)
+
+    def _unnest(self, conditions: list[tuple[str, list[Column]]], context: Context) -> list[str]:
+        """Adds each hosted json_each to the first relation, and gives the conditions that are left.
+
+        As in SQLite, a condition is tested as soon as it can be, so json_each never sees a row that it rules out.
+        """
+        for place, relation in enumerate(context.relations):
+            if relation.unnested:
+                host = context.relations[0]
+                known = {id(column) for each in context.relations[:place] for column in each.columns.values()}
+                early = [sql for sql, used in conditions if used and known.issuperset(map(id, used))]
+                conditions = [condition for condition in conditions if condition[0] not in early]
+                host.sql = f"(SELECT *, {relation.unnested} FROM {host.sql} AS {host.alias}{_where(early)})"
+        return [sql for sql, _ in conditions]
 
     def _add(self, sources: Sequence[Source]) -> list[Relation]:
         added: list[Relation] = []
@@ -86,23 +102,33 @@ class From:
         next(each for each in right if folded_name(name) in each.columns).merged.add(folded_name(name))
         return holds(compare("=", one.value, other.value))
 
-    def _joins(self, sources: Sequence[Source], context: Context, where: list[str] | None) -> str:
+    def _joins(self, sources: Sequence[Source], context: Context, moved: Sequence[Source]) -> str:
         text = ""
         for source in sources:
-            conditions = self._equalities[source] + ([holds(context.value(source.on))] if source.on else [])
             if source.nested:
-                member = f"({self._joins(source.nested, context, None)})"
+                member = f"({self._joins(source.nested, context, [])})"
+            elif (relation := self.relations[source]).unnested:
+                continue
             else:
-                relation = self.relations[source]
-                member = relation.sql and f"{relation.sql} AS {relation.alias}"
+                member = f"{relation.sql} AS {relation.alias}"
             if not text:
                 text = member
-            elif source.join == "INNER" and where is not None:
-                where += conditions
-                text += member and f" CROSS JOIN {member}"
+            elif source in moved:
+                text += f" CROSS JOIN {member}"
             else:
+                conditions = self._equalities[source] + ([holds(context.value(source.on))] if source.on else [])
                 text += f" {source.join} JOIN {member} ON {' AND '.join(conditions) or 'true'}"
         return text
+
+
+def _condition(expression: Expression, context: Context) -> tuple[str, list[Column]]:
+    """Its SQL, and the columns of this query that it reads."""
+    before = len(context.used)
+    return holds(context.value(expression)), context.used[before:]
+
+
+def _where(conditions: Sequence[str]) -> str:
+    return f" WHERE {' AND '.join(conditions)}" if conditions else ""
 
 
 def _shared(source: Source, left: list[Relation], right: list[Relation]) -> Sequence[str]:

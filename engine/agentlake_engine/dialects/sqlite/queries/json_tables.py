@@ -14,7 +14,7 @@ def json_table(source: Source, context: Context, host: Relation | None) -> Relat
     arguments = [context.value(argument) for argument in source.arguments or ()]
     doc, path = arguments[0] if arguments else NULL, arguments[1] if len(arguments) > 1 else ROOT
     alias = context.statement.alias()
-    guarded = macro("json_guarded", as_text(doc))
+    unnested, guarded = "", macro("json_guarded", as_text(doc))
     if source.name.lower() == "json_tree":
         sql = f"json_tree({guarded}, {path_text(path)})"
         columns, place = _tree_columns(alias), f"{alias}.id"
@@ -22,7 +22,7 @@ def json_table(source: Source, context: Context, host: Relation | None) -> Relat
         members = macro("json_members", f"json_extract({guarded}, {path_text(path)})::VARCHAR")
         if host:
             sql, row = "", f'{host.alias}."#{alias}"'
-            host.sql = f'(SELECT *, unnest({members}) AS "#{alias}" FROM {host.sql} AS {host.alias})'
+            unnested = f'unnest({members}) AS "#{alias}"'
         else:
             sql, row = f"(SELECT unnest({members}) AS member)", f"{alias}.member"
         columns, place = _each_columns(row, path, outer=source.join != "INNER"), f"({row}).place"
@@ -30,7 +30,7 @@ def json_table(source: Source, context: Context, host: Relation | None) -> Relat
         name: Column(name, replace(value, affinity="blob", collation="BINARY")) for name, value in columns.items()
     }
     listed |= {name: Column(name, value.plain(), hidden=True) for name, value in (("json", doc), ("root", path))}
-    return Relation(sql, alias, listed, [Key(place)])
+    return Relation(sql, alias, listed, [Key(place)], unnested=unnested)
 
 
 def _each_columns(row: str, path: Value, *, outer: bool) -> dict[str, Value]:

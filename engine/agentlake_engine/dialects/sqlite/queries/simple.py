@@ -11,7 +11,7 @@ from agentlake_engine.dialects.sqlite.functions.windows import keys_of, sort_for
 from agentlake_engine.dialects.sqlite.queries.grouping import Grouping
 from agentlake_engine.dialects.sqlite.queries.joins import From
 from agentlake_engine.dialects.sqlite.queries.query import Query
-from agentlake_engine.dialects.sqlite.queries.row_order import group_order, scan_order
+from agentlake_engine.dialects.sqlite.queries.row_order import follow_indexes, group_order, scan_order
 from agentlake_engine.dialects.sqlite.queries.terms import position_of, uncollated, with_operand
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Ordering
@@ -27,8 +27,9 @@ def simple_query(core: tree.Core, order: Sequence[Ordering], outer: Context) -> 
     rows = replace(tables.context(), windows=core.windows)
     items = list(_expand(core.items, rows))
     rows = replace(rows, aliases={folded_name(item.alias): each for each, item in reversed(items) if item.alias})
+    follow_indexes(tables.relations, core.where, rows)
     order = [replace(term, operand=_term(term.operand, items, rows, aliases_first=True)) for term in order]
-    body = tables.body(rows, [holds(rows.value(core.where))] if core.where else [])
+    body = tables.body(rows, core.where)
 
     if core.group or any(is_aggregate(inner) for each, _ in items for inner in each.walk()):
         query = _grouped(core, items, order, rows, body)

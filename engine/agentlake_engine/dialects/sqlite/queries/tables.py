@@ -6,9 +6,7 @@ from functools import partial
 from agentlake_engine import hints
 from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, Statement
 from agentlake_engine.dialects.sqlite.conversions import affinity_of
-from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.replica.check import ROWID_NAMES
-from agentlake_engine.dialects.sqlite.replica.plan import Loop
 from agentlake_engine.dialects.sqlite.syntax.tree import Source
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,
@@ -36,11 +34,9 @@ def stored_table(source: Source, statement: Statement) -> Relation:
     table, alias = statement.checked.tables[source], statement.alias()
     columns = _columns(table, alias, statement)
     relation = Relation(f"{identifier(table.schema)}.{identifier(table.name)}", alias, columns, table=table)
-    relation.order, relation.in_order = _stored_order(table, alias), True
+    relation.order, relation.in_order = _stored_order(table, alias, statement), True
     if source in statement.checked.searches:
         _search(relation, source, *statement.checked.searches[source])
-    elif loop := statement.checked.plan.loops.get(source.label):
-        _follow_index(relation, loop)
     return relation
 
 
@@ -52,8 +48,8 @@ def _columns(table: Table, alias: str, statement: Statement) -> dict[str, Column
         missing = partial(hints.unknown_column, name, [table], statement.checked.manifest)
         columns[folded_name(name)] = stored.get(folded_name(name)) or Column(name, constant(WITHHELD), withheld=missing)
     columns |= stored
-    if any(column.name == ROWID for column in table.columns):
-        rowid = replace(typed(INTEGER, f"{alias}.{identifier(ROWID)}"), affinity="integer")
+    if stored_rowid := _rowid(table, alias, statement):
+        rowid = replace(typed(INTEGER, stored_rowid), affinity="integer")
         for name in ROWID_NAMES:
             columns.setdefault(name, Column(declaration.rowid_alias or "rowid", rowid, hidden=True))
     return columns
@@ -92,11 +88,17 @@ def _mixed(column: manifest.Column, sql: str, code: str) -> Value:
     return replace(from_parts(parts), forms={Form.REAL: sql} if is_double else {})
 
 
-def _stored_order(table: Table, alias: str) -> list[Key]:
+def _rowid(table: Table, alias: str, statement: Statement) -> str | None:
+    stored = {column.name for column in table.columns}
+    name = next((each for each in (statement.checked.declaration(table).rowid_alias, ROWID) if each in stored), None)
+    return f"{alias}.{identifier(name)}" if name else None
+
+
+def _stored_order(table: Table, alias: str, statement: Statement) -> list[Key]:
     if table.schema == CORE:
         return []
-    if table.kind == "table" and any(column.name == ROWID for column in table.columns):
-        return [Key(f"{alias}.{identifier(ROWID)}")]
+    if table.kind == "table" and (rowid := _rowid(table, alias, statement)):
+        return [Key(rowid)]
     # Row numbers rise within a segment, but a rewritten segment gets new ones.
     row = f"{alias}.{identifier(ROW)}"
     places = " ".join(
@@ -104,17 +106,6 @@ def _stored_order(table: Table, alias: str) -> list[Key]:
         for place, segment in enumerate(table.segments)
     )
     return [Key(f"CASE {places} END"), Key(row)] if len(table.segments) > 1 else [Key(row)]
-
-
-def _follow_index(relation: Relation, loop: Loop) -> None:
-    keys = []
-    for term in loop.terms:
-        column = relation.columns.get(folded_name(term.column or ""))
-        if column is None or column.withheld or term.collation not in ("BINARY", "NOCASE", "RTRIM"):
-            break
-        keys.append(Key(sort_key(column.value, term.collation), term.descending, not term.descending))
-    relation.order = keys + relation.order
-    relation.fixed_keys, relation.in_order = loop.equalities, not keys
 
 
 def _search(relation: Relation, source: Source, table: str, words: str) -> None:

@@ -63,6 +63,17 @@ class Checked:
             return Declaration()
         return replica_of(table.schema, self._scope).declaration(table.name)
 
+    def mentioned_columns(self, source: Source) -> set[str]:
+        """The folded names, and ``*``, that may mean a column of this source."""
+        tokens = self._parsed.tokens
+        others = {each.table for each in self._parsed.outline.qualifiers if each.source is not source}
+        return {
+            folded_name(token.content)
+            for qualifier, before, token in zip([tokens[0], *tokens], tokens, tokens[1:], strict=False)
+            if not (before.key == "." and qualifier in others)
+            and (token.key != "*" or before.key in ("SELECT", "DISTINCT", ",", "."))
+        }
+
     def answer(self) -> Rows | None:
         """The result of a query that reads the catalog alone, unless this SQLite lacks something that it needs."""
         if self.tables or not self._catalogs or self._parsed.outline.recent:
@@ -120,7 +131,7 @@ class Checked:
         if is_own and source.arguments is not None and source not in self.searches:
             return ""
         if is_own and source not in self.searches:
-            return identifier(table.name)
+            return f"main.{identifier(table.name)}"
         stored = {folded_name(column.name) for column in table.visible_columns}
         withheld = [identifier(name) for name in self.declaration(table).columns if folded_name(name) not in stored]
         score = ["_score"] if source in self.searches and folded_name(source.name) == "fts" else []

@@ -29,12 +29,21 @@ class Rows(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
 
+class IndexTerm(NamedTuple):
+    #: None for an expression.
+    column: str | None
+    descending: bool
+    collation: str
+
+
 class Declaration(NamedTuple):
     """A table as its source declares it, withheld columns included."""
 
     columns: Sequence[str] = ()
     #: The INTEGER PRIMARY KEY.
     rowid_alias: str | None = None
+    #: What a WITHOUT ROWID table is sorted by.
+    clustered: Sequence[IndexTerm] = ()
 
 
 class Replica:
@@ -91,9 +100,13 @@ class Replica:
             keys = [column for column, key in columns if key]
             indexed = self.run("SELECT 1 FROM pragma_index_list(?) WHERE origin = 'pk'", [name]).rows
             self._declarations[name] = Declaration(
-                [row[0] for row in columns], keys[0] if keys and not indexed else None
+                [row[0] for row in columns], keys[0] if keys and not indexed else None, self.index_terms(name)
             )
         return self._declarations[name]
+
+    def index_terms(self, name: str) -> list[IndexTerm]:
+        found = self.run('SELECT name, "desc", upper(coll) FROM pragma_index_xinfo(?) WHERE key', [name])
+        return [IndexTerm(column, bool(descending), collation) for column, descending, collation in found.rows]
 
     def _add_missing_functions(self) -> None:
         """They only have to exist, for a statement to be judged."""

@@ -5,30 +5,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agentlake_engine.dialects.sqlite.replica.database import Replica, Rows
+from agentlake_engine.dialects.sqlite.replica.database import IndexTerm, Replica, Rows
 
-_LOOP = re.compile(
-    r"(?:SCAN|SEARCH) (?P<label>source_\d+)"
-    r"(?: USING (?:COVERING )?INDEX (?P<index>.+?)(?: \((?P<terms>[^()]*(?:\([^()]*\)[^()]*)*)\))?(?: LEFT-JOIN)?$)?"
-)
+_LOOP = re.compile(r"(?:SCAN|SEARCH) (source_\d+)")
+_INDEX = re.compile(r" USING (AUTOMATIC )?(?:PARTIAL )?(?:COVERING )?INDEX ?(.*?)(?: ?\((.*)\))?(?: LEFT-JOIN)?$")
 _SORT = re.compile(r"USE TEMP B-TREE FOR (GROUP BY|ORDER BY)")
 
 
-class IndexTerm(NamedTuple):
-    #: None for an expression.
-    column: str | None
-    descending: bool
-    collation: str
+class Walk(NamedTuple):
+    """How a table is read."""
+
+    #: Empty if it is read in its own order.
+    terms: Sequence[IndexTerm] = ()
+    #: How many of the index's columns are looked up by equality.
+    equalities: int = 0
+    #: The index is built for this statement: after the columns that are looked up, it holds all that are used.
+    automatic: bool = False
 
 
 class Loop(NamedTuple):
     position: int
     #: The step of the plan that it belongs to, which the loops of one query share.
     parent: int
-    #: Empty if it walks the table itself.
-    terms: Sequence[IndexTerm]
-    #: How many of the index's columns it looks up by equality.
-    equalities: int
+    #: Several if each branch of an OR has an index of its own.
+    walks: list[Walk]
 
 
 @dataclass
@@ -53,19 +53,24 @@ class Plan:
 
 def read_plan(steps: Rows, replica: Replica) -> Plan:
     plan = Plan()
-    for position, (_, parent, _, detail) in enumerate(steps.rows):
+    # The steps that hold an OR or one of its branches, each with the step that the whole belongs to.
+    branching: dict[int, int] = {}
+    for position, (step, parent, _, detail) in enumerate(steps.rows):
+        if detail == "MULTI-INDEX OR" or parent in branching:
+            branching[step] = branching.get(parent, parent)
         if found := _SORT.match(detail):
             plan.sorting.add((parent, found[1]))
         elif found := _LOOP.match(detail):
-            index = _index_terms(found["index"], replica) if found["index"] else []
-            equalities = (found["terms"] or "").count("=?")
-            if found["label"] in plan.loops and plan.loops[found["label"]].terms != index:
-                # The branches of an OR each use an index of their own.
-                index = []
-            plan.loops[found["label"]] = Loop(position, parent, index, equalities)
+            loop = plan.loops.setdefault(found[1], Loop(position, branching.get(parent, parent), []))
+            if parent in branching or not loop.walks:
+                loop.walks.append(_walk(detail, replica))
     return plan
 
 
-def _index_terms(name: str, replica: Replica) -> list[IndexTerm]:
-    found = replica.run('SELECT name, "desc", upper(coll) FROM pragma_index_xinfo(?) WHERE key', [name])
-    return [IndexTerm(column, bool(descending), collation) for column, descending, collation in found.rows]
+def _walk(detail: str, replica: Replica) -> Walk:
+    if not (found := _INDEX.search(detail)):
+        return Walk()
+    automatic, name, lookups = found.groups("")
+    if automatic:
+        return Walk(automatic=True)
+    return Walk(replica.index_terms(name), lookups.count("=?"))

@@ -56,6 +56,13 @@ class Operation(Expression):
     operands: tuple[Expression, ...]
 
 
+def operands(expression: Expression | None, operator: str) -> list[Expression]:
+    """What a chain of AND, or of OR, connects."""
+    if isinstance(expression, Operation) and expression.operator == operator:
+        return [inner for operand in expression.operands for inner in operands(operand, operator)]
+    return [expression] if expression else []
+
+
 @dataclass(frozen=True)
 class Cast(Expression):
     operand: Expression

@@ -1,0 +1,16 @@
+SELECT rowid > 0, * FROM sqlite_master;
+SELECT s.name FROM main.sqlite_schema AS s WHERE s.type = 'view';
+SELECT count(*) FROM sqlite_temp_master;
+PRAGMA main.table_xinfo(things);
+PRAGMA table_info = busy;
+PRAGMA table_info(nope);
+PRAGMA index_xinfo(things_by_kind);
+PRAGMA foreign_key_list(things);
+PRAGMA USER_VERSION;
+PRAGMA journal_mode;
+PRAGMA foreign_keys;
+SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name;
+SELECT * FROM pragma_page_size;
+SELECT c.name, count(*) FROM pragma_table_info('things') c JOIN notes o ON length(c.name) = o.thing GROUP BY c.name;
+SELECT name, (SELECT count(*) FROM things) FROM sqlite_master WHERE rootpage > 2;
+EXPLAIN QUERY PLAN SELECT * FROM things t JOIN notes o ON o.thing = t.id WHERE t.kind = 'a';

@@ -1,0 +1,8 @@
+SELECT n FROM things UNION ALL SELECT word FROM things UNION ALL SELECT 2.5;
+SELECT kind FROM things UNION SELECT kind FROM notes UNION ALL SELECT 'last' EXCEPT SELECT 'a';
+SELECT label FROM things UNION SELECT 'ABD';
+SELECT t.kind, t.n AS size FROM things t UNION ALL SELECT kind, score FROM notes ORDER BY size DESC, t.kind LIMIT 6;
+SELECT n + 1 FROM things UNION SELECT thing FROM notes ORDER BY n + 1 DESC;
+SELECT id FROM things UNION SELECT thing AS other FROM notes ORDER BY other DESC;
+SELECT * FROM (SELECT id FROM things ORDER BY x DESC LIMIT 2) UNION ALL SELECT * FROM (SELECT id FROM tree LIMIT 1);
+SELECT count(*) FROM (SELECT loose FROM things INTERSECT SELECT amount FROM things);

@@ -1,0 +1,14 @@
+SELECT round(x, 2), round(x), round(x, 1), round(n / 8.0, 2), round(x * 1.005, 3), printf('%.2f', x), x || '' FROM things;
+SELECT log(n), log(2, n), log2(x), exp(-x), sin(x), acos(x), atan2(n, x), degrees(x), trunc(x), pi() FROM things;
+SELECT printf('%*d|%-5s|%.2s|%c|%5.1f%%|%,d|%lld|%.3d|%X', 4, n, word, kind, kind, x, n * 1000, n, id, n) FROM things WHERE id < 3;
+SELECT format('%.*c', id, '#'), printf('%s and %s', word), printf('%!8s|', word), printf('%,.2f', x) = '' FROM things;
+SELECT char(65, id + 96), unicode(word), hex(zeroblob(id % 3)), instr(bytes, x'62'), length(randomblob(id)), typeof(random()) FROM things;
+SELECT upper(word), lower(word), word LIKE 'éclair%', word LIKE 'ÉCLAIR _', word || char(8490) LIKE '%k', word GLOB kind || '*' FROM things;
+SELECT word LIKE 'a\%b\_c' ESCAPE '\', word LIKE 'a\' ESCAPE '\', word LIKE '%.', word || char(10) LIKE 'alpha_', word LIKE '%$' FROM things;
+SELECT length(word || char(0) || 'x'), max(n, x, 3), min(word, kind, label), nullif(n, 7), likely(n) FROM things;
+SELECT sqlite_version() > '3', soundex('Robert') IS NULL OR 1, length(CURRENT_TIMESTAMP), CURRENT_DATE = date('now');
+SELECT date(at, '+1 month'), datetime(at, 'start of month', '+1 month', '-1 second'), time(at, '-90 minutes'), julianday(at) FROM things;
+SELECT datetime(n, 'unixepoch'), datetime(n || '', 'unixepoch', 'start of day'), date(x), date(x, 'julianday'), datetime(at, 'unixepoch') FROM things;
+SELECT strftime('%d/%m/%Y %H:%M:%f %j %w %W %s %%', at), strftime('%Q', at), strftime('', at), strftime('%s', at) > 1767225600 FROM things;
+SELECT date(substr('now', 1, id + 2)) = date('now'), datetime(due || ' '), datetime(substr(at, 1, 16)), date(substr(at, 1, 7)) FROM things;
+SELECT 9007199254740993 + id - id = 9007199254740992.0, CAST('9223372036854775808' || id AS INTEGER), CAST(x * 1e300 AS INTEGER) FROM things;

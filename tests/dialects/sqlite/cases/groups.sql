@@ -1,0 +1,18 @@
+SELECT kind, word, max(x) FROM things GROUP BY kind;
+SELECT kind, word, min(vacant) FROM things GROUP BY kind;
+SELECT word, min(x), max(n) FROM things;
+SELECT *, count(*) FROM things GROUP BY label;
+SELECT loose, count(*) FROM things GROUP BY loose;
+SELECT substr(word, 1, 0) AS word, count(*) FROM things GROUP BY word;
+SELECT n > 2 AS big, count(*) FROM things GROUP BY big ORDER BY count(*) DESC;
+SELECT 'all' AS scope, count(*) FROM things GROUP BY scope;
+SELECT 'none' AS scope, count(*) FROM nothing_yet GROUP BY scope;
+SELECT count(*) FROM things HAVING count(*) > 100;
+SELECT kind FROM things GROUP BY kind ORDER BY sum(x) DESC;
+SELECT count(DISTINCT label), count(DISTINCT loose), sum(DISTINCT n), group_concat(DISTINCT kind), sum(figure), sum(loose) FROM things;
+SELECT count(json_extract(line, '$.type')) FILTER (WHERE json_valid(line)) FROM lines;
+SELECT kind, rank() OVER (ORDER BY count(*) DESC), 100 * count(*) / sum(count(*)) OVER () FROM things GROUP BY kind;
+SELECT id, count(*) OVER (ORDER BY n RANGE BETWEEN 2 PRECEDING AND 1 + 1 FOLLOWING) FROM things;
+SELECT id, sum(n) OVER (w ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW EXCLUDE CURRENT ROW) FROM things WINDOW w AS (PARTITION BY kind);
+SELECT DISTINCT kind, first_value(word) OVER (PARTITION BY kind ORDER BY x DESC) FROM things;
+SELECT row_number() OVER (), id, count(*) OVER () FROM things WHERE kind > 'a';

@@ -1,0 +1,13 @@
+SELECT (SELECT word FROM things ORDER BY id DESC), (SELECT word FROM things WHERE 0), (SELECT key FROM notes LIMIT 2 OFFSET 3);
+SELECT id, (SELECT key FROM notes WHERE thing = things.id) FROM things;
+SELECT id, (SELECT count(*) FROM things u WHERE u.n < things.n) FROM things;
+SELECT kind, (SELECT count(*) FROM notes WHERE notes.kind = things.kind) FROM things GROUP BY kind;
+SELECT kind, count(*) c FROM things GROUP BY kind HAVING c > (SELECT count(*) FROM notes WHERE notes.kind = things.kind);
+SELECT id, (SELECT group_concat(key) FROM (SELECT key FROM notes WHERE thing = things.id ORDER BY key DESC LIMIT 5)) FROM things;
+SELECT id, (WITH mine AS (SELECT score FROM notes WHERE thing = things.id) SELECT max(score) FROM mine) FROM things;
+SELECT id, id IN (), id NOT IN (SELECT thing FROM notes), figure IN (SELECT n + 3 FROM things), loose IN (SELECT loose FROM things WHERE id = 2) FROM things;
+SELECT id, (kind, id) IN (SELECT kind, thing FROM notes), (kind, n) IN (VALUES ('a', 2), ('b', 7)) FROM things;
+SELECT id, (kind, n) = ('a', 2), (kind, n) <> ('a', 2), (kind, n) <= ('b', 7), (kind, n) IS (SELECT 'b', NULL) FROM things;
+WITH wanted AS (VALUES (1), (5)) SELECT id FROM things WHERE id IN wanted;
+SELECT id FROM things WHERE id IN (SELECT thing FROM notes ORDER BY score DESC LIMIT 2);
+SELECT EXISTS (SELECT * FROM nothing_yet), NOT EXISTS (SELECT max(id) FROM nothing_yet);

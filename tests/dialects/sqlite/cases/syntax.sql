@@ -1,0 +1,24 @@
+SELECT ID, [word], `kind`, "n", 'things'.x, main.things.at FROM main.things;
+SELECT  n+1 ,COUNT( * ) /* kept */ , (n), +n, n AS 'text', n "quoted", n plain FROM things WHERE id = 1;
+SELECT * FROM (SELECT ID, n + 1, word COLLATE NOCASE, id FROM things);
+SELECT rowid, oid, _rowid_ FROM things;
+SELECT rowid, key FROM notes;
+SELECT "no such column", TRUE, false FROM things WHERE id = 1;
+SELECT 'a' || n * 2, n = 2 < 3, n | 2 & 4, -n || 1, NOT n = 7, n - -1, n BETWEEN 1 AND 7 = 1 FROM things;
+SELECT n ISNULL, n NOTNULL, n NOT NULL, n IS NOT DISTINCT FROM 7, n IS DISTINCT FROM 7 FROM things;
+SELECT 0x10, -9223372036854775808, 9223372036854775808, 1e3, .5, x'00ff', 'it''s', 1e999;
+SELECT ';' -- ; a comment
+;
+SELECT n FROM things NOT INDEXED WHERE kind = 'a';
+SELECT n FROM things INDEXED BY things_by_kind WHERE kind > 'a';
+SELECT key, left.kind AS filter, score AS window FROM notes AS left;
+VALUES (1, 'a'), (2.5, NULL), ('x', x'00');
+SELECT 1 a, 2 a, '', NULL AS "";
+SELECT n * 2 AS twice FROM things WHERE twice > 4 ORDER BY -twice;
+SELECT word AS n FROM things WHERE n > 2 ORDER BY n;
+SELECT id FROM things LIMIT 2, 3;
+SELECT id FROM things LIMIT -1 OFFSET 6;
+SELECT id FROM things LIMIT '2' OFFSET -1;
+SELECT id FROM things LIMIT 2.0;
+SELECT id FROM things LIMIT 0;
+SELECT id FROM things ORDER BY 'constant', NULL, 1 + 1;
