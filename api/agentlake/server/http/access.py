@@ -23,7 +23,8 @@ _WITHOUT_TOKEN = ("/health", "/login")
 _HEADERS = {"x-content-type-options": "nosniff", "x-frame-options": "DENY", "referrer-policy": "same-origin"}
 _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>agentlake</title>
 <meta name="color-scheme" content="light dark"><meta name="viewport" content="width=device-width">
-<form method="post" action="/login" style="font: 1rem system-ui; margin: 30vh auto; width: 20rem">
+<form method="post" action="/login" onsubmit="this.action += location.hash"
+ style="font: 1rem system-ui; margin: 30vh auto; width: 20rem">
 <h1>agentlake</h1><p role="status">{}</p>
 <label>Token <input name="token" type="password" autofocus required></label> <button>Sign in</button></form></html>"""
 
