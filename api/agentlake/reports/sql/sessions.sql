@@ -10,10 +10,12 @@ calls AS (
     FROM core.tool_uses WHERE {conditions} GROUP BY ALL
 ),
 costs AS (
-    SELECT session_id, round(sum(cost_usd), 6) AS cost_usd FROM spend WHERE {conditions} GROUP BY ALL
+    SELECT session_id, round(sum(cost_usd), 6) AS cost_usd, sum(total_tokens) FILTER (cost_usd IS NULL) AS unpriced
+    FROM spend WHERE {conditions} GROUP BY ALL
 )
 SELECT session_id, first_prompt, last_seen, project, source_agent, messages,
-    coalesce(tool_calls, 0) AS tool_calls, coalesce(failures, 0) AS failures, cost_usd
+    coalesce(tool_calls, 0) AS tool_calls, coalesce(failures, 0) AS failures,
+    cost_usd, coalesce(unpriced, 0) AS unpriced_tokens
 FROM core.sessions
 JOIN talk USING (session_id)
 LEFT JOIN calls USING (session_id)

@@ -30,7 +30,9 @@ function unreachable(error) {
 }
 
 export const request = (method, path, body, signal) =>
-  send(method, path, body, signal).then((response) => response.json()).catch(unreachable);
+  send(method, path, body, signal)
+    .then((response) => response.json())
+    .catch(unreachable);
 
 /** Waits for a lane. The signal only gives up the wait: breaking off a request would cost the server a worker. */
 export async function ask(task, body, signal) {
@@ -71,8 +73,13 @@ export async function status() {
 
 /** The file is saved only once all of it has come, so a broken download leaves none. */
 export async function download(query, format, signal) {
-  const file = await send("POST", "api/sql", { ...query, format }, signal).then((response) => response.blob()).catch(unreachable);
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `result.${format}` });
+  const file = await send("POST", "api/sql", { ...query, format }, signal)
+    .then((response) => response.blob())
+    .catch(unreachable);
+  const link = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(file),
+    download: `result.${format}`,
+  });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

@@ -64,14 +64,21 @@ export function tabs(panel, contents) {
   return h("div.tabs", buttons);
 }
 
-export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => (heading instanceof Node ? heading : h("th", heading)))));
-  return h("div.scrolls", h("table", head, h("tbody", rows.map((cells) => h("tr", cells)))));
+/** The columns of `texts` are followed by those of `numbers`, which are set to the right. */
+export function table(texts, numbers, rows) {
+  const headings = [texts.map((text) => h("th", text)), numbers.map((text) => h("th.number", text))];
+  const body = rows.map((cells) => h("tr", cells));
+  return h("div.scrolls", h("table", h("thead", h("tr", headings)), h("tbody", body)));
 }
 
 export function modal(title, ...content) {
   const close = button("Close", () => dialog.close(), ".quiet");
-  const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, h("header", h("h2", title), close), content);
+  const dialog = h(
+    "dialog",
+    { ariaLabel: title, onclose: () => dialog.remove() },
+    h("header", h("h2", title), close),
+    content,
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -104,6 +111,18 @@ export function loading(element, load) {
   };
   attempt();
   return element;
+}
+
+/** Replaces a list with a longer one only once that has come, so that the reader keeps the place. */
+export function showMore(element, load) {
+  const onclick = ({ target }) => {
+    fill(target, "Loading…");
+    load().then(
+      (content) => fill(element, content),
+      (error) => target.replaceWith(failure(error)),
+    );
+  };
+  return button("Show more", onclick, ".more");
 }
 
 /** `spans` are ranges of code points. */

@@ -3,7 +3,7 @@
 import { status } from "./api.js";
 import { empty, fill, h, loading } from "./dom.js";
 import { ago } from "./format.js";
-import { here } from "./links.js";
+import { here, href } from "./links.js";
 
 // Each is a module in views/ that exports `view(params, signal)`. The signal aborts when the user leaves.
 const TITLES = {
@@ -14,6 +14,7 @@ const TITLES = {
   sql: "SQL",
   settings: "Settings",
 };
+const FILTERED = ["overview", "sessions", "search"];
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
@@ -23,7 +24,9 @@ function showView() {
   const { signal } = (leaving = new AbortController());
   const focused = main.contains(document.activeElement) && document.activeElement.ariaLabel;
   for (const link of document.querySelectorAll(".top nav a")) {
-    link.ariaCurrent = link.hash === `#/${view === "transcript" ? "sessions" : view}` ? "page" : null;
+    link.ariaCurrent = link.hash.startsWith(`#/${view === "transcript" ? "sessions" : view}`) ? "page" : null;
+    // Coming back to a view finds its filters as they were. The editor keeps its own state.
+    if (link.ariaCurrent && FILTERED.includes(view)) link.href = href(view, params);
   }
   if (!Object.hasOwn(TITLES, view)) return void fill(main, empty("There is no such view"));
   document.title = `${TITLES[view]} · agentlake`;
@@ -41,7 +44,7 @@ async function showAge() {
   try {
     const { created_at, sources } = await status();
     const failed = sources.some((source) => source.error);
-    fill(label, failed && h("span.badge.bad", "a sync failed"), ` Snapshot from ${ago(created_at)}`);
+    fill(label, failed && h("span.badge.bad", "a sync failed"), ` Snapshot: ${ago(created_at)}`);
   } catch {
     fill(label, h("span.badge.bad", "no snapshot"));
   }

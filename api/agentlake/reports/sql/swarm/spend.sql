@@ -1,16 +1,17 @@
 swarm_costs AS (
     {swarm_costs}
 ),
+-- agent-swarm's own figure covers a session or a task, so the usage of their messages is left out.
+covered AS (
+    SELECT message_id FROM core.messages
+    WHERE source_agent = 'agent-swarm'
+        AND (session_id IN (SELECT sessionId FROM swarm_costs)
+            OR json_get_string(options, 'source', 'task_id') IN (SELECT taskId FROM swarm_costs))
+),
 spend AS (
-    -- agent-swarm's own figure covers a session or a task, so the usage read from its logs is left out.
-    SELECT * FROM core.token_usage AS used
-    WHERE NOT EXISTS (FROM swarm_costs WHERE sessionId = used.session_id)
-        AND NOT EXISTS (
-            FROM core.messages AS logged
-            JOIN swarm_costs ON taskId = json_get_string(logged.options, 'source', 'task_id')
-            WHERE logged.source_agent = 'agent-swarm'
-                AND logged.session_id = used.session_id AND logged.message_id = used.message_id
-        )
+    SELECT * FROM core.token_usage
+    ANTI JOIN swarm_costs ON sessionId = session_id
+    ANTI JOIN covered USING (message_id)
     UNION ALL BY NAME
     SELECT sessionId AS session_id, timestamp, coalesce(project, 'agent-swarm') AS project,
         'agent-swarm' AS source_agent, model,

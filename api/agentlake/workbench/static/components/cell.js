@@ -9,7 +9,15 @@ export function showCell(name, type, value) {
   if (value === null) return;
   const facts = h("span.muted.grow", `${type}, ${counted([...value].length, "character")}`);
   const text = h("pre.cell", { tabIndex: 0 }, isJson(value) ? indented(value) : value);
-  modal(name, h("div.bar", facts, copyButton("Copy", () => value)), text).classList.add("wide");
+  modal(
+    name,
+    h(
+      "div.bar",
+      facts,
+      copyButton("Copy", () => value),
+    ),
+    text,
+  ).classList.add("wide");
 }
 
 function isJson(text) {
@@ -24,9 +32,12 @@ function isJson(text) {
 function indented(json) {
   let depth = 0;
   const newLine = (step) => `\n${"  ".repeat((depth += step))}`;
-  return json.match(JSON_TOKENS).map((token) => {
-    if (token === "{" || token === "[") return token + newLine(1);
-    if (token === "}" || token === "]") return newLine(-1) + token;
-    return token === "," ? token + newLine(0) : token === ":" ? ": " : token;
-  }).join("");
+  return json
+    .match(JSON_TOKENS)
+    .map((token) => {
+      if (token === "{" || token === "[") return token + newLine(1);
+      if (token === "}" || token === "]") return newLine(-1) + token;
+      return token === "," ? token + newLine(0) : token === ":" ? ": " : token;
+    })
+    .join("");
 }

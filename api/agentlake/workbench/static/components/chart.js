@@ -12,7 +12,11 @@ class Chart extends HTMLElement {
     this.instance.on("click", (point) => this.spec.onpick?.(point.dataIndex, point.seriesIndex));
     this.resizing = new ResizeObserver(() => this.instance.resize());
     this.resizing.observe(this);
-    this.draw = () => this.instance.setOption(options(this.spec, (name) => this.colour(name)), true);
+    this.draw = () =>
+      this.instance.setOption(
+        options(this.spec, (name) => this.colour(name)),
+        true,
+      );
     addEventListener("themechange", this.draw);
     this.draw();
   }
@@ -33,13 +37,14 @@ customElements.define("lake-chart", Chart);
 
 /**
  * Stacked bars or lines over `labels`. Each of `series` has a `name` and one of `values` for each label.
- * `format` writes a value, `tick` a mark on the axis, and `onpick` gets the positions of a clicked label and series.
+ * `format` writes a value, and `tick` a mark on the axis. `slanted` makes room for every label. `onpick` gets the
+ * positions of a clicked label and series.
  */
 export function chart(title, spec) {
   return h("lake-chart", { role: "img", ariaLabel: title, spec });
 }
 
-function options({ labels, series, type = "bar", format, tick = compact, onpick }, colour) {
+function options({ labels, series, type = "bar", format, tick = compact, slanted, onpick }, colour) {
   const [muted, line] = [colour("muted"), colour("line")];
   const textStyle = { color: muted, fontFamily: getComputedStyle(document.body).fontFamily, fontSize: 12 };
   const colours = series.map((_, n) => colour(`series-${n % SERIES_COLOURS}`));
@@ -53,15 +58,44 @@ function options({ labels, series, type = "bar", format, tick = compact, onpick 
         const swatch = h("i", { style: `background: ${colours[seriesIndex]}` });
         return values[dataIndex] !== null && h("div", swatch, h("span", name), h("b", format(values[dataIndex])));
       }),
+      points.length > 1 &&
+        h("div.sum", h("span", "Total"), h("b", format(points.reduce((sum, { value }) => sum + (value ?? 0), 0)))),
     );
   return {
     animation: false,
     color: colours,
     textStyle,
-    grid: { left: 4, right: 8, top: 12, bottom: 52 },
-    legend: { type: "scroll", bottom: 0, icon: "circle", itemWidth: 9, itemHeight: 9, textStyle, pageTextStyle: textStyle, pageIconColor: muted, pageIconSize: 10 },
-    tooltip: { trigger: "axis", confine: true, formatter: tooltip, backgroundColor: colour("surface"), borderColor: line, axisPointer: { type: "shadow" } },
-    xAxis: { type: "category", data: labels.map(printable), axisLine: { lineStyle: { color: line } }, axisLabel: { color: muted, width: 140, overflow: "truncate", hideOverlap: true } },
+    grid: { left: 4, right: 8, top: 12, bottom: 30, outerBoundsMode: "same" },
+    legend: {
+      type: "scroll",
+      bottom: 0,
+      icon: "circle",
+      itemWidth: 9,
+      itemHeight: 9,
+      textStyle,
+      pageTextStyle: textStyle,
+      pageIconColor: muted,
+      pageIconSize: 10,
+    },
+    tooltip: {
+      trigger: "axis",
+      confine: true,
+      formatter: tooltip,
+      backgroundColor: colour("surface"),
+      borderColor: line,
+      axisPointer: { type: "shadow" },
+    },
+    xAxis: {
+      type: "category",
+      data: labels.map(printable),
+      axisLine: { lineStyle: { color: line } },
+      axisLabel: {
+        color: muted,
+        width: 140,
+        overflow: "truncate",
+        ...(slanted ? { rotate: 35, interval: 0 } : { hideOverlap: true }),
+      },
+    },
     yAxis: { type: "value", axisLabel: { color: muted, formatter: tick }, splitLine: { lineStyle: { color: line } } },
     series: series.map(({ name, values }) => ({
       type,

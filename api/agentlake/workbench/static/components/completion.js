@@ -2,7 +2,8 @@
 
 import { catalog } from "../api.js";
 
-const NAMED_TABLE = /\b(?:from|join)\s+(?:\w+\(')?(?:"?(\w+)"?\.)?"?(\w+)"?(?:'[^)]*\))?(?:\s+(?:as\s+)?(?!join\b)(\w+))?/gi;
+const NAMED_TABLE =
+  /\b(?:from|join)\s+(?:\w+\(')?(?:"?(\w+)"?\.)?"?(\w+)"?(?:'[^)]*\))?(?:\s+(?:as\s+)?(?!join\b)(\w+))?/gi;
 
 export const written = (name) => (/^[a-z_]\w*$/i.test(name) ? name : `"${name.replaceAll('"', '""')}"`);
 
@@ -18,7 +19,13 @@ export async function completions(context) {
   const columns = used.flatMap((table) => table.columns);
   const offered = qualifier ? tables.filter((table) => same(qualifier, table.schema)) : tables;
   const options = [
-    ...columns.map(({ name, type }) => ({ label: name, apply: written(name), detail: type, type: "property", boost: 2 })),
+    ...columns.map(({ name, type }) => ({
+      label: name,
+      apply: written(name),
+      detail: type,
+      type: "property",
+      boost: 2,
+    })),
     ...offered.map(({ schema, name, sql_name }) => ({
       label: name,
       apply: qualifier ? written(name) : sql_name,

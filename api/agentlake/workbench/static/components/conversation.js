@@ -13,26 +13,31 @@ export function conversation(target, mark) {
     const wanted = message_id === target;
     const body = (selector, text) => longText(selector, text, wanted && mark);
     const time = () => h("time", { title: `${minute(timestamp)} UTC` }, timestamp.slice(11, 19));
-    const folded = (label, text) => fold(label, text, () => body("pre", text), time(), wanted);
+    const folded = (label, text, line = text) => fold(label, line, () => body("pre", text), time(), wanted);
 
     const draw = (part) => {
       if (part.type === "tool_result") {
         const call = unanswered.get(part.call_id);
         unanswered.delete(part.call_id);
         const row = call ?? fold(`${part.tool_name ?? "Tool"} result`, part.text, () => null, time(), wanted);
-        answer(row, part, () => body("pre.output", part.text || "(no output)"), wanted);
+        answer(row, part, () => body("pre.answer", part.text || "(no output)"), wanted);
         if (wanted) row.classList.add("target");
         return call ? null : row;
       }
       if (part.type === "tool_call") {
-        const row = folded(part.tool_name ?? "Tool", part.text);
+        // The first argument's value says what the call does, and its name only takes room.
+        const row = folded(part.tool_name ?? "Tool", part.text, part.text.replace(/^\w+: /, ""));
         row.classList.add("call");
         if (part.call_id) unanswered.set(part.call_id, row);
         return row;
       }
       if (part.type !== "text") return part.text ? folded(part.type.replaceAll("_", " "), part.text) : null;
       if (part.provenance === "injected") return folded("injected", part.text);
-      return h(`article.said.${role === "user" ? "user" : "agent"}`, h("header", h("strong", SPEAKERS[role] ?? role), time()), body("div.text", part.text));
+      return h(
+        `article.said.${role === "user" ? "user" : "agent"}`,
+        h("header", h("strong", SPEAKERS[role] ?? role), time()),
+        body("div.text", part.text),
+      );
     };
 
     const elements = [content && folded(role, content), ...parts.map(draw)].filter(Boolean);
@@ -46,7 +51,12 @@ function fold(label, text, content, time, open) {
   const inside = h("div");
   const summary = h("summary", h("strong", label), h("code.grow", text.slice(0, 240)), time);
   const row = h("details.step", { sections: [content] }, summary, inside);
-  row.ontoggle = () => row.open && fill(inside, row.sections.map((section) => section()));
+  row.ontoggle = () =>
+    row.open &&
+    fill(
+      inside,
+      row.sections.map((section) => section()),
+    );
   if (open) expand(row);
   return row;
 }
@@ -70,7 +80,8 @@ function longText(selector, text, mark) {
   const shown = Math.max(SHOWN_CHARACTERS, at + SHOWN_CHARACTERS / 4);
   const start = at < 0 ? 0 : [...text.slice(0, at)].length;
   const upTo = (end) => (at < 0 ? text.slice(0, end) : marked(text.slice(0, end), [[start, start + [...mark].length]]));
-  const more = () => button(`Show ${counted(text.length - shown, "more character")}`, () => fill(element, upTo()), ".more");
+  const more = () =>
+    button(`Show ${counted(text.length - shown, "more character")}`, () => fill(element, upTo()), ".more");
   const element = h(selector, upTo(shown), text.length > shown && more());
   return element;
 }

@@ -4,7 +4,13 @@ import { catalog } from "../api.js";
 import { h, select } from "../dom.js";
 import { go } from "../links.js";
 
-const PERIODS = [["", "All time"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"], ["90d", "Last 90 days"]];
+const PERIODS = [
+  ["", "All time"],
+  ["24h", "Last 24 hours"],
+  ["7d", "Last 7 days"],
+  ["30d", "Last 30 days"],
+  ["90d", "Last 90 days"],
+];
 
 /** A change goes to `view` with the new value among its `params`. */
 export async function filters(view, params) {
@@ -15,8 +21,12 @@ export async function filters(view, params) {
     return select(label, options, params[name] ?? "", (value) => change({ [name]: value }));
   };
   const day = (name, ariaLabel) => {
-    // A year that is still being typed is a valid date too.
-    const onchange = ({ target }) => target.value.startsWith("0") || change({ [name]: target.value });
+    let typing;
+    // Each digit of a date that is being typed counts as a change.
+    const onchange = ({ target }) => {
+      clearTimeout(typing);
+      typing = setTimeout(() => target.isConnected && change({ [name]: target.value }), 800);
+    };
     return h("input", { type: "date", ariaLabel, value: params[name] ?? "", onchange });
   };
   const dated = params.until || !PERIODS.some(([span]) => span === (params.since ?? ""));

@@ -68,7 +68,7 @@ function options(page) {
 }
 
 function column({ columns, types, rows, total }, n) {
-  const numeric = isNumeric(types[n]);
+  const numeric = isNumeric({ types, rows }, n);
   const longest = Math.max(columns[n].length + 2, ...rows.slice(0, 100).map((row) => row[n]?.length ?? 4));
   return {
     colId: String(n),
@@ -84,7 +84,8 @@ function column({ columns, types, rows, total }, n) {
       if (value === null) return h("span.null", "NULL");
       const text = value.length > CELL_CHARACTERS ? `${value.slice(0, CELL_CHARACTERS)}…` : value;
       const href = linkOf(columns, data, n);
-      return href ? h("a", { href, tabIndex: -1, title: "Open the transcript" }, text) : h("span", text);
+      if (href) return h("a", { href, tabIndex: -1, title: "Open the transcript" }, text);
+      return h("span", { title: value.length > 48 ? "Double-click, or press Enter, for the whole value" : "" }, text);
     },
   };
 }
@@ -94,10 +95,13 @@ function linkOf(columns, row, n) {
   const valueOf = (pattern) => row[columns.findIndex((name) => pattern.test(name))];
   const own = OWN_SESSION.test(columns[n]);
   if (row[n] && SESSION.test(columns[n])) return transcriptHref(row[n], own && valueOf(MESSAGE));
-  return row[n] && MESSAGE.test(columns[n]) && valueOf(OWN_SESSION) ? transcriptHref(valueOf(OWN_SESSION), row[n]) : null;
+  return row[n] && MESSAGE.test(columns[n]) && valueOf(OWN_SESSION)
+    ? transcriptHref(valueOf(OWN_SESSION), row[n])
+    : null;
 }
 
 function byNumber(a, b) {
-  const exact = (text) => (/^-?\d+$/.test(text) ? BigInt(text) : Number(text?.replace(/inf|nan/, "Infinity") ?? -Infinity));
+  const exact = (text) =>
+    /^-?\d+$/.test(text) ? BigInt(text) : Number(text?.replace(/inf|nan/, "Infinity") ?? -Infinity);
   return (exact(a) > exact(b)) - (exact(a) < exact(b));
 }

@@ -39,13 +39,30 @@ export function askToSave(query) {
 /** `list` is "history" or "saved". */
 export function library(list, load) {
   const entry = (query) => {
-    const text = [query.name && h("strong", query.name), h("code", query.sql.slice(0, 200)), h("small", `${query.dialect} · ${ago(query.at)}`)];
-    const onclick = () => write(list, read(list).filter(({ at }) => at !== query.at));
-    return h("div.entry", button(text, () => load(query), ".item"), h("button.quiet", { onclick, ariaLabel: "Remove" }, "×"));
+    const text = [
+      query.name && h("strong", query.name),
+      h("code", query.sql.slice(0, 200)),
+      h("small", `${query.dialect} · ${ago(query.at)}`),
+    ];
+    const onclick = () =>
+      write(
+        list,
+        read(list).filter(({ at }) => at !== query.at),
+      );
+    return h(
+      "div.entry",
+      button(text, () => load(query), ".item"),
+      h("button.quiet", { onclick, ariaLabel: "Remove" }, "×"),
+    );
   };
   const refresh = () => {
     const entries = read(list).map(entry);
-    fill(element, entries.length ? entries : empty("Nothing yet", `Queries that you ${list === "saved" ? "save" : "run"} appear here.`));
+    fill(
+      element,
+      entries.length
+        ? entries
+        : empty("Nothing yet", `Queries that you ${list === "saved" ? "save" : "run"} appear here.`),
+    );
   };
   const element = h("div.library", { refresh });
   refresh();

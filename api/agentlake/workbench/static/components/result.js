@@ -27,7 +27,7 @@ export function result(query, page) {
   ];
 }
 
-export function partNote({ rows, total }) {
+function partNote({ rows, total }) {
   return total > rows.length && h("span.badge.warn", `showing the first ${whole(rows.length)}`);
 }
 
@@ -48,22 +48,45 @@ function downloadButton(query, format, problem) {
   });
 }
 
-async function quickChart({ columns, types, rows }) {
+async function quickChart(page) {
+  const { columns, types, rows } = page;
   const { chart } = await import("./chart.js");
   const all = columns.map((name, n) => [n, name]);
-  const numbers = all.filter(([n]) => isNumeric(types[n]));
+  const numbers = all.filter(([n]) => isNumeric(page, n));
   if (!numbers.length || !rows.length) return empty("Nothing to chart", "A chart needs rows with a column of numbers.");
-  const x = Math.max(types.findIndex((type) => !isNumeric(type)), 0);
-  const chosen = { x, y: (numbers.find(([n]) => n !== x) ?? numbers[0])[0], type: isTemporal(types[x]) ? "line" : "bar" };
+  const x = Math.max(
+    types.findIndex((_, n) => !isNumeric(page, n)),
+    0,
+  );
+  const chosen = {
+    x,
+    y: (numbers.find(([n]) => n !== x) ?? numbers[0])[0],
+    type: isTemporal(types[x]) ? "line" : "bar",
+  };
   const panel = h("div.panel.padded");
   const draw = () => {
     const { x, y, type } = chosen;
     const ordered = isTemporal(types[x]) ? rows.toSorted((a, b) => (a[x] > b[x]) - (a[x] < b[x])) : rows;
     const series = [{ name: columns[y], values: ordered.map((row) => row[y]) }];
     const labels = ordered.map((row) => row[x]?.slice(0, 200) ?? "NULL");
-    return fill(panel, chart(`${columns[y]} by ${columns[x]}`, { labels, series, type, format: String }));
+    const slanted = !isTemporal(types[x]) && labels.length > 6 && labels.length <= 50;
+    return fill(panel, chart(`${columns[y]} by ${columns[x]}`, { labels, series, type, slanted, format: String }));
   };
-  const choice = (key, label, options) => select(label, options, chosen[key], (value) => ((chosen[key] = value), draw()));
-  const kinds = [["bar", "Bars"], ["line", "Line"]];
-  return [h("div.bar.padded", choice("type", "Kind", kinds), "of", choice("y", "Value", numbers), "by", choice("x", "Label", all)), draw()];
+  const choice = (key, label, options) =>
+    select(label, options, chosen[key], (value) => ((chosen[key] = value), draw()));
+  const kinds = [
+    ["bar", "Bars"],
+    ["line", "Line"],
+  ];
+  return [
+    h(
+      "div.bar.padded",
+      choice("type", "Kind", kinds),
+      "of",
+      choice("y", "Value", numbers),
+      "by",
+      choice("x", "Label", all),
+    ),
+    draw(),
+  ];
 }

@@ -12,13 +12,22 @@ export function schemaBrowser({ insert, open }) {
     const list = h("div");
     const show = (text) => {
       const has = ({ name }) => name.toLowerCase().includes(text.trim().toLowerCase());
-      const schemas = Map.groupBy(tables.filter((table) => has(table) || table.columns.some(has)), ({ schema }) => schema);
-      const groups = [...schemas].map(([schema, found]) => [h("h3", schema), found.map((table) => entry(table, insert, open))]);
+      const schemas = Map.groupBy(
+        tables.filter((table) => has(table) || table.columns.some(has)),
+        ({ schema }) => schema,
+      );
+      const groups = [...schemas].map(([schema, found]) => [
+        h("h3", schema),
+        found.map((table) => entry(table, insert, open)),
+      ]);
       fill(list, groups.length ? groups : empty("No such table or column"));
     };
     show("");
     const label = "Find a table or column";
-    return [h("input", { type: "search", placeholder: label, ariaLabel: label, oninput: ({ target }) => show(target.value) }), list];
+    return [
+      h("input", { type: "search", placeholder: label, ariaLabel: label, oninput: ({ target }) => show(target.value) }),
+      list,
+    ];
   });
 }
 
@@ -33,8 +42,13 @@ function entry(table, insert, open) {
     );
   const body = () => [
     table.columns.map(column),
-    h("ul.traps", table.notes.map((note) => h("li", note))),
-    table.examples.map(({ title, sql }) => button(`▸ ${title}`, () => open({ sql, dialect: "duckdb" }), ".item.example")),
+    h(
+      "ul.traps",
+      table.notes.map((note) => h("li", note)),
+    ),
+    table.examples.map(({ title, sql }) =>
+      button(`▸ ${title}`, () => open({ sql, dialect: "duckdb" }), ".item.example"),
+    ),
   ];
   const content = h("div.inside");
   const summary = h("summary", h("code.grow", table.name), h("small", { title: "rows" }, whole(table.rows)));

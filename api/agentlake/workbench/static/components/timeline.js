@@ -1,16 +1,15 @@
 // A report over time, as stacked bars.
 
-import { empty, h } from "../dom.js";
-import { counted } from "../format.js";
+import { empty } from "../dom.js";
 import { SERIES_COLOURS, chart } from "./chart.js";
 
 // Beyond this many bars, a stray date has stretched the axis, and periods with nothing in them are left out.
 const MOST_BARS = 1500;
 
 /** `records` have a `period`, a `part` and a `measure`, by those names. `onpick` gets a period and maybe a part. */
-export function timeline(title, { records, total }, { period, part, measure, onpick, ...formats }) {
+export function timeline(title, records, { period, part, measure, onpick, ...formats }) {
   const dated = records.filter((record) => record[period] && record[measure] !== null);
-  if (!dated.length) return empty("Nothing to chart", "Try a longer period, or fewer filters.");
+  if (!dated.length) return empty("Nothing to chart", "Nothing here has both a time and a value.");
   const labels = everyPeriod([...new Set(dated.map((record) => record[period]))].sort(), period);
   const sum = (rows) => rows.reduce((total, row) => total + Number(row[measure]), 0);
   const parts = [...Map.groupBy(dated, (record) => record[part])].sort(([, a], [, b]) => sum(b) - sum(a));
@@ -21,15 +20,12 @@ export function timeline(title, { records, total }, { period, part, measure, onp
     const byPeriod = Map.groupBy(rows, (row) => row[period]);
     return { name, values: labels.map((label) => (byPeriod.has(label) ? sum(byPeriod.get(label)) : null)) };
   });
-  return [
-    chart(title, { labels, series, ...formats, onpick: (x, n) => onpick(labels[x], parts[n]?.[0]) }),
-    total > records.length && h("p.note", `Only the newest ${counted(records.length, "group")} of ${total} are drawn.`),
-  ];
+  return chart(title, { labels, series, ...formats, onpick: (x, n) => onpick(labels[x], parts[n]?.[0]) });
 }
 
 function everyPeriod(present, period) {
   const all = [];
-  for (const day = new Date(present[0]); day <= new Date(present.at(-1)); ) {
+  for (const day = new Date(present[0]); day <= new Date(present.at(-1));) {
     if (all.push(day.toISOString().slice(0, 10)) > MOST_BARS) return present;
     if (period === "month") day.setUTCMonth(day.getUTCMonth() + 1);
     else day.setUTCDate(day.getUTCDate() + (period === "week" ? 7 : 1));

@@ -10,55 +10,31 @@ const TOP = 8;
 const CHART_ROWS = 10_000;
 /** In place of a grouping: the rows behind a number. */
 const ROWS = [];
+const PERIODS = ["day", "week", "month"].map((period) => [period, `By ${period}`]);
 
 export async function view(params, signal) {
   const period = params.period ?? (await fittingPeriod(params));
-  const about = (name, by, group) => question(params, name, by, group);
-  const card = (title, asked, limit, draw, style = "") =>
-    h(
-      `section.card${style}`,
-      { ariaLabel: title },
-      h("header", h("h2", title), reportLink("a.sql-link", asked, "SQL")),
-      loading(h("div.body"), async () => draw(await report(asked, limit, signal), asked)),
-    );
-  const total = (name, draw) => loading(h("div.figures"), async () => draw((await report(about(name, ["total"]), 1, signal)).records[0]));
-  const overTime = (title, name, dimension, drawing) => {
-    const onpick = (start, part) => openReport(about(name, ROWS, { [period]: start, ...(part !== undefined && { [dimension]: part }) }));
-    const draw = async (page) => (await import("../components/timeline.js")).timeline(title, page, { period, onpick, ...drawing });
-    return card(title, about(name, [period, dimension]), CHART_ROWS, draw, ".wide");
+  // `about` phrases a question within the filters, and `read` asks it.
+  const scope = {
+    period,
+    about: (name, by, group) => question(params, name, by, group),
+    read: (asked, limit) => report(asked, limit, signal),
   };
-  const costs = (dimension, label) =>
-    card(`Cost by ${dimension}`, about("cost", [dimension]), TOP, (page, asked) =>
-      ranking(page, asked, "No tokens were used", (row) => ({
-        name: row[dimension],
-        label: label(row[dimension] ?? "unknown"),
-        size: row.cost_usd,
-        value: money(row.cost_usd),
-        aside: row.unpriced_tokens > 0 && h("span.warn", `${compact(row.unpriced_tokens)} unpriced`),
-        behind: about("cost", ROWS, { [dimension]: row[dimension] }),
-      })),
-    );
-  const periods = [["day", "By day"], ["week", "By week"], ["month", "By month"]];
-
+  const bars = select("Bars", PERIODS, period, (period) => go("overview", { ...params, period }));
+  const cost = { part: "model", measure: "cost_usd", format: money, tick: (value) => money(value).replace(".00", "") };
+  const messages = { part: "source_agent", measure: "messages", format: whole };
   return [
-    h("div.bar", h("h1.grow", "Overview"), await filters("overview", params), select("Bars", periods, period, (period) => go("overview", { ...params, period }))),
-    h("div.totals", total("activity", (row) => activityFigures(row, about)), total("cost", (row) => costFigures(row, about))),
+    h("div.bar", h("h1.grow", "Overview"), await filters("overview", params), bars),
+    h("div.totals", totals(scope, "activity", activityFigures), totals(scope, "cost", costFigures)),
     h(
       "div.cards",
-      card("Why tools fail", about("failures", ["tool", "error"]), TOP, (page, asked) => errors(page, asked, about), ".wide"),
-      card("Failures by tool", about("failures", ["tool"]), TOP, (page, asked) =>
-        ranking(page, asked, "No call failed", (row) => ({
-          name: row.tool_name,
-          size: row.failures,
-          value: whole(row.failures),
-          aside: `${row.failure_pct}% of ${whole(row.calls)}`,
-          behind: about("failures", ROWS, { tool: row.tool_name }),
-        })), ".failing"),
-      overTime("Cost over time", "cost", "model", { part: "model", measure: "cost_usd", format: money, tick: (value) => `$${compact(value)}` }),
-      costs("model", String),
-      overTime("Messages over time", "activity", "agent", { part: "source_agent", measure: "messages", format: whole }),
-      costs("project", shortPath),
-      card("Health of the whole store", { report: "health", by: ["finding", "source"] }, 50, health, ".full"),
+      errors(scope),
+      failingTools(scope),
+      overTime(scope, "Cost over time", "cost", "model", cost),
+      costs(scope, "model", String),
+      overTime(scope, "Messages over time", "activity", "agent", messages),
+      costs(scope, "project", shortPath),
+      health(scope),
     ),
   ];
 }
@@ -66,8 +42,14 @@ export async function view(params, signal) {
 async function fittingPeriod({ since, until }) {
   const { earliest } = await catalog();
   const start = since ?? earliest ?? "";
-  const days = /^\d{4}-/.test(start) ? ((until ? new Date(until) : Date.now()) - new Date(start.slice(0, 10))) / 86_400_000 : 0;
+  const days = /^\d{4}-/.test(start)
+    ? ((until ? new Date(until) : Date.now()) - new Date(start.slice(0, 10))) / 86_400_000
+    : 0;
   return days > 800 ? "month" : days > 100 ? "week" : "day";
+}
+
+function totals({ about, read }, name, figures) {
+  return loading(h("div.figures"), async () => figures((await read(about(name, ["total"]), 1)).records[0], about));
 }
 
 function figure(label, value, note, behind) {
@@ -78,7 +60,7 @@ function activityFigures({ sessions, prompts, messages, tool_calls, failures, la
   const behind = about("activity", ROWS);
   const share = tool_calls > 0 ? `${((100 * failures) / tool_calls).toFixed(1)}% of all calls` : "of no calls";
   return [
-    figure("Sessions", whole(sessions), last_seen ? `the latest ${ago(last_seen)}` : "none in this period", behind),
+    figure("Sessions", whole(sessions), last_seen ? `latest: ${ago(last_seen)}` : "none in this period", behind),
     figure("Messages", whole(messages), counted(prompts, "prompt"), behind),
     figure("Tool calls", whole(tool_calls), "each counted once", behind),
     figure("Failed calls", whole(failures), share, about("failures", ROWS)),
@@ -86,58 +68,120 @@ function activityFigures({ sessions, prompts, messages, tool_calls, failures, la
 }
 
 function costFigures({ cost_usd, total_tokens, unpriced_tokens, cache_read_tokens }, about) {
-  const unpriced = unpriced_tokens > 0 ? h("span.warn", `plus ${compact(unpriced_tokens)} unpriced tokens`) : "no unpriced tokens";
-  const cached = total_tokens > 0 ? `${Math.round((100 * cache_read_tokens) / total_tokens)}% read from cache` : "none in this period";
+  const unpriced =
+    unpriced_tokens > 0 ? h("span.warn", `plus ${compact(unpriced_tokens)} unpriced tokens`) : "no unpriced tokens";
+  const cached =
+    total_tokens > 0
+      ? `${Math.round((100 * cache_read_tokens) / total_tokens)}% read from cache`
+      : "none in this period";
   return [
     figure("Estimated cost", money(total_tokens > 0 ? cost_usd : 0), unpriced, about("cost", ["model"])),
     figure("Tokens", compact(total_tokens), cached, about("cost", ["model"])),
   ];
 }
 
-function rest({ records, total }, asked) {
-  return total > records.length && reportLink("a.note", asked, `All ${whole(total)} →`);
+/** The first rows of a report, as `draw` lays them out, with links to its statement. */
+function card({ read }, { title, asked, nothing, limit = TOP, style = "" }, draw) {
+  const body = loading(h("div.body"), async () => {
+    const { records, total } = await read(asked, limit);
+    if (!total) return empty(nothing);
+    const rest = `The first ${whole(records.length)} of ${whole(total)} →`;
+    return [await draw(records), total > records.length && reportLink("a.note", asked, rest)];
+  });
+  return h(
+    `section.card${style}`,
+    { ariaLabel: title },
+    h("header", h("h2", title), reportLink("a.sql-link", asked, "SQL")),
+    body,
+  );
 }
 
-function ranking(page, asked, nothing, describe) {
-  if (!page.total) return empty(nothing);
-  const entries = page.records.map(describe);
+function ranking(entries) {
   const largest = Math.max(...entries.map(({ size }) => size));
-  const bar = ({ name, label = name ?? "unknown", size, value, aside, behind }) =>
-    reportLink(
+  return entries.map(({ name, label = name ?? "unknown", size, value, aside, behind }) => {
+    const bar = h("i", { style: `--share: ${(100 * size) / largest || 0}%` });
+    return reportLink(
       "a.rank",
       behind,
       h("span.grow", { title: name ?? "" }, label),
       h("small", aside),
       h("b", value),
-      h("i", { style: `--share: ${(100 * size) / largest || 0}%` }),
+      bar,
     );
-  return [entries.map(bar), rest(page, asked)];
-}
-
-function errors(page, asked, about) {
-  if (!page.total) return empty("No call failed");
-  const rows = page.records.map((row) => {
-    const behind = about("failures", ROWS, { tool: row.tool_name, error: row.error_signature });
-    const example = { href: transcriptHref(row.example_session, row.example_message), title: `Open the transcript at ${minute(row.last_seen)} UTC` };
-    return [
-      h("td.name", { title: row.tool_name ?? "" }, row.tool_name),
-      h("td.clipped", { title: row.error_signature ?? "" }, h("code", row.error_signature)),
-      h("td.number", reportLink("a", behind, whole(row.failures))),
-      h("td.number", reportLink("a", about("failures", ["session"], behind.group), whole(row.sessions))),
-      h("td.number", h("a", example, `${ago(row.last_seen)} →`)),
-    ];
   });
-  const numbers = ["Failures", "Sessions", "Latest"].map((heading) => h("th.number", heading));
-  return [table(["Tool", "Error", ...numbers], rows), rest(page, asked)];
 }
 
-function health(page, asked) {
-  if (!page.total) return empty("Nothing needs attention", "Sources are fresh, no run looks crashed, and nothing was skipped.");
-  const rows = page.records.map(({ finding, source, occurrences, last_seen }) => [
+function errors(scope) {
+  const { about } = scope;
+  const row = ({ tool_name, error_signature, failures, sessions, last_seen, example_session, example_message }) => {
+    const group = { tool: tool_name, error: error_signature };
+    const example = { href: transcriptHref(example_session, example_message), title: "Open the transcript" };
+    return [
+      h("td.name", { title: tool_name ?? "" }, tool_name),
+      h("td.clipped", { title: error_signature ?? "" }, h("code", error_signature)),
+      h("td.number", reportLink("a", about("failures", ROWS, group), whole(failures))),
+      h("td.number", reportLink("a", about("failures", ["session"], group), whole(sessions))),
+      h("td.number", h("a", example, `${ago(last_seen)} →`)),
+    ];
+  };
+  const what = { title: "Why tools fail", asked: about("failures", ["tool", "error"]), nothing: "No call failed" };
+  return card(scope, what, (records) => table(["Tool", "Error"], ["Failures", "Sessions", "Latest"], records.map(row)));
+}
+
+function failingTools(scope) {
+  const entry = ({ tool_name, failures, failure_pct, calls }) => ({
+    name: tool_name,
+    size: failures,
+    value: whole(failures),
+    aside: `${failure_pct}% of ${counted(calls, "call")}`,
+    behind: scope.about("failures", ROWS, { tool: tool_name }),
+  });
+  const what = { title: "Failures by tool", asked: scope.about("failures", ["tool"]), nothing: "No call failed" };
+  return card(scope, { ...what, style: ".failing" }, (records) => ranking(records.map(entry)));
+}
+
+function costs(scope, dimension, shorten) {
+  const entry = ({ [dimension]: name, cost_usd, unpriced_tokens }) => ({
+    name,
+    label: shorten(name ?? "unknown"),
+    size: cost_usd,
+    value: money(cost_usd),
+    aside: unpriced_tokens > 0 && h("span.warn", `${compact(unpriced_tokens)} unpriced tokens`),
+    behind: scope.about("cost", ROWS, { [dimension]: name }),
+  });
+  const what = {
+    title: `Cost by ${dimension}`,
+    asked: scope.about("cost", [dimension]),
+    nothing: "No tokens were used",
+  };
+  return card(scope, what, (records) => ranking(records.map(entry)));
+}
+
+function overTime(scope, title, name, dimension, drawing) {
+  const { about, period } = scope;
+  // The series that stands for all the others has no value of its own, and opens the whole period.
+  const onpick = (start, part) => openReport(about(name, ROWS, { [period]: start, [dimension]: part }));
+  const what = { title, asked: about(name, [period, dimension]), nothing: "Nothing in this period", limit: CHART_ROWS };
+  return card(scope, what, async (records) => {
+    const { timeline } = await import("../components/timeline.js");
+    return timeline(title, records, { period, onpick, ...drawing });
+  });
+}
+
+function health(scope) {
+  const row = ({ finding, source, occurrences, last_seen }) => [
     h("td", finding),
     h("td.muted", source ?? "transcripts"),
     h("td.number", reportLink("a", { report: "health", group: { finding, source } }, whole(occurrences))),
     h("td.number.muted", last_seen && ago(last_seen)),
-  ]);
-  return [table(["Finding", "Source", h("th.number", "Occurrences"), h("th.number", "Latest")], rows), rest(page, asked)];
+  ];
+  const asked = { report: "health", by: ["finding", "source"] };
+  const what = {
+    title: "Health of the whole store",
+    asked,
+    nothing: "Nothing needs attention",
+    limit: 50,
+    style: ".full",
+  };
+  return card(scope, what, (records) => table(["Finding", "Source"], ["Occurrences", "Latest"], records.map(row)));
 }

@@ -19,7 +19,7 @@ export async function view({ report, ...shared }, signal) {
     const run = wasClicked(report);
     bench.load({ sql: await ask("statement", JSON.parse(report), signal) });
     if (run) bench.run();
-  } else if (shared.sql && shared.sql !== bench.lastRun()) {
+  } else if (shared.sql && href("sql", shared) !== bench.lastRun()) {
     bench.load(shared);
   }
   return bench.elements;
@@ -30,7 +30,10 @@ function build({ dialects, tables }) {
   const editor = sqlEditor(run);
   const dialect = select("Dialect", dialects, "duckdb", () => {});
   const source = select("Source for bare table names", [["", "Any source"], ...schemas], "", () => {});
-  const cancel = Object.assign(button("Cancel", () => running.abort()), { hidden: true });
+  const cancel = Object.assign(
+    button("Cancel", () => running.abort()),
+    { hidden: true },
+  );
   const output = h("section.output");
   const query = (sql = editor.text()) => ({ sql, dialect: dialect.value, source: source.value || undefined });
   let running = null;
@@ -43,7 +46,10 @@ function build({ dialects, tables }) {
     editor.setText(loaded.sql);
     dialect.value = dialects.includes(loaded.dialect) ? loaded.dialect : "duckdb";
     source.value = schemas.includes(loaded.source) ? loaded.source : "";
-    fill(output, empty("Nothing has run yet", "Press ", h("kbd", RUN_KEYS), " to run the statement, or the selected part of it."));
+    fill(
+      output,
+      empty("Nothing has run yet", "Press ", h("kbd", RUN_KEYS), " to run the statement, or the selected part of it."),
+    );
   }
 
   async function run() {
@@ -51,14 +57,15 @@ function build({ dialects, tables }) {
     if (!asked.sql.trim()) return;
     running?.abort();
     const mine = (running = new AbortController());
-    if (here().view === "sql") history.replaceState(null, "", href("sql", asked));
-    lastRun = asked.sql;
+    lastRun = href("sql", asked);
+    if (here().view === "sql") history.replaceState(null, "", lastRun);
     remember(asked);
     cancel.hidden = false;
     fill(output, h("div.loading", { role: "status" }, "Running…"));
     const shown = await runQuery(asked, mine.signal).then(
       (page) => result(asked, page),
-      (error) => (error.name === "AbortError" ? empty("Cancelled", "The server has stopped the query.") : failure(error)),
+      (error) =>
+        error.name === "AbortError" ? empty("Cancelled", "The server has stopped the query.") : failure(error),
     );
     if (running !== mine) return;
     cancel.hidden = true;

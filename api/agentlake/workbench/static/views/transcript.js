@@ -3,7 +3,7 @@
 import { ask, report } from "../api.js";
 import { conversation } from "../components/conversation.js";
 import { button, empty, failure, fill, h, loading } from "../dom.js";
-import { counted, minute, money, shortPath, whole } from "../format.js";
+import { counted, minute, shortPath, spent, whole } from "../format.js";
 import { href, reportLink, transcriptHref } from "../links.js";
 
 const PAGE = 200;
@@ -25,13 +25,9 @@ export async function view({ session, message, mark, offset, system }, signal) {
   const jump = (label, changed) => h("a.button", { href: href("transcript", { session, system, ...changed }) }, label);
   return [
     h(
-      "div.reading",
-      h("h1", { title: project }, shortPath(project)),
-      h("p.muted", `${source_agent} · ${minute(created_at)} UTC · `, h("code", session_id)),
-      first.total ? list : empty("This session has no messages to show"),
-    ),
-    h(
       "aside",
+      h("h1", { title: project }, shortPath(project)),
+      h("p.muted", `${source_agent} · ${minute(created_at)} UTC`, h("br"), h("code", session_id)),
       h(
         "div.bar",
         first.total > PAGE && [jump("Start", {}), jump("End", { offset: first.total - PAGE })],
@@ -40,16 +36,21 @@ export async function view({ session, message, mark, offset, system }, signal) {
       facts(session_id, signal),
       relatives(first),
     ),
+    first.total ? list : empty("This session has no messages to show"),
   ];
 }
 
 function pages(first, draw, read) {
-  const families = [...first.children];
+  const unplaced = [...first.children];
   const drawn = ({ messages }) =>
-    messages.flatMap((message) => {
-      const begun = families.filter(({ created_at }) => created_at >= messages[0].timestamp && created_at <= message.timestamp);
-      for (const child of begun) families.splice(families.indexOf(child), 1);
-      return [...begun.map((child) => relative("a.branch", child, "↳ ")), ...draw(message)];
+    messages.flatMap((message, n) => {
+      const day = message.timestamp.slice(0, 10);
+      const heading = messages[n - 1]?.timestamp.startsWith(day) ? [] : [h("h3.day", day)];
+      const begun = unplaced.filter(
+        ({ created_at }) => created_at >= messages[0].timestamp && created_at <= message.timestamp,
+      );
+      for (const child of begun) unplaced.splice(unplaced.indexOf(child), 1);
+      return [...heading, ...begun.map((child) => relative("a.branch", child, "↳ ")), ...draw(message)];
     });
   const further = (label, left, place) => {
     const holder = h("div.further");
@@ -66,42 +67,66 @@ function pages(first, draw, read) {
     return offer();
   };
   let [start, end] = [first.offset, first.offset + first.messages.length];
-  const earlier = further("earlier", () => start, async (holder) => {
-    const page = await read(Math.max(start - PAGE, 0), Math.min(start, PAGE));
-    const anchor = holder.nextElementSibling;
-    holder.after(...drawn(page));
-    anchor.scrollIntoView({ block: "center" });
-    start = page.offset;
-  });
-  const later = further("later", () => first.total - end, async (holder) => {
-    holder.before(...drawn(await read(end, PAGE)));
-    end += PAGE;
-  });
+  const earlier = further(
+    "earlier",
+    () => start,
+    async (holder) => {
+      const page = await read(Math.max(start - PAGE, 0), Math.min(start, PAGE));
+      const anchor = holder.nextElementSibling;
+      holder.after(...drawn(page));
+      anchor.scrollIntoView({ block: "center" });
+      start = page.offset;
+    },
+  );
+  const later = further(
+    "later",
+    () => first.total - end,
+    async (holder) => {
+      holder.before(...drawn(await read(end, PAGE)));
+      end += PAGE;
+    },
+  );
   return h("div.messages", earlier, drawn(first), later);
 }
 
 function facts(session, signal) {
   const about = (name, by) => ({ report: name, by, group: { session } });
   return loading(h("div"), async () => {
-    const [summary, failed] = await Promise.all([report(about("sessions"), 1, signal), report(about("failures", []), LISTED_FAILURES, signal)]);
+    const [summary, failed] = await Promise.all([
+      report(about("sessions"), 1, signal),
+      report(about("failures", []), LISTED_FAILURES, signal),
+    ]);
     if (!summary.total) return null;
-    const { messages, tool_calls, cost_usd } = summary.records[0];
+    const { messages, tool_calls, ...cost } = summary.records[0];
     const fact = (label, value, behind) => reportLink("a.item", behind, h("span.grow", label), h("b", value));
     const failedCall = ({ message_id, tool_name, error_signature }) =>
-      h("a.item", { href: transcriptHref(session, message_id), title: error_signature ?? "" }, h("b", tool_name), h("code.grow", error_signature));
+      h(
+        "a.item",
+        { href: transcriptHref(session, message_id), title: error_signature ?? "" },
+        h("b", tool_name),
+        h("code.grow", error_signature),
+      );
     return h(
       "section.card",
       fact("Messages", whole(messages), about("activity", ["day"])),
       fact("Tool calls", whole(tool_calls), about("activity", ["day"])),
-      fact("Estimated cost", cost_usd === null ? "–" : money(cost_usd), about("cost", ["model"])),
+      fact("Estimated cost", spent(cost), about("cost", ["model"])),
       fact("Failed calls", whole(failed.total), about("failures", [])),
-      failed.total > 0 && [h("h3", failed.total > LISTED_FAILURES ? "Latest failures" : "Failures"), failed.records.toReversed().map(failedCall)],
+      failed.total > 0 && [
+        h("h3", failed.total > LISTED_FAILURES ? "Latest failures" : "Failures"),
+        failed.records.toReversed().map(failedCall),
+      ],
     );
   });
 }
 
 function relative(selector, { session_id, source_agent, created_at }, lead) {
-  return h(selector, { href: transcriptHref(session_id), title: session_id }, h("span.grow", lead, source_agent), h("small", minute(created_at)));
+  return h(
+    selector,
+    { href: transcriptHref(session_id), title: session_id },
+    h("span.grow", lead, source_agent),
+    h("small", minute(created_at)),
+  );
 }
 
 function relatives({ session: { parent_session_id: parent }, children }) {
