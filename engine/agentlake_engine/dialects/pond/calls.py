@@ -12,7 +12,7 @@ from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.rules import Rules
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.values import Value, listing, literal
-from agentlake_engine.errors import QueryError
+from agentlake_engine.errors import ParseError, QueryError
 
 RULES = Rules()
 
@@ -42,6 +42,8 @@ def _call(node: exp.Expr, names: Namespace) -> Value:
     name, arguments = _name_and_arguments(node)
     while arguments and isinstance(arguments[-1], exp.Order | exp.IgnoreNulls | exp.RespectNulls):
         clauses[type(arguments[-1])], arguments[-1] = arguments[-1], arguments[-1].this
+    if None in arguments:
+        raise ParseError(f"an argument of {name} is missing")
     distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
     if distinct:
         arguments[:1] = arguments[0].expressions

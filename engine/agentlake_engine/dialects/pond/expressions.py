@@ -26,7 +26,7 @@ def translate_expression(node: exp.Expr, names: Namespace) -> Value:
     return RULES[type(node)](node, names)
 
 
-@RULES.define(exp.Literal, exp.National, exp.ByteString, exp.Boolean, exp.Null)
+@RULES.define(exp.Literal, exp.RawString, exp.Heredoc, exp.ByteString, exp.Boolean, exp.Null)
 def _literal(node: exp.Expr, names: Namespace) -> Value:
     if isinstance(node, exp.Literal) and node.is_number:
         return literal(int(node.name) if node.name.isdigit() else float(node.name))

@@ -9,7 +9,7 @@ from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.selection import Output, select_list, translate_select, translate_tail
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of
+from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.tables import column_list, rename
 from agentlake_engine.dialects.pond.values import Value, listing, quote_name
 from agentlake_engine.errors import QueryError, RefusedError
@@ -31,8 +31,10 @@ def translate_query(node: exp.Expr, names: Namespace) -> Relation:
         case exp.Subquery():
             expect_only(node, f"this {_SHARED_CLAUSES}")
             query = _ordered(translate_query(node.this, names), node, names)
-        case _:
+        case exp.Select() | exp.DML():
             raise RefusedError("only queries are run, and this statement writes", hint="Send one SELECT.")
+        case _:
+            raise unsupported(node)
     return Relation(prefix + query.sql, query.columns)
 
 
@@ -46,7 +48,7 @@ def _with(clause: exp.With, names: Namespace) -> tuple[str, Namespace]:
         # A name of its own keeps the CTE apart from tables and other CTEs, whatever their case.
         stored_as = quote_name(f"{name}#{next(names.statement.serials)}")
         inner = names
-        if clause.recursive and isinstance(cte.this, exp.Union):
+        if _recurses(cte.this):
             anchor = rename(translate_query(cte.this.this, names).columns, alias)
             inner = replace(names, ctes={**names.ctes, name: Relation(stored_as, anchor)})
         query = translate_query(cte.this, inner)
@@ -54,6 +56,18 @@ def _with(clause: exp.With, names: Namespace) -> tuple[str, Namespace]:
         names = replace(names, ctes={**names.ctes, name: Relation(stored_as, columns)})
         definitions.append(f"{stored_as}{column_list(columns)} AS ({query.sql})")
     return f"WITH {'RECURSIVE ' if clause.recursive else ''}{', '.join(definitions)} ", names
+
+
+def _recurses(node: exp.Expr) -> bool:
+    """Whether a query is the UNION of a recursive CTE that names itself."""
+    cte = node.parent
+    if (
+        not isinstance(node, exp.Union)
+        or not isinstance(cte, exp.CTE)
+        or not (cte.parent and cte.parent.args.get("recursive"))
+    ):
+        return False
+    return any(table.name.lower() == cte.alias.lower() for table in node.expression.find_all(exp.Table))
 
 
 def _set_operation(node: exp.SetOperation, names: Namespace) -> Relation:
@@ -69,6 +83,8 @@ def _set_operation(node: exp.SetOperation, names: Namespace) -> Relation:
         one._replace(type=types.common_type(one.type, other.type, text_wins=isinstance(node, exp.Union)))
         for one, other in zip(left.columns, right.columns, strict=True)
     ]
+    if _recurses(node):
+        columns = left.columns
     operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
     return Relation(f"({_as_types(left, columns, names)}) {operator} ({_as_types(right, columns, names)})", columns)
 

@@ -22,11 +22,15 @@ def _kinds(names: str) -> frozenset[TokenType]:
 
 _QUERY_STARTS = _kinds("SELECT WITH VALUES FROM L_PAREN")
 _BEFORE_OPERAND = _kinds(
-    "SELECT DISTINCT COMMA L_PAREN WHERE HAVING QUALIFY ON AND OR NOT CASE WHEN THEN ELSE BETWEEN FROM JOIN WITH"
+    "SELECT DISTINCT COMMA L_PAREN WHERE HAVING QUALIFY ON AND OR NOT WHEN THEN ELSE BETWEEN FROM JOIN WITH"
     " ORDER_BY GROUP_BY PARTITION_BY EQ NEQ LT LTE GT GTE PLUS DASH SLASH MOD DPIPE"
 )
 #: Keywords that DataFusion never reads as a name where an operand is due.
-_NEVER_NAMES = _QUERY_STARTS | _kinds("NULL TRUE FALSE NOT CASE WHEN DISTINCT INTERVAL STRING IDENTIFIER NUMBER")
+_NEVER_NAMES = _QUERY_STARTS | _kinds("NULL TRUE FALSE NOT CASE DISTINCT INTERVAL STRING IDENTIFIER NUMBER")
+#: What sqlglot reads well in either role, such as CURRENT and ROWS in a window.
+_EITHER = Parser.TYPE_TOKENS | _kinds("VAR ROWS RANGE")
+#: Keywords of other grammars, which mean nothing in a DataFusion query.
+_PLAIN_WORDS = "ALTER CREATE CURRENT_USER DROP GLOB GRANT LOCK NOTNULL ISNULL REGEXP REVOKE RLIKE ROLLBACK XOR"
 _SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "SUBSTRING", "POSITION", "TRIM", "OVERLAY")
 
 
@@ -37,13 +41,19 @@ def _arrow(function: str) -> Callable[..., exp.Expr]:
 class _Tokenizer(Tokenizer):
     BYTE_STRINGS: ClassVar[list[Any]] = [("e'", "'"), ("E'", "'")]
     BYTE_STRING_ESCAPES: ClassVar[list[str]] = ["'", "\\"]
+    HEREDOC_STRINGS: ClassVar[list[Any]] = ["$"]
+    HEREDOC_STRING_ALTERNATIVE = TokenType.PARAMETER
+    HEREDOC_TAG_IS_IDENTIFIER = True
     HEX_STRINGS: ClassVar[list[Any]] = [("x'", "'"), ("X'", "'"), ("0x", "")]
     IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
-    KEYWORDS: ClassVar[dict[str, TokenType]] = {**Tokenizer.KEYWORDS, "INT8": TokenType.BIGINT}
+    KEYWORDS: ClassVar[dict[str, TokenType]] = {
+        **{word: kind for word, kind in Tokenizer.KEYWORDS.items() if word not in _PLAIN_WORDS.split()},
+        "INT8": TokenType.BIGINT,
+    }
     SINGLE_TOKENS: ClassVar[dict[str, TokenType]] = {
         **Tokenizer.SINGLE_TOKENS,
         "~": TokenType.RLIKE,
-        "$": TokenType.PARAMETER,
+        "$": TokenType.HEREDOC_STRING,
     }
 
 
@@ -105,9 +115,7 @@ def _free_keywords(tokens: list[Token]) -> None:
         if after.token_type not in (TokenType.L_PAREN, TokenType.STRING)
     ]
     aliases = {
-        token.text.lower()
-        for before, token in words
-        if before == TokenType.ALIAS and token.token_type not in Parser.TYPE_TOKENS
+        token.text.lower() for before, token in words if before == TokenType.ALIAS and token.token_type not in _EITHER
     }
     for before, token in words:
         if token.text.lower() in aliases and (before in _BEFORE_OPERAND or before == TokenType.ALIAS):
@@ -127,7 +135,8 @@ def _number_placeholders(tokens: list[Token]) -> list[Token]:
 
 
 def name_of(identifier: exp.Expr) -> str:
-    return identifier.name if identifier.args.get("quoted") else identifier.name.lower()
+    """Without quotes, a name has its ASCII letters in lower case."""
+    return identifier.name if identifier.args.get("quoted") else identifier.name.encode().lower().decode()
 
 
 def unsupported(node: exp.Expr, hint: str = DUCKDB_HINT) -> UnsupportedError:

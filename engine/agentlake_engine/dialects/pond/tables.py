@@ -50,7 +50,7 @@ def _item(node: exp.Expr, names: Namespace) -> Source:
     alias = node.args.get("alias")
     if isinstance(node, exp.Subquery) and not alias and _is_join(node.this):
         inner = translate_from(node.this, (), names)
-        return Source(f"({inner.sql})", inner.fields)
+        return Source(f"({inner.sql})", inner.fields) if node.this.args.get("joins") else inner
     table, relation = _relation(node, names)
     columns = rename(relation.columns, alias)
     table = name_of(alias.this) if alias and alias.this else table
@@ -136,7 +136,8 @@ def _join(left: Source, join: exp.Join, names: Namespace) -> Source:
     elif conditions or join.side:
         operator = f"{join.side} JOIN"
     else:
-        return Source(f"{left.sql} CROSS JOIN {right.sql}", fields)
+        # A comma binds more loosely than the joins after it.
+        return Source(f"{left.sql}{' CROSS JOIN' if join.kind else ','} {right.sql}", fields)
     condition = " AND ".join(value.sql for value in conditions) or "true"
     return Source(f"{left.sql} {operator} {right.sql} ON {condition}", fields)
 
@@ -157,4 +158,5 @@ def _merge(fields: list[Field], one: Field, other: Field, side: str) -> list[Fie
 
 
 def _is_join(node: exp.Expr) -> bool:
-    return not isinstance(node, exp.Select) and bool(node.args.get("joins"))
+    """Whether what stands in parentheses is a FROM item with its joins, and not a query."""
+    return isinstance(node, exp.Table) or (not isinstance(node, exp.Select) and bool(node.args.get("joins")))

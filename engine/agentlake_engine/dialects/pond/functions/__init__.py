@@ -17,6 +17,7 @@ from agentlake_engine.dialects.pond.functions.base import Call, Function
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.syntax import DUCKDB_HINT
 from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.dialects.pond.zones import wall_clock
 from agentlake_engine.errors import QueryError, UnsupportedError
 
 _SCALARS: dict[str, Function] = {
@@ -56,9 +57,11 @@ def _duckdb_function(call: Call) -> Value:
         bare = [value._replace(sql=f"({value.constant})") if _is_integer(value) else value for value in arguments]
         return call.apply(quote_name(call.name), *bare)
 
+    # DuckDB knows one zone, UTC, so it is given the clock of any other.
+    arguments = [value if value.type.zone in (None, "UTC") else wall_clock(value) for value in call.arguments]
     probe = replace(call, order=(), condition=None, window=call.window and ("", ""))
-    kind = call.statement.type_of(lambda stand_ins: write(probe, stand_ins), call.arguments)
-    return Value(write(call, call.arguments), kind)
+    kind = call.statement.type_of(lambda stand_ins: write(probe, stand_ins), arguments)
+    return Value(write(call, arguments), kind)
 
 
 def _is_integer(value: Value) -> bool:

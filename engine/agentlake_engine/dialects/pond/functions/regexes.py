@@ -69,7 +69,10 @@ def _regexp_match(call: Call) -> Value:
     """The groups of the first match that took part in it, or the match itself if the pattern has none."""
     call.take(2, 3)
     count = len(read_pattern(call.text(1)).groups)
-    groups = ", ".join(f"regexp_extract_all({{0}}, {{1}}, {group})[1]" for group in range(1, count + 1))
+    # Only regexp_extract_all tells an empty group from an absent one, but it reads on past the first match.
+    may_skip = re.search(r"\||\)[?*{]", call.text(1))
+    extract = "regexp_extract_all({0}, {1}, GROUP)[1]" if may_skip else "regexp_extract({0}, {1}, GROUP)"
+    groups = ", ".join(extract.replace("GROUP", str(group)) for group in range(1, count + 1))
     found = f"list_filter([{groups}], lambda _x: _x IS NOT NULL)" if count else "[regexp_extract({0}, {1})]"
     template = f"CASE WHEN regexp_matches({{0}}, {{1}}) THEN {found} END"
     return _search(call, types.list_of(TEXT), template, _flags(call, 2))

@@ -50,3 +50,9 @@ SELECT to, user, default, check FROM (SELECT 1 AS to, 2 AS user, 3 AS offset, 4 
 SELECT count(*) count, min(i) first, 1 day, 2 date, 3 rows, 4 at FROM samples;
 SELECT upper(substr(s, o + 1, 2)) FROM samples GROUP BY substr(s, o + 1, 2) HAVING substr(s, o + 1, 2) <> 'x';
 SELECT id FROM samples WHERE i > ALL (SELECT o FROM samples WHERE o > 0);
+SELECT i AS current, o AS rows, sum(i) OVER (ROWS BETWEEN CURRENT ROW AND CURRENT ROW) AS drop FROM samples;
+SELECT t AS when, CASE WHEN b THEN 1 END AS x FROM samples ORDER BY when DESC;
+SELECT i AS ÄB, $$it's$$ AS `Quoted`, o AS "a""b" FROM (samples);
+SELECT count(*) FROM samples a, samples b RIGHT JOIN samples c ON b.id = c.o;
+WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1.7 FROM r WHERE n < 4) SELECT n / 2 AS half FROM r;
+WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT 1.7) SELECT n / 2 AS half FROM r;
