@@ -21,7 +21,7 @@ class SyncReport:
     #: The size of the snapshot's files.
     bytes: int
     seconds: float
-    #: What the sync found wrong with the store and put right.
+    #: What the sync found wrong with the store and put right, or why a watcher could not sync.
     warnings: tuple[str, ...] = ()
 
     @property

@@ -9,6 +9,7 @@ from agentlake_engine.errors import NoStoreError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import CHECKED, Store
 from agentlake_engine.store.manifest import Manifest
+from agentlake_ingest.derived.prices import read_overrides
 from agentlake_ingest.derived.refresh import refresh_derived
 from agentlake_ingest.progress import Progress
 from agentlake_ingest.report import SyncReport
@@ -28,6 +29,7 @@ def sync_store(store: Store, requests: Sequence[Request], choices: Choices, prog
     """A source that fails does not stop the others, and has an ``error`` in the report."""
     started, limits = time.monotonic(), Limits.from_environment()
     with writer_lock(store, create=True), open_draft(store, _base(store), progress) as draft:
+        read_overrides(store.root)  # A slip in them shows now, and not after an hour of reading.
         warnings = require_whole(draft)
         changes = Changes(draft, limits)
         scanned = scan_sources(changes, requests, choices)

@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import watchfiles
 
-from agentlake_engine.errors import StoreBusyError
+from agentlake_engine.errors import Error, StoreBusyError
 from agentlake_engine.store.folder import Store
 from agentlake_ingest.derived.prices import PRICES_FILE
 from agentlake_ingest.report import SyncReport
@@ -24,30 +25,36 @@ MAX_REST_SECONDS = 5.0
 
 
 def watch_store(store: Store, sync: Callable[[], SyncReport], stop: threading.Event) -> Iterator[SyncReport]:
-    """Yields the first sync's report, and then each that has a new snapshot or other failures."""
+    """Yields the first sync's report, and then each that has a new snapshot or other troubles."""
     report = sync()
     yield report
     while not stop.is_set():
         paths = [Path(source.path) for source in report.sources]
         with closing(_changes(store, paths, stop)) as changes:
             for _ in changes:
-                before, report = report, _sync_when_free(sync, stop) or report
-                if report is not before and (report.changed or _errors(report) != _errors(before)):
+                before, report = report, _sync_again(sync, report, stop)
+                if report.changed or _troubles(report) != _troubles(before):
                     yield report
                 stop.wait(min(report.seconds, MAX_REST_SECONDS))
                 if [Path(source.path) for source in report.sources] != paths:
                     break
 
 
-def _errors(report: SyncReport) -> list[str | None]:
-    return [source.error for source in report.failed]
+def _troubles(report: SyncReport) -> list[str | None]:
+    return [*(source.error for source in report.failed), *report.warnings]
 
 
-def _sync_when_free(sync: Callable[[], SyncReport], stop: threading.Event) -> SyncReport | None:
+def _sync_again(sync: Callable[[], SyncReport], last: SyncReport, stop: threading.Event) -> SyncReport:
+    """A watcher waits for another writer, and outlasts a full disk or a slip in the prices."""
+    unchanged = replace(last, changed=False, sessions_changed=0)
     while not stop.is_set():
-        with suppress(StoreBusyError):
+        try:
             return sync()
-    return None
+        except StoreBusyError:
+            continue
+        except Error as error:
+            return replace(unchanged, warnings=(f"the sync failed, and will be tried again: {error.message}",))
+    return unchanged
 
 
 def _changes(store: Store, paths: Sequence[Path], stop: threading.Event) -> Generator[None]:

@@ -55,7 +55,7 @@ def test_a_terminal_gets_a_progress_bar(store, projects):
     environment, shown = {**os.environ, "TERM": "xterm"}, b""
     with subprocess.Popen(command(store, "sync", projects), stderr=terminal, env=environment) as process:
         os.close(terminal)
-        with suppress(OSError), open(screen, "rb", buffering=0) as stream:
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:
             while block := stream.read(4096):
                 shown += block
     assert (process.returncode, b"Indexing" in shown) == (0, True)

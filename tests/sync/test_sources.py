@@ -189,6 +189,24 @@ def test_a_database_that_goes_bad_inside_a_folder_fails_it_and_the_rest_loads(st
     assert column(store, SESSIONS) == ["claude", "open"]
 
 
+def test_an_archive_that_breaks_off_is_reported_and_fails_the_source_only_if_it_was_whole_before(store, projects):
+    records = [codex_message("user", f"message {number}") for number in range(3000)]
+    broken, whole = (write_codex(projects, codex_id(number), records, suffix=".jsonl.zst") for number in (1, 2))
+    broken.write_bytes(broken.read_bytes()[:-100])
+    (notice,) = agentlake.sync(projects, store).sources[0].notices
+    assert (notice.place, "cut short" in notice.message) == (str(broken), True)
+    assert not agentlake.sync(store=store).changed
+    whole.write_bytes(whole.read_bytes()[:-100])
+    with pytest.raises(SourceError, match="cut short"):
+        agentlake.sync(store=store)
+    assert value(store, "SELECT count(*) FROM messages WHERE session_id = ?", codex_id(2)) == 3000
+
+
+def test_a_url_is_refused_as_a_store(projects):
+    with pytest.raises(UsageError, match="not a local folder"):
+        agentlake.sync(projects, "file:///lake")
+
+
 def test_a_folder_with_other_files_is_refused_as_a_store(store, projects):
     write_claude(projects, "s", exchange("x"))
     (store / "data").mkdir(parents=True)

@@ -6,7 +6,9 @@ import agentlake
 from tests.support.syncing import column, exchange, execute, rows, traces_of, value, write_swarm
 from tests.support.transcripts import write_claude
 
-OWNERS = "SELECT DISTINCT options ->> '$.source.task_id', options ->> '$.source.agent_id' FROM messages WHERE session_id = 'a'"
+OWNERS = """
+    SELECT DISTINCT options ->> '$.source.task_id', options ->> '$.source.agent_id' FROM messages WHERE session_id = 'a'
+"""
 
 
 @pytest.fixture

@@ -47,6 +47,17 @@ def test_a_failing_source_is_reported_and_tried_again(store, projects, tmp_path)
     assert value(store, "SELECT a FROM app.t") == 2
 
 
+def test_a_sync_that_fails_does_not_end_the_watch(store, projects):
+    write_claude(projects, "a", exchange("x"))
+    with watching([projects], store) as reports:
+        next(reports)
+        (store / "prices.toml").write_text("[oops")
+        assert "prices.toml" in next(reports).warnings[0]
+        (store / "prices.toml").write_text('["*"]\ninput = 0\noutput = 0')
+        assert next(reports).changed
+    assert value(store, "SELECT sum(cost_usd) FROM token_usage") == 0
+
+
 def test_it_is_idle_even_with_the_store_inside_the_source(projects):
     write_claude(projects, "a", exchange("x"))
     stop, syncs = threading.Event(), []

@@ -68,8 +68,14 @@ def _watch(args: argparse.Namespace, patterns: dict[str, Any]) -> int:
     warn("Watching for changes. Press Ctrl-C to stop.")
     for report in reports:
         print(f"{time.strftime('%H:%M:%S')} {_headline(report)}", flush=True)
+        _show_warnings(report)
         _show_failures(report)
     return 0
+
+
+def _show_warnings(report: SyncReport) -> None:
+    for warning in report.warnings:
+        warn(f"warning: {warning}")
 
 
 def _show_failures(report: SyncReport) -> None:
@@ -85,8 +91,7 @@ def _summarise(report: SyncReport) -> None:
     for source in report.sources:
         print(f"  {one_line(_describe(source, report))}")
     sys.stdout.flush()
-    for warning in report.warnings:
-        warn(f"warning: {warning}")
+    _show_warnings(report)
     for source in report.sources:
         for line in _left_behind(source):
             warn(f"{source.name}: {line}")

@@ -88,12 +88,13 @@ def current_book(known: PriceBook, store_root: Path) -> PriceBook:
     assert spec and spec.origin
     # The data file's size stands for the release, whose metadata is slow to find.
     library = str(Path(spec.origin).with_name("data.py").stat().st_size)
-    overrides = _read_overrides(store_root / PRICES_FILE)
+    overrides = read_overrides(store_root)
     same = known.library == library and list(known.overrides.items()) == list(overrides.items())
     return known if same else PriceBook(library, overrides)
 
 
-def _read_overrides(path: Path) -> dict[str, Rates]:
+def read_overrides(store_root: Path) -> dict[str, Rates]:
+    path = store_root / PRICES_FILE
     try:
         return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[str, Rates])
     except FileNotFoundError:

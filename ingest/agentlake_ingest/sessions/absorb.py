@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.manifest import Notice, Table
-from agentlake_ingest.ledger import Copy, Place
+from agentlake_ingest.ledger import Copy, Place, valid_text
 from agentlake_ingest.scanning.changes import Changes, stored_messages
 from agentlake_ingest.scanning.databases import database_feeds
 from agentlake_ingest.scanning.formats import FORMATS
 from agentlake_ingest.sessions.feeds import Feed, FileFeed, spool
-from agentlake_ingest.sessions.merge import Merged, Task, merge_sessions
+from agentlake_ingest.sessions.merge import Merged, Reading, Task, merge_sessions
 from agentlake_ingest.sources.base import DatabaseFormat, FileFormat
 from agentlake_ingest.tables import DIGEST, SESSION_TABLES
 from agentlake_ingest.workers import SMALL_WORK_BYTES
@@ -138,19 +138,24 @@ def _enter(changes: Changes, copies: Copies, feeds: Mapping[Place, Feed], merged
     """Records in the ledger what came of each copy."""
     read = [place for place in copies if place in feeds]
     for place, reading in zip(read, merged.readings, strict=True):
-        assert place.path is not None
-        copy = copies[place]
-        if reading.conflicts:
-            message = f"a message of session {place.session_id} was skipped: a fuller copy has another version of it"
-            reading.notices.append(Notice(place="", message=message, count=reading.conflicts))
-        copy.notices = tuple(reading.notices)
-        if reading.failure:
-            copy.rows = max(copy.rows, tuple(reading.rows))
-            changes.holdings(place.source).origins[place.path].read_again([place.session_id])
-            changes.record_failure(place.source, f"cannot read {os.fsdecode(place.path)}: {reading.failure}")
-        else:
-            copy.rows = tuple(reading.rows)
+        _enter_reading(changes, place, copies[place], reading)
     # A file that was moved or compressed lives on under its new name, and that one alone is followed from here on.
     for place in copies:
         if place.path is None and merged.complete and any(other.source == place.source for other in read):
             changes.draft.ledger.drop(place)
+
+
+def _enter_reading(changes: Changes, place: Place, copy: Copy, reading: Reading) -> None:
+    """A file that breaks off is only reported if it is one of many and never gave more. Otherwise its source fails."""
+    assert place.path is not None
+    path, notices, rows = os.fsdecode(place.path), reading.notices, tuple(reading.rows)
+    if reading.conflicts:
+        message = f"a message of session {place.session_id} was skipped: a fuller copy has another version of it"
+        notices.append(Notice(place="", message=message, count=reading.conflicts))
+    if reading.corrupt and rows >= copy.rows and path != changes.draft.sources[place.source].path:
+        notices.append(Notice(place="", message=valid_text(f"the rest was skipped: {reading.failure}")))
+    elif reading.failure:
+        rows = max(rows, copy.rows)
+        changes.holdings(place.source).origins[place.path].read_again([place.session_id])
+        changes.record_failure(place.source, f"cannot read {path}: {reading.failure}")
+    copy.rows, copy.notices = rows, tuple(notices)

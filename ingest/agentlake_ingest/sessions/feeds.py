@@ -20,6 +20,10 @@ CHUNK_BYTES = 1 << 20
 ZSTD_RATIO = 8
 
 
+class CorruptError(SourceError):
+    """A reader stopped at something in the content."""
+
+
 class Feed(ABC):
     #: About how many bytes of rows it gives.
     size: int
@@ -34,7 +38,8 @@ def read_entries(events: Iterable[Event]) -> Iterator[Entry | Notice]:
     try:
         yield from entries_of(events)
     except Exception as error:
-        raise SourceError(cause_of(error)) from error
+        passing = isinstance(error, OSError) or isinstance(error.__cause__, OSError)
+        raise (SourceError if passing else CorruptError)(cause_of(error)) from error
 
 
 def cause_of(error: Exception) -> str:

@@ -11,7 +11,7 @@ from agentlake_engine.errors import SourceError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Notice, Segment, Table
-from agentlake_ingest.sessions.feeds import Feed
+from agentlake_ingest.sessions.feeds import CorruptError, Feed
 from agentlake_ingest.sessions.rows import Entry
 from agentlake_ingest.tables import DIGEST, KEY_COLUMNS, MESSAGE, PART, SESSION_TABLES
 from agentlake_ingest.writing.layout import SegmentWriter, rows_with
@@ -36,7 +36,9 @@ class Reading:
     notices: list[Notice] = field(default_factory=list)
     #: Messages left out because a fuller copy has another version of them.
     conflicts: int = 0
+    #: Why it could not be read to its end, and whether that lies in its content, so that trying again is no use.
     failure: str | None = None
+    corrupt: bool = False
 
 
 @dataclass
@@ -119,7 +121,7 @@ class _Merge:
                 if self._choose(entry, defer_to_stored) != entry.digest and entry.table in (MESSAGE, PART):
                     conflicts.add(entry.key)
         except SourceError as error:
-            reading.failure = error.message
+            reading.failure, reading.corrupt = error.message, isinstance(error, CorruptError)
         reading.conflicts = len(conflicts)
 
     def _choose(self, entry: Entry, defer_to_stored: bool) -> int:

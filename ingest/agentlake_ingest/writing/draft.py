@@ -87,6 +87,7 @@ class Draft:
             return manifest
         snapshot_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
         manifest = replace(manifest, format=FORMAT, id=snapshot_id, created_at=max(now(), self.base.created_at + 1))
+        manifest = replace(manifest, store_id=manifest.store_id or secrets.token_hex(8))
         publish_manifest(self.store, manifest)
         return manifest
 

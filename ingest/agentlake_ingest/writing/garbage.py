@@ -26,8 +26,13 @@ _WRITTEN = {
 }
 
 
+def is_written(relative: str) -> bool:
+    folder, name, *_ = relative.split("/")
+    return re.fullmatch(_WRITTEN[folder], name) is not None
+
+
 def written(store: Store, folder: str) -> Iterator[Path]:
-    return (path for path in sorted(store.path(folder).glob("*")) if re.fullmatch(_WRITTEN[folder], path.name))
+    return (path for path in sorted(store.path(folder).glob("*")) if is_written(f"{folder}/{path.name}"))
 
 
 def collect_garbage(store: Store) -> int:
@@ -36,7 +41,7 @@ def collect_garbage(store: Store) -> int:
         current = store.current_id()
     except NoStoreError:
         current = None
-    held = [path for path in written(store, MANIFESTS) if path.stem != current and not _remove_unless_held(path)]
+    held = [path for path in written(store, MANIFESTS) if path.stem != current and not remove_unless_held(path)]
     needed = {spare_path(current or "")}
     for path in [*held, store.path(manifest_path(current))] if current else held:
         files = decode_manifest(path.read_bytes(), str(path)).files()
@@ -50,7 +55,7 @@ def collect_garbage(store: Store) -> int:
     return len(held)
 
 
-def _remove_unless_held(manifest: Path) -> bool:
+def remove_unless_held(manifest: Path) -> bool:
     with manifest.open("rb") as stream:
         if not try_lock_exclusive(stream):
             return False

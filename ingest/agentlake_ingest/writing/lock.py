@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, SETTINGS, Store
+from agentlake_engine.store.folder import MANIFESTS, META, PUBLISHED, SETTINGS, Store
 from agentlake_ingest.derived.prices import PRICES_FILE
 from agentlake_ingest.writing.files import make_folder
 from agentlake_ingest.writing.garbage import written
@@ -15,7 +15,7 @@ from agentlake_ingest.writing.garbage import written
 #: Also marks a folder as a store.
 LOCK = "agentlake.lock"
 WAIT_SECONDS = 5.0
-_HARMLESS = {PRICES_FILE, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+HARMLESS = {PRICES_FILE, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
 
 
 def is_store(store: Store) -> bool:
@@ -26,6 +26,11 @@ def is_store(store: Store) -> bool:
 def writer_lock(store: Store, *, create: bool = False) -> Iterator[None]:
     """Also reports a failure to write inside the block as the store's."""
     try:
+        if store.path(PUBLISHED).exists():
+            raise StoreError(
+                f"{store.root} is a published copy, which is read-only",
+                hint="Change the store that it comes from, and run `agentlake publish` again.",
+            )
         if create:
             _claim_folder(store)
         elif not is_store(store):
@@ -49,7 +54,7 @@ def _claim_folder(store: Store) -> None:
     if store.root.exists() and not store.root.is_dir():
         raise StoreError(f"the store {store.root} is a file", hint="Name a new or empty folder with --store.")
     make_folder(store.root)
-    others = sorted({path.name for path in store.root.iterdir()} - _HARMLESS)
+    others = sorted({path.name for path in store.root.iterdir()} - HARMLESS)
     if is_store(store):
         return
     if others:

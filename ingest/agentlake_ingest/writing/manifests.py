@@ -32,7 +32,7 @@ def publish_manifest(store: Store, manifest: Manifest) -> None:
     data = encode_manifest(manifest)
     # The pointer comes first, so that the manifest of an unfinished first sync is not taken for a lost snapshot.
     _write(store, NEXT_POINTER, f"{manifest.id}\n".encode())
-    _sync_folder(store.root)
+    sync_folder(store.root)
     _write(store, spare_path(manifest.id), zstandard.ZstdCompressor(write_checksum=True).compress(data))
     _write(store, manifest_path(manifest.id), data)
     _swap_pointer(store)
@@ -75,7 +75,7 @@ def restore_manifest(store: Store) -> Manifest:
     # Written in place: an unfinished pointer beside a lone manifest would pass for an unfinished first sync.
     _write(store, POINTER, f"{manifest.id}\n".encode())
     for folder in (MANIFESTS, "."):
-        _sync_folder(store.path(folder))
+        sync_folder(store.path(folder))
     return manifest
 
 
@@ -94,9 +94,9 @@ def _read_primary(store: Store, snapshot_id: str) -> Manifest | None:
 
 def _swap_pointer(store: Store) -> None:
     for folder in (DATA, INDEXES, META, MANIFESTS, "."):
-        _sync_folder(store.path(folder))
+        sync_folder(store.path(folder))
     store.path(NEXT_POINTER).replace(store.path(POINTER))
-    _sync_folder(store.root)
+    sync_folder(store.root)
 
 
 def _write(store: Store, relative: str, data: bytes) -> None:
@@ -105,7 +105,7 @@ def _write(store: Store, relative: str, data: bytes) -> None:
         stream.write(data)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     """Puts the names of new files on disk. Windows cannot open a folder, and journals them itself."""
     if os.name == "posix" and path.is_dir():
         descriptor = os.open(path, os.O_RDONLY)
