@@ -52,7 +52,7 @@ def cursor(plain_root, tmp_path):
 def test_the_second_layer_alone_stops_a_write_in_a_cte(plain_root, cursor):
     before = contents(plain_root)
     plan = Plan(f"WITH w AS (COPY (SELECT 1) TO '{next((plain_root / 'data').iterdir())}') SELECT * FROM w")
-    statement = Statement(plan, ["n"], ["BIGINT"], json_as_text=False)
+    statement = Statement(plan, ["n"], ["BIGINT"], load_dialect("duckdb"))
     with pytest.raises(duckdb.Error):
         statement.run(cursor, statement.select(["*"])).fetchall()
     assert contents(plain_root) == before

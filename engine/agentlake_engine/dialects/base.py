@@ -61,6 +61,8 @@ class Dialect:
     case_sensitive_tokens: ClassVar[bool] = False
     #: JSON columns reach the user as text and not as nested values.
     json_as_text: ClassVar[bool] = False
+    #: In text, JSON and CSV, an interval is written as ``PT3600.5S``.
+    iso_durations: ClassVar[bool] = False
     #: Source tables show their rowid and class columns, so the translation expands ``*`` itself.
     sees_hidden: ClassVar[bool] = False
     #: Without a named source, the store's only source with tables is meant.

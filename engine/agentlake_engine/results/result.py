@@ -64,7 +64,7 @@ class Result:
         self.types = [kind for _, kind in columns]
         #: The id of the snapshot that is read.
         self.snapshot = execution.snapshot.manifest.id
-        self._statement = Statement(plan, self.columns, self.types, database.dialect.json_as_text)
+        self._statement = Statement(plan, self.columns, self.types, database.dialect)
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """All rows, as Python values. JSON is text."""

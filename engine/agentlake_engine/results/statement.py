@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from agentlake_engine.results.values import Render
+from agentlake_engine.dialects.base import Dialect
+from agentlake_engine.results.values import Render, for_columns, iso_duration
 from agentlake_engine.sql.planner import Plan
 from agentlake_engine.sql.text import folded_name, identifier
 
@@ -16,7 +17,7 @@ class Statement:
     plan: Plan
     names: Sequence[str]
     type_names: Sequence[str]
-    json_as_text: bool
+    dialect: Dialect
 
     def select(self, expressions: Sequence[str], limit: int | None = None, names: Sequence[str] | None = None) -> str:
         """A query for expressions over the result's columns, which :meth:`values` names by position."""
@@ -35,12 +36,14 @@ class Statement:
         return [parsed[name] for name in self.type_names]
 
     def rendered(self, cursor: duckdb.DuckDBPyConnection, render: Render) -> list[str]:
-        return [
-            render(f"{value}::VARCHAR", cursor.sqltype("VARCHAR"))
-            if self.json_as_text and str(kind) == "JSON"
-            else render(value, kind)
-            for value, kind in zip(self.values(), self.types(cursor), strict=True)
-        ]
+        def column(value: str, kind: DuckDBPyType) -> str:
+            if self.dialect.json_as_text and str(kind) == "JSON":
+                return render(f"{value}::VARCHAR", cursor.sqltype("VARCHAR"))
+            if self.dialect.iso_durations and kind.id == "interval" and render is not for_columns:
+                return render(iso_duration(value), cursor.sqltype("VARCHAR"))
+            return render(value, kind)
+
+        return list(map(column, self.values(), self.types(cursor)))
 
     def run(self, cursor: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyConnection:
         return cursor.execute(sql, self.plan.params)

@@ -67,6 +67,16 @@ def for_columns(value: str, kind: DuckDBPyType) -> str:
     return _inside(value, kind, for_columns)
 
 
+def iso_duration(value: str) -> str:
+    """As Arrow writes a duration. Months have no length, so an interval with any keeps DuckDB's text."""
+    micros = f"epoch_us({value})"
+    seconds = f"rtrim(rtrim(printf('%d.%06d', abs({micros}) // 1000000, abs({micros}) % 1000000), '0'), '.')"
+    return (
+        f"(CASE WHEN year({value}) <> 0 OR month({value}) <> 0 THEN {value}::VARCHAR WHEN {micros} = 0 THEN 'P0D'"
+        f" ELSE if({micros} < 0, '-PT', 'PT') || {seconds} || 'S' END)"
+    )
+
+
 def members(kind: DuckDBPyType) -> list[tuple[str, Any]]:
     """A union's members, without its tag."""
     return [(name, member) for name, member in kind.children if name]
