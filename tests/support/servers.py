@@ -1,19 +1,28 @@
 """Starts the real ``agentlake serve`` on a free loopback port."""
 
+import asyncio
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
+import httpx2
 import psutil
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 PATIENCE_SECONDS = 120
+#: In every dialect.
+ENDLESS = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) AS n FROM r"
 
 
 def eventually(check, seconds=PATIENCE_SECONDS):
@@ -23,6 +32,13 @@ def eventually(check, seconds=PATIENCE_SECONDS):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return result
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @dataclass
@@ -39,11 +55,38 @@ class Server:
     def sql(self, sql, **fields):
         return self.http.post("/api/sql", json={"sql": sql, **fields})
 
+    def call(self, tool, **arguments):
+        return with_client(self, lambda client: client.call_tool(tool, arguments))
+
+    def read(self, uri):
+        return with_client(self, lambda client: client.read_resource(uri)).contents[0]
+
     def health(self):
         return self.http.get("/health").json()
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def ended_workers(self, reason):
+        found = re.search(rf'workers_ended_total{{reason="{reason}"}} (\d+)', self.http.get("/metrics").text)
+        return int(found[1]) if found else 0
+
+    @contextmanager
+    def occupied(self, queries):
+        """Endless queries hold that many slots, until their clients go away at the end of the block."""
+        with ExitStack() as stack:
+            for _ in range(queries):
+                stack.enter_context(self.sending("/api/sql", {"sql": ENDLESS, "timeout_seconds": 600}))
+            eventually(lambda: self.health()["running"] == queries)
+            yield
+        eventually(lambda: self.health()["running"] == 0)
+
+    @contextmanager
+    def sending(self, path, body, **headers):
+        """A connection whose request is sent, and whose response is not read yet."""
+        with closing(HTTPConnection(self.url.removeprefix("http://"), timeout=PATIENCE_SECONDS)) as connection:
+            connection.request("POST", path, json.dumps(body), {"content-type": "application/json", **headers})
+            yield connection
 
     @contextmanager
     def settings(self, **values):
@@ -68,12 +111,14 @@ def serving(store, *arguments, **environment):
 
         def announced():
             assert process.poll() is None, log_file.read_text()
-            return re.search(r"Serving .* at (http://\S+) ", log_file.read_text())
+            return re.search(r"Serving .* at (?:(http://\S+)|unix:(\S+)) ", log_file.read_text())
 
         try:
-            url = eventually(announced)[1]
+            url, socket_file = eventually(announced).groups("")
+            transport = httpx.HTTPTransport(uds=socket_file or None)
+            url = url or "http://localhost"
             headers = {"authorization": f"Bearer {token}"} if token else {}
-            with httpx.Client(base_url=url, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False) as http:
+            with httpx.Client(base_url=url, headers=headers, timeout=PATIENCE_SECONDS, transport=transport) as http:
                 yield Server(url, process, log_file, http)
         finally:
             process.terminate()
@@ -81,3 +126,28 @@ def serving(store, *arguments, **environment):
                 process.wait(PATIENCE_SECONDS)
             finally:
                 process.kill()
+
+
+def with_client(transport, scenario, mode="auto"):
+    """Runs ``scenario(client)`` with the SDK's own client. ``transport`` is a server, or a store to serve by stdio."""
+
+    async def run():
+        async with AsyncExitStack() as stack:
+            if isinstance(transport, Server):
+                http = httpx2.AsyncClient(headers=transport.http.headers, timeout=PATIENCE_SECONDS, trust_env=False)
+                link = streamable_http_client(f"{transport.url}/mcp", http_client=await stack.enter_async_context(http))
+            else:
+                command = ["-m", "agentlake", "mcp", "--store", str(transport)]
+                parameters = StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
+                link = stdio_client(parameters, errlog=sys.__stderr__)
+            client = await stack.enter_async_context(Client(link, mode=mode))
+            try:
+                return await scenario(client), None
+            except Exception as error:
+                # The SDK's task groups would wrap it.
+                return None, error
+
+    result, error = asyncio.run(run())
+    if error:
+        raise error
+    return result

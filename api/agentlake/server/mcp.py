@@ -5,7 +5,6 @@ from typing import Any
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
 from agentlake import __version__
@@ -56,14 +55,4 @@ def create_mcp_server(service: Service) -> Server[Any]:
         on_list_resources=list_resources,
         on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
-    )
-
-
-def over_http(service: Service) -> StreamableHTTPSessionManager:
-    """Without sessions, clients outlast a restart. Plain JSON spares older ones their limit on an event's size."""
-    return StreamableHTTPSessionManager(
-        create_mcp_server(service),
-        stateless=True,
-        json_response=True,
-        max_request_body_size=service.limits.max_body_bytes,
     )

@@ -66,6 +66,7 @@ class Service:
         while True:
             await asyncio.to_thread(self.exports.remove_abandoned)
             self.exports.expire()
+            self.executor.keep_warm()
             self.executor.pool.trim()
             await asyncio.sleep(_TIDY_EVERY_SECONDS)
 

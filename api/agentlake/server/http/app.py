@@ -1,7 +1,6 @@
 """Puts the routes, MCP and the middleware together."""
 
 from fastapi import FastAPI, Request
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -10,7 +9,7 @@ from agentlake.server.http import access as access_control
 from agentlake.server.http import operations, responses, sql
 from agentlake.server.http.access import Access, AccessMiddleware
 from agentlake.server.http.intake import IntakeMiddleware
-from agentlake.server.mcp import over_http
+from agentlake.server.http.mcp import McpEndpoint
 from agentlake.server.pond import errors as pond_errors
 from agentlake.server.pond import routes as pond
 from agentlake.server.service import Service
@@ -21,19 +20,19 @@ from agentlake_engine.errors import Error
 
 
 def create_app(service: Service, access: Access) -> FastAPI:
-    mcp = over_http(service)
+    mcp = McpEndpoint(service)
     app = FastAPI(
         title="agentlake",
         summary="Read-only SQL, search and export over everything AI agents did",
         version=__version__,
         redoc_url=None,
-        lifespan=lambda _: mcp.run(),
+        lifespan=lambda _: mcp.running(),
         exception_handlers={Error: _handle_error},
     )
     app.state.service, app.state.access = service, access
     for routes in (sql, db_query, config, pond, operations, access_control):
         app.include_router(routes.router)
-    app.router.routes += [Route(path, StreamableHTTPASGIApp(mcp)) for path in ("/mcp", "/mcp/")]
+    app.router.routes += [Route(path, mcp) for path in ("/mcp", "/mcp/")]
     add_workbench(app)
     app.add_middleware(IntakeMiddleware, service.limits, _error_response)
     app.add_middleware(AccessMiddleware, access, _error_response)

@@ -3,6 +3,7 @@
 import asyncio
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
 
 import anyio
@@ -10,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentlake.server.errors import BodyTooLargeError
+from agentlake.server.errors import BodyTooLargeError, WorkerLostError
 from agentlake_engine.errors import Error, LimitError
 from agentlake_engine.limits import Limits
 
@@ -53,27 +54,36 @@ class IntakeMiddleware:
         return body
 
     async def _handle(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": body}]
         answering = False
-        gone = asyncio.ensure_future(receive())
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await asyncio.shield(gone)
 
         async def send_noted(message: Message) -> None:
             nonlocal answering
             answering = True
             await send(message)
 
-        with anyio.CancelScope() as handling:
+        # After the body, the only message that can come is that the connection has closed.
+        gone = asyncio.ensure_future(receive())
+        # The web server cancels what still runs when it shuts down.
+        with suppress(asyncio.CancelledError), anyio.CancelScope() as handling:
             gone.add_done_callback(lambda _: None if answering else handling.cancel())
             try:
-                await self._app(scope, replay, send_noted)
+                await self._app(scope, replaying(body, lambda: asyncio.shield(gone)), send_noted)
             finally:
                 gone.cancel()
         if not answering:
-            # Nobody reads this, but the web server logs a request that was left without a response.
-            await Response(status_code=499)(scope, receive, send)
+            # A client that has gone reads none of this.
+            stopping = WorkerLostError("the server is shutting down", hint="Try again when it is back.")
+            await self._refuse(scope["path"], stopping)(scope, receive, send)
+
+
+def replaying(body: bytes, afterwards: Receive) -> Receive:
+    """Gives the next handler a body that has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await afterwards()
+
+    return receive
 
 
 def _is_deeper(document: bytes, most: int) -> bool:

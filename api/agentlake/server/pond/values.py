@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
 
-_CLOCK = re.compile(r"(-?)(\d+):(\d\d):([\d.]+)$")
 _NOT_FINITE = {"NaN": "NaN", "Infinity": "inf", "-Infinity": "-inf"}
-_DAY_SECONDS = 86_400
 
 
 def as_text(value: Any, kind: "DuckDBPyType") -> str:
@@ -38,8 +36,6 @@ def as_json(value: Any, kind: "DuckDBPyType") -> Any:
     match kind.id:
         case "float" | "double":
             return None if isinstance(value, str) else float(value)
-        case "interval":
-            return _duration(value)
         case "blob":
             return base64.b64decode(value).hex()
         case "list" | "array":
@@ -67,13 +63,3 @@ def _fraction(found: re.Match[str]) -> str:
     """In whole groups of three digits, and only those that are needed."""
     digits = found[1].rstrip("0")
     return f".{digits.ljust(-(-len(digits) // 3) * 3, '0')}" if digits else ""
-
-
-def _duration(text: str) -> str:
-    """From DuckDB's ``7 days 11:47:42.123`` to ``PT647262.123S``. Months have no length, and stay as they are."""
-    if "mon" in text or "year" in text:
-        return text
-    seconds = Decimal(int(text.split()[0]) * _DAY_SECONDS if "day" in text else 0)
-    if clock := _CLOCK.search(text):
-        seconds += (int(clock[2]) * 3600 + int(clock[3]) * 60 + Decimal(clock[4])) * (-1 if clock[1] else 1)
-    return f"{'-' * (seconds < 0)}PT{abs(seconds).normalize():f}S" if seconds else "P0D"

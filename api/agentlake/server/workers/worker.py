@@ -15,8 +15,9 @@ from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed
 async def start_module(module: str, *arguments: str, stdout: int) -> asyncio.subprocess.Process:
     """A child whose standard input is a pipe from this process, and which a terminal's Ctrl-C does not reach."""
     command = [sys.executable, "-P", "-m", module, *arguments]
+    # Without a limit its output is always read to the end, which asyncio awaits before it reports the exit.
     return await asyncio.create_subprocess_exec(
-        *command, stdin=asyncio.subprocess.PIPE, stdout=stdout, start_new_session=True, limit=1 << 20
+        *command, stdin=asyncio.subprocess.PIPE, stdout=stdout, start_new_session=True, limit=sys.maxsize
     )
 
 
