@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agentlake.location import StorePath, store_location
-from agentlake_engine.errors import UsageError
-from agentlake_engine.store.folder import Store
+from agentlake.location import StorePath, local_store, normalized
 from agentlake_engine.errors import UsageError
 from agentlake_ingest.progress import Progress, silent
 
@@ -69,36 +67,28 @@ def watch(
     from agentlake_ingest.watch import watch_store
 
     once = _prepare(sources, store, progress, include=include, exclude=exclude, index=index, secrets=secrets)
-    return watch_store(_writable(store), once, stop or threading.Event())
+    return watch_store(local_store(store), once, stop or threading.Event())
 
 
 def verify(store: StorePath = None, *, repair: bool = False, progress: Progress = silent) -> "VerifyReport":
     """Checks every file against the manifest. Damage is in the report, whose ``ok`` is then false."""
     from agentlake_ingest.upkeep.verify import repair_store, verify_store
 
-    return (repair_store if repair else verify_store)(_writable(store), progress)
+    return (repair_store if repair else verify_store)(local_store(store), progress)
 
 
 def forget(session_id: str, store: StorePath = None, *, progress: Progress = silent) -> "ForgetReport":
     """Erases a session and its subagents from every file of the store. Later syncs leave them out."""
     from agentlake_ingest.upkeep.forget import forget_session
 
-    return forget_session(_writable(store), session_id, progress)
+    return forget_session(local_store(store), session_id, progress)
 
 
 def remove(source: SourcePath, store: StorePath = None, *, progress: Progress = silent) -> "RemoveReport":
     """Takes a source, given by its name or path, out of the store, with the sessions that no other source holds."""
     from agentlake_ingest.upkeep.forget import remove_source
 
-    return remove_source(_writable(store), os.fspath(source), progress)
-
-
-def _writable(store: StorePath) -> Store:
-    if "://" in (location := store_location(store)):
-        raise UsageError(
-            f"{location} is not a local folder", hint="Sync and verify a local store, and `agentlake publish` it."
-        )
-    return Store(location)
+    return remove_source(local_store(store), os.fspath(source), progress)
 
 
 def publish(
@@ -133,4 +123,4 @@ def _prepare(sources: Sources, store: StorePath, progress: Progress, **given: Pa
     }
     if choices.get("index") == (AUTOMATIC,):
         choices["index"] = None
-    return partial(sync_store, _writable(store), requests, choices, progress)
+    return partial(sync_store, local_store(store), requests, choices, progress)

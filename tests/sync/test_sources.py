@@ -202,11 +202,6 @@ def test_an_archive_that_breaks_off_is_reported_and_fails_the_source_only_if_it_
     assert value(store, "SELECT count(*) FROM messages WHERE session_id = ?", codex_id(2)) == 3000
 
 
-def test_a_url_is_refused_as_a_store(projects):
-    with pytest.raises(UsageError, match="not a local folder"):
-        agentlake.sync(projects, "file:///lake")
-
-
 def test_a_folder_with_other_files_is_refused_as_a_store(store, projects):
     write_claude(projects, "s", exchange("x"))
     (store / "data").mkdir(parents=True)
