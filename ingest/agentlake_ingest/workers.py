@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 WORKERS_VARIABLE = "AGENTLAKE_SYNC_WORKERS"
 #: A busy worker takes about 300 MB, and a sync promises to stay under 1.5 GiB.
-MAX_DEFAULT_WORKERS = 4
+MAX_DEFAULT_WORKERS = 3
 #: Less than this is done sooner than a worker starts.
 SMALL_WORK_BYTES = 12 << 20
 #: Both Arrow's allocator and glibc's otherwise keep large blocks once freed. Threads would compete with other workers.

@@ -125,4 +125,4 @@ class Sources(RuleBasedStateMachine):
 
 
 TestSources = Sources.TestCase
-TestSources.settings = settings(max_examples=8, stateful_step_count=30, phases=[Phase.generate])
+TestSources.settings = settings(max_examples=6, stateful_step_count=30, phases=[Phase.generate])

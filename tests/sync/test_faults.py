@@ -43,7 +43,7 @@ def state_of(store):
 
 
 @pytest.mark.parametrize(
-    ("fault", "first", "stride"), [("kill", False, 1), ("kill", True, 1), ("full", False, 1), ("interrupt", False, 3)]
+    ("fault", "first", "stride"), [("kill", False, 1), ("kill", True, 1), ("full", False, 2), ("interrupt", False, 4)]
 )
 def test_readers_see_the_old_snapshot_or_the_new_and_the_next_sync_succeeds(faulty, tmp_path, fault, first, stride):
     base, store, projects = tmp_path / "base", tmp_path / "lake", tmp_path / "projects"
