@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-load bench-small demo test lint
+.PHONY: bench bench-load bench-small demo test test-scale lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -14,6 +14,20 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto -rs
+
+# Spark's client pins libraries that nothing else should be held to, so these tests have an environment of their own.
+SCALE := $(VENV)/scale
+
+$(SCALE)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(SCALE)
+	$(SCALE)/bin/python -m pip install --quiet --editable '.[dev,s3,spark-test]'
+	touch $@
+
+$(SCALE)/seaweedfs/bin/weed: | $(SCALE)/.installed
+	micromamba create --yes --quiet --prefix $(abspath $(SCALE))/seaweedfs --channel conda-forge seaweedfs
+
+test-scale: $(SCALE)/.installed $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
+	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -12,18 +12,31 @@ from agentlake_engine.errors import Error
 if TYPE_CHECKING:
     from agentlake.lake import Lake
     from agentlake.location import StorePath
-    from agentlake.syncing import forget, remove, sync, verify, watch
+    from agentlake.syncing import forget, publish, remove, sync, verify, watch
     from agentlake_engine.database import Resources
     from agentlake_engine.results.result import Page, Result
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Lake", "Page", "Resources", "Result", "forget", "open", "remove", "sync", "verify", "watch"]
+__all__ = [
+    "Error",
+    "Lake",
+    "Page",
+    "Resources",
+    "Result",
+    "forget",
+    "open",
+    "publish",
+    "remove",
+    "sync",
+    "verify",
+    "watch",
+]
 
 _HOMES = {
     "Lake": "agentlake.lake",
     "Resources": "agentlake_engine.database",
     **dict.fromkeys(("Page", "Result"), "agentlake_engine.results.result"),
-    **dict.fromkeys(("forget", "remove", "sync", "verify", "watch"), "agentlake.syncing"),
+    **dict.fromkeys(("forget", "publish", "remove", "sync", "verify", "watch"), "agentlake.syncing"),
 }
 
 

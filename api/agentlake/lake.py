@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 from typing import Self
 
-from agentlake.location import StorePath, local_store
+from agentlake.location import StorePath, open_store
 from agentlake_engine.database import Resources
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.engine import Engine
@@ -23,7 +23,7 @@ class Lake:
     def __init__(
         self, store: StorePath = None, *, resources: Resources | None = None, on_overrun: Overrun | None = None
     ) -> None:
-        self._engine: Engine | None = Engine(local_store(store), resources, on_overrun)
+        self._engine: Engine | None = Engine(open_store(store), resources, on_overrun)
         self._pinned: Snapshot | None = None
         self._snapshot().close()
 

@@ -1,6 +1,5 @@
 """The guard's third layer: a DuckDB that can reach the store's data files and nothing else, and cannot be reset."""
 
-import glob
 import os
 import re
 import threading
@@ -13,7 +12,7 @@ from agentlake_engine.dialects.base import Dialect
 from agentlake_engine.errors import UsageError
 from agentlake_engine.sql.text import identifier, literal
 from agentlake_engine.sql.token_tests import token_macros
-from agentlake_engine.store.folder import DATA, Store
+from agentlake_engine.store.folder import Store
 
 _SEALED = {
     "allow_community_extensions": "false",
@@ -46,8 +45,6 @@ class Database:
         self._macros = {**dialect.macros, **token_macros(case_sensitive=dialect.case_sensitive_tokens)}
         self._created: set[str] = set()
         self._lock = threading.RLock()
-        data = str(store.path(DATA))
-        folders = ", ".join(literal(folder + os.sep) for folder in (data, glob.escape(data), *writable))
         config: dict[str, str | bool | int | float | list[str]] = {**_SEALED, "temp_directory": spill}
         if resources.threads:
             config["threads"] = resources.threads
@@ -61,6 +58,7 @@ class Database:
             self._connection = duckdb.connect(config=config)
         except duckdb.Error as error:
             raise UsageError(f"DuckDB cannot start with these settings: {error}") from error
+        folders = ", ".join(map(literal, [*store.attach(self._connection), *(path + os.sep for path in writable)]))
         self._connection.execute(
             "".join(f"SET GLOBAL {name} = {literal(value)};" for name, value in settings.items())
             + f"SET allowed_directories = [{folders}];"

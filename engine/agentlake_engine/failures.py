@@ -12,9 +12,8 @@ from agentlake_engine.errors import (
     ParseError,
     QueryError,
     RefusedError,
-    StoreDamagedError,
 )
-from agentlake_engine.store.folder import REPAIR_HINT, Snapshot
+from agentlake_engine.store.folder import Snapshot
 from agentlake_engine.store.manifest import Table
 
 _UNKNOWN_COLUMN = re.compile(
@@ -76,6 +75,6 @@ def _may_be_damage(error: duckdb.Error, message: str) -> bool:
 def _damage(snapshot: Snapshot, tables: Sequence[Table]) -> Error | None:
     for table in tables:
         for segment in table.segments:
-            if problem := snapshot.store.damage(segment.file, thorough=True):
-                return StoreDamagedError(f"{snapshot.store.path(segment.file.path)} {problem}", hint=REPAIR_HINT)
+            if failure := snapshot.store.read_failure(segment.file):
+                return failure
     return None

@@ -33,7 +33,7 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     """A parser that lists every command, and knows the arguments of those named."""
     from agentlake import __version__
 
-    store_help = "the store's folder (default: AGENTLAKE_STORE, or else your data folder)"
+    store_help = "the store's folder or s3:// URL (default: AGENTLAKE_STORE, or else your data folder)"
     parser = argparse.ArgumentParser(
         prog="agentlake", description="Read-only SQL, search and export over everything AI agents did."
     )

@@ -2,9 +2,9 @@
 
 import argparse
 import shlex
-from pathlib import Path
 from textwrap import dedent
 
+from agentlake.location import local_store
 from agentlake.terminal import one_line
 
 _TOUR = {
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     from agentlake.demo import build_demo
     from agentlake.lake import Lake
 
-    store = Path(args.store or platformdirs.user_data_dir("agentlake-demo", appauthor=False)).expanduser()
+    store = local_store(args.store or platformdirs.user_data_dir("agentlake-demo", appauthor=False)).root
     build_demo(store)
     print(f"Built a store of generated data in {one_line(str(store))}")
     with Lake(store) as lake:

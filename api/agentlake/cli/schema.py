@@ -8,7 +8,7 @@ from itertools import groupby
 
 from agentlake.cli.output import print_json
 from agentlake.cli.tables import render_table
-from agentlake.location import local_store
+from agentlake.location import open_store
 from agentlake.overview import TableInfo, describe_tables
 from agentlake.terminal import one_line, printable
 from agentlake_engine.catalog import Catalog
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with local_store(args.store).snapshot() as snapshot:
+    with open_store(args.store).snapshot() as snapshot:
         manifest = snapshot.manifest
     catalog = Catalog(manifest, args.source or os.environ.get("AGENTLAKE_SOURCE"))
     tables = describe_tables(manifest)

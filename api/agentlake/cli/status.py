@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agentlake.cli.output import print_json
 from agentlake.cli.tables import render_table
-from agentlake.location import local_store
+from agentlake.location import open_store
 from agentlake.overview import SourceStatus, Status, status
 from agentlake.terminal import one_line
 
@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    store = local_store(args.store)
+    store = open_store(args.store)
     with store.snapshot() as snapshot:
         found = status(snapshot.manifest, store)
     if args.format == "json":
         print_json(found)
     else:
-        print(f"Store {one_line(str(store.root))}", *_lines(found), sep="\n")
+        print(f"Store {one_line(store.url)}", *_lines(found), sep="\n")
     return 0
 
 

@@ -70,7 +70,7 @@ class Scan:
     def stored_rows(self, store: Store) -> str:
         """A FROM clause for the rows as they are stored."""
         # read_parquet takes patterns, and would make columns of folders named like key=value.
-        paths = ", ".join(literal(glob.escape(store.locate(segment.file))) for segment in self.segments)
+        paths = ", ".join(literal(glob.escape(store.scan_path(segment.file))) for segment in self.segments)
         return f"FROM read_parquet([{paths}], hive_partitioning = false){self._row_filter()}"
 
     def _expression(self, column: Column) -> str:

@@ -1,14 +1,18 @@
 """A store's folder: where its files lie, and how a reader holds a snapshot."""
 
+import glob
 import os
 import weakref
 from pathlib import Path
 from types import TracebackType
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
-from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError
+from agentlake_engine.errors import Error, NoStoreError, StoreDamagedError, StoreError
 from agentlake_engine.store.locks import lock_shared
 from agentlake_engine.store.manifest import File, Index, Manifest, Source, decode_manifest
+
+if TYPE_CHECKING:
+    import duckdb
 
 #: Holds the id of the current manifest. Replacing it is what publishes a snapshot.
 POINTER = "CURRENT"
@@ -25,6 +29,8 @@ EXPORTS = "exports"
 SETTINGS = "settings.json"
 #: An empty file for each source, whose time is when a sync last found the source readable.
 CHECKED = "checked"
+#: Marks a copy that only `publish` writes to.
+PUBLISHED = "PUBLISHED"
 
 REPAIR_HINT = "Run `agentlake verify --repair`."
 
@@ -57,6 +63,8 @@ class Store:
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).expanduser().resolve()
+        #: Where other programs find the store's files.
+        self.url = str(self.root)
         self._latest: Manifest | None = None
         self._checked: set[tuple[str, int]] = set()
 
@@ -67,7 +75,8 @@ class Store:
         try:
             snapshot_id = self.path(POINTER).read_text("ascii", errors="replace").strip()
         except (FileNotFoundError, NotADirectoryError):
-            if {path.stem for path in self.path(MANIFESTS).glob("*.json")} - {self.pending_id()}:
+            unfinished = self.path(PUBLISHED).exists()
+            if not unfinished and {path.stem for path in self.path(MANIFESTS).glob("*.json")} - {self.pending_id()}:
                 if self.path(POINTER).exists():
                     return self.current_id()
                 raise StoreDamagedError(f"{self.path(POINTER)} is missing", hint=REPAIR_HINT) from None
@@ -148,6 +157,20 @@ class Store:
         if problem := self.damage(file):
             raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
         return f"{self.root}/{file.path}"
+
+    def scan_path(self, file: File) -> str:
+        """Where a DuckDB that has been given to :meth:`attach` reads a data file."""
+        return self.locate(file)
+
+    def attach(self, connection: "duckdb.DuckDBPyConnection") -> list[str]:
+        """Returns the only folders that DuckDB has to reach."""
+        data = str(self.path(DATA))
+        return [data + os.sep, glob.escape(data) + os.sep]
+
+    def read_failure(self, file: File) -> Error | None:
+        """After DuckDB has failed: the cause, if this file is it."""
+        problem = self.damage(file, thorough=True)
+        return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT) if problem else None
 
     def index_folder(self, index: Index) -> Path | None:
         """Where to open an index, or None if any of its files is damaged."""

@@ -3,6 +3,7 @@
 Paths are relative to the store, with ``/`` between folders. Times are microseconds since 1970, in UTC.
 """
 
+import builtins
 from collections.abc import Iterator
 from typing import Literal
 
@@ -39,6 +40,8 @@ class File(Record, frozen=True, kw_only=True):
     checksum: str
     #: While the file keeps this time, a reader trusts it without computing the checksum.
     mtime_ns: int
+    #: In a published data file: a checksum of each block, for readers that fetch only some.
+    blocks: builtins.bytes = b""
 
 
 class Index(Record, frozen=True, kw_only=True):
@@ -200,6 +203,8 @@ class Manifest(Record, frozen=True, kw_only=True):
     format: int
     id: str
     created_at: int
+    #: The same in all snapshots of one store.
+    store_id: str = ""
     tables: tuple[Table, ...] = ()
     sources: tuple[Source, ...] = ()
     #: How far each source has been read. Only a sync opens it.

@@ -1,0 +1,210 @@
+"""A published store in S3, read through a local cache.
+
+DuckDB gets neither a URL nor a credential: it reads the manifest's data files from a file system that has no others.
+"""
+
+import re
+import threading
+import weakref
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import zstandard
+from xxhash import xxh3_128_hexdigest
+
+from agentlake_engine.errors import Error, NoStoreError, StoreDamagedError, StoreError
+from agentlake_engine.store.blocks import BlockReader, wrong_blocks
+from agentlake_engine.store.bucket import PARALLEL_REQUESTS, Bucket
+from agentlake_engine.store.cache import BLOCKS, Cache
+from agentlake_engine.store.folder import DATA, INDEXES, META, POINTER, Snapshot, Store, manifest_path
+from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest
+
+if TYPE_CHECKING:
+    import duckdb
+
+_PROTOCOL = "agentlake"
+_NAME = r"(?!\.\.?(/|$))[\w.-]+"
+#: A manifest comes from another machine, and its paths decide where the cache is written.
+_SAFE_PATH = re.compile(rf"({DATA}|{META}|{INDEXES}/{_NAME})/{_NAME}", re.ASCII)
+_PUBLISH_AGAIN = "Delete that object, and run `agentlake publish` again."
+
+
+class RemoteStore(Store):
+    """Its ``root`` is its folder in the cache. Creating one makes no request."""
+
+    def __init__(self, url: str) -> None:
+        self._bucket = Bucket(url)
+        self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
+        super().__init__(self._cache.root)
+        self.url = self._bucket.url
+        #: The data files that queries have been planned on, and why the last read of one failed.
+        self._scanned: dict[str, File] = {}
+        self._failures: dict[str, Error] = {}
+        #: The entries that are read by path, which stay until their snapshot is replaced or this object goes.
+        self._held: dict[str, BinaryIO] = {}
+        self._lock = threading.Lock()
+        weakref.finalize(self, _let_go, self._held, self._cache)
+
+    def current_id(self) -> str:
+        pointer = self._bucket.get(POINTER)
+        if pointer is None:
+            raise NoStoreError(f"there is no snapshot in {self.url}", hint=f"Run `agentlake publish {self.url}`.")
+        snapshot_id = pointer.data.decode("ascii", errors="replace").strip()
+        if not snapshot_id.replace("-", "").isalnum():
+            raise StoreDamagedError(f"{self.url}/{POINTER} does not name a snapshot", hint=_PUBLISH_AGAIN)
+        return snapshot_id
+
+    def snapshot(self) -> Snapshot:
+        """The current snapshot. Once it is replaced, its files stay for the publisher's grace period."""
+        snapshot_id, manifest = self.current_id(), self._latest
+        while manifest is None or manifest.id != snapshot_id:
+            if manifest := self._manifest(snapshot_id):
+                self._follow(manifest)
+                break
+            gone, snapshot_id = snapshot_id, self.current_id()
+            if gone == snapshot_id:
+                raise StoreDamagedError(
+                    f"{self.url}/{manifest_path(gone)} is missing", hint="Run `agentlake publish --force`."
+                )
+        return Snapshot(self, manifest, None)
+
+    def locate(self, file: File) -> str:
+        self._download(file.path, [file])
+        return str(self.path(file.path))
+
+    def index_folder(self, index: Index) -> Path | None:
+        try:
+            self._download(index.path, index.files)
+        except StoreDamagedError:
+            return None
+        return self.path(index.path)
+
+    def scan_path(self, file: File) -> str:
+        if not file.blocks:
+            # A store that was copied by other means than `publish` has checksums of whole files only.
+            return self.locate(file)
+        path = f"{_PROTOCOL}://{file.path}"
+        self._scanned[path] = file
+        return path
+
+    def attach(self, connection: "duckdb.DuckDBPyConnection") -> list[str]:
+        connection.register_filesystem(_file_system(self))
+        return [*super().attach(connection), f"{_PROTOCOL}://{DATA}/"]
+
+    def read_failure(self, file: File) -> Error | None:
+        failure = self._failures.get(file.path)
+        return failure and type(failure)(failure.message, failure.hint)
+
+    def scanned(self, path: str) -> File:
+        if (file := self._scanned.get(path)) is None:
+            raise FileNotFoundError(path)
+        return file
+
+    def open_blocks(self, file: File) -> BlockReader:
+        try:
+            return BlockReader(file, self._cache.open(_blocks_entry(file)), self._fill_blocks)
+        except Error as error:
+            self._remember(file, error)
+            raise
+
+    def _fill_blocks(self, file: File, copy: BinaryIO, part: range) -> None:
+        try:
+            data = self._fetch(file, part)
+            with self._cache.writing():
+                copy.seek(part.start)
+                copy.write(data)
+        except Error as error:
+            self._remember(file, error)
+            raise
+        self._failures.pop(file.path, None)
+        self._cache.grew(len(data))
+
+    def _remember(self, file: File, error: Error) -> None:
+        """DuckDB turns what a file system raises into text, so the error itself is kept for :meth:`read_failure`."""
+        self._failures[file.path] = type(error)(error.message, error.hint)
+
+    def _fetch(self, file: File, part: range | None = None) -> bytes:
+        found = self._bucket.get(file.path, part)
+        if found is None:
+            with self.snapshot() as snapshot:
+                if any(file.path == each.path for each in snapshot.manifest.files()):
+                    raise StoreDamagedError(f"{self.url}/{file.path} is missing", hint="Run `agentlake publish` again.")
+            raise StoreError(
+                f"this snapshot of {self.url} has been replaced, and its grace period is over",
+                hint="Run the query again, on the current snapshot. `publish --grace` gives readers longer.",
+            )
+        data = found.data
+        if wrong_blocks(file, part.start, data, part.stop) if part else xxh3_128_hexdigest(data) != file.checksum:
+            raise StoreDamagedError(f"{self.url}/{file.path} does not match its checksum", hint=_PUBLISH_AGAIN)
+        return data
+
+    def _download(self, entry: str, files: Sequence[File]) -> None:
+        with self._lock:
+            if entry not in self._held:
+                self._held[entry] = self._cache.open(entry)
+        if missing := [file for file in files if self.damage(file)]:
+            with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+                list(pool.map(lambda file: self._cache.fill(file.path, self._fetch(file), file.mtime_ns), missing))
+
+    def _manifest(self, snapshot_id: str) -> Manifest | None:
+        """The cached copy is compressed, which also gives it a checksum."""
+        key = manifest_path(snapshot_id)
+        place = f"{self.url}/{key}"
+        with self._cache.open(key) as copy:
+            with suppress(zstandard.ZstdError):
+                return decode_manifest(zstandard.decompress(copy.read()), place)
+            if (found := self._bucket.get(key)) is None:
+                return None
+            manifest = decode_manifest(found.data, place)
+            indexes = (segment.index for table in manifest.tables for segment in table.segments if segment.index)
+            paths = [*(file.path for file in manifest.files()), *(f"{index.path}/file" for index in indexes)]
+            if not all(map(_SAFE_PATH.fullmatch, paths)):
+                raise StoreDamagedError(f"the manifest {place} lists a file outside the store")
+            self._cache.fill(key, zstandard.ZstdCompressor(write_checksum=True).compress(found.data))
+        return manifest
+
+    def _follow(self, manifest: Manifest) -> None:
+        """Drops what only earlier snapshots had, which may be a forgotten session."""
+        entries = {manifest_path(manifest.id)}
+        for file in manifest.files():
+            entries.update(("/".join(file.path.split("/")[:2]), _blocks_entry(file)))
+        with self._lock:
+            self._latest = manifest
+            for entry in self._held.keys() - entries:
+                self._held.pop(entry).close()
+        self._cache.keep_only(entries)
+
+
+def _blocks_entry(file: File) -> str:
+    return BLOCKS + file.path.removeprefix(DATA)
+
+
+def _let_go(held: dict[str, BinaryIO], cache: Cache) -> None:
+    for lock in held.values():
+        lock.close()
+    cache.trim()
+
+
+def _file_system(store: RemoteStore) -> Any:
+    from fsspec import AbstractFileSystem
+
+    class DataFiles(AbstractFileSystem):  # type: ignore[misc]
+        protocol = _PROTOCOL
+        cachable = False
+
+        def info(self, path: str, **_: Any) -> dict[str, Any]:
+            return {"name": path, "size": store.scanned(self.unstrip_protocol(path)).bytes, "type": "file"}
+
+        def modified(self, path: str) -> datetime:
+            return datetime.fromtimestamp(store.scanned(self.unstrip_protocol(path)).mtime_ns / 1e9, UTC)
+
+        def _open(self, path: str, mode: str = "rb", **_: Any) -> BlockReader:
+            if mode != "rb":
+                raise PermissionError(path)
+            return store.open_blocks(store.scanned(self.unstrip_protocol(path)))
+
+    return DataFiles()
