@@ -45,8 +45,8 @@ async function showAge() {
     const { created_at, sources } = await status();
     const failed = sources.some((source) => source.error);
     fill(label, failed && h("span.badge.bad", "a sync failed"), ` Snapshot: ${ago(created_at)}`);
-  } catch {
-    fill(label, h("span.badge.bad", "no snapshot"));
+  } catch (error) {
+    fill(label, h("span.badge.bad", { title: error.message }, error.code === "no_store" ? "no snapshot" : "no answer"));
   }
 }
 

@@ -34,6 +34,7 @@ export function sqlEditor(onrun) {
         autocomplete: (context) => (context.matchBefore(/\.\w*/) ? null : keywords(context)),
       }),
       cm.syntaxHighlighting(highlighting),
+      cm.EditorView.lineWrapping,
       cm.placeholder("SELECT …"),
       cm.EditorView.cspNonce.of(STYLE_NONCE),
       cm.EditorView.contentAttributes.of({ "aria-label": "SQL" }),
