@@ -94,6 +94,8 @@ def _shift(start: Value, operator: str, span: Value) -> Value:
         return build(
             kind if kind == types.TIME or kind == span.type else INTERVAL, f"{{0}} {operator} {{1}}", start, span
         )
+    if span.type != INTERVAL and kind.scale < span.type.scale:
+        span = cast(span, span.type._replace(scale=kind.scale))
     if kind.zone in (None, "UTC"):
         return zones.on_wall_clock(f"{{0}} {operator} {{1}}", start, span)
     if span.type != INTERVAL:

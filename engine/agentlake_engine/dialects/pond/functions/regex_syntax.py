@@ -33,13 +33,15 @@ class Pattern(NamedTuple):
     unicode: str
     #: For a pattern with word boundaries, the pattern without them. Only a text that it matches is worth marking.
     sieve: str | None
+    #: How many marks a boundary needs, since each ``\b`` that meets it takes one.
+    marks: int
     #: The capturing groups' names, or "" for those without.
     groups: list[str]
 
 
 def read_pattern(pattern: str) -> Pattern:
     tokens = list(_TOKEN.finditer(pattern))
-    needs_marks = any(token[0] == r"\b" for token in tokens)
+    marks = sum(token[0] == r"\b" for token in tokens)
     for token in tokens:
         nests = token.lastgroup == "set" and re.search(
             r"\[|&&|--|~~", re.sub(rf"{_ESCAPE}|\[:\^?\w+:\]", "x", token[0])[1:]
@@ -51,8 +53,9 @@ def read_pattern(pattern: str) -> Pattern:
             )
     return Pattern(
         "".join(_spell(token, _ascii_escape) for token in tokens),
-        "".join(_marked(token) if needs_marks else _spell(token, _unicode_escape) for token in tokens),
-        "".join(_spell(token, _unicode_escape) for token in tokens if token[0] != r"\b") if needs_marks else None,
+        "".join(_marked(token) if marks else _spell(token, _unicode_escape) for token in tokens),
+        "".join(_spell(token, _unicode_escape) for token in tokens if token[0] != r"\b") if marks else None,
+        marks,
         [token[0].partition("<")[2][:-1] for token in tokens if token.lastgroup == "group"],
     )
 
@@ -80,7 +83,7 @@ def _unicode_escape(escape: str, in_set: bool) -> str:
 
 
 def _marked(token: re.Match[str]) -> str:
-    """The token for marked text: whatever takes a character steps over a mark before it, and never takes one."""
+    """The token for marked text: whatever takes a character steps over the marks before it, and never takes one."""
     text = _spell(token, _unicode_escape)
     if token.lastgroup in ("group", "syntax"):
         return text
@@ -90,4 +93,4 @@ def _marked(token: re.Match[str]) -> str:
         text = f"[^{MARK}]" if re.search(r"\(\?[a-zA-Z]*s", token.string) else rf"[^\n{MARK}]"
     elif text.startswith("[^"):
         text = re.sub(r"(?<!\\)-?]$|]$", lambda end: MARK + end[0], text)
-    return f"(?:{MARK}?{text})"
+    return f"(?:{MARK}*{text})"

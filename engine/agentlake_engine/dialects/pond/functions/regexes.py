@@ -5,7 +5,7 @@ import re
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
-from agentlake_engine.dialects.pond.functions.regex_syntax import MARK, WORD, read_pattern
+from agentlake_engine.dialects.pond.functions.regex_syntax import MARK, WORD, Pattern, read_pattern
 from agentlake_engine.dialects.pond.types import BIGINT, TEXT, Type
 from agentlake_engine.dialects.pond.values import Value, build, literal
 from agentlake_engine.errors import UnsupportedError
@@ -42,14 +42,15 @@ def _search(call: Call, kind: Type, template: str, flags: str, *others: Value, t
     if found.sieve is None:
         exact = build(kind, template, subject, literal(found.unicode), *others)
     else:
-        exact = _unmark(build(kind, template, _mark(subject, found.sieve), literal(found.unicode), *others))
+        exact = _unmark(build(kind, template, _mark(subject, found), literal(found.unicode), *others))
     choice = build(kind, f"CASE WHEN {_IS_ASCII} THEN {{1}} ELSE {{2}} END", subject, fast, exact)
     return Value(f"invoke(lambda _text: {choice.sql}, {text.sql})", kind)
 
 
-def _mark(text: Value, sieve: str) -> Value:
+def _mark(text: Value, pattern: Pattern) -> Value:
+    marks = MARK * pattern.marks
     template = "CASE WHEN regexp_matches({0}, {1}) THEN regexp_replace({0}, {2}, {3}, 'g') ELSE {0} END"
-    return build(TEXT, template, text, *map(literal, (sieve, f"[{WORD}]+", rf"{MARK}\0{MARK}")))
+    return build(TEXT, template, text, *map(literal, (pattern.sieve, f"[{WORD}]+", rf"{marks}\0{marks}")))
 
 
 def _unmark(result: Value) -> Value:

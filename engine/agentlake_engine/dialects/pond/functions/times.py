@@ -1,6 +1,7 @@
 """Date and time functions."""
 
 from agentlake_engine.dialects.pond import types, zones
+from agentlake_engine.dialects.pond.arithmetic import calculate
 from agentlake_engine.dialects.pond.casts import cast
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
 from agentlake_engine.dialects.pond.functions.time_formats import read_time
@@ -107,7 +108,7 @@ def _date_bin(call: Call) -> Value:
 def _to_timestamp(call: Call) -> Value:
     value, *_ = call.take(1, 100)
     if call.name == "to_timestamp" and value.type.is_number:
-        return zones.from_micros(cast(build(DOUBLE, "{0} * 1000000", value), BIGINT), TIMESTAMP)
+        return zones.from_micros(cast(calculate(value, "*", literal(1_000_000)), BIGINT), TIMESTAMP)
     return cast(read_time(call), Type("TIMESTAMP", _SCALES.get(call.name.rpartition("_")[2], 9)))
 
 

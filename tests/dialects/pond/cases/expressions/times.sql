@@ -82,3 +82,5 @@ to_char(t, '%Z')
 to_char(t AT TIME ZONE 'Asia/Tokyo', '%Z')
 (t AT TIME ZONE 'Asia/Tokyo') - u::timestamp
 (t AT TIME ZONE 'Asia/Tokyo') - u::date
+to_timestamp_millis(t) + (t - u)
+to_timestamp(o * 100000::int)
