@@ -63,7 +63,8 @@ def _settled(draft: Draft, claims: Table, segments: list[Segment], keys: pa.Arra
         if keys is not None:
             database.register("changed", pa.table({"key": keys}))
             wanted = f'"{KEY}" IN (SELECT key FROM changed)'
-        # The choice is made among narrow rows, and only the chosen are read whole.
+        # Only narrow rows are ranked and held. The whole ones stream past them, in their order of sessions.
+        database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         statement = f"""
             WITH ranked AS (
                 SELECT "{KEY}" AS key, "{DIGEST}" AS digest, {", ".join(_OWNER_COLUMNS)},
@@ -76,7 +77,6 @@ def _settled(draft: Draft, claims: Table, segments: list[Segment], keys: pa.Arra
             SELECT {", ".join(columns)}
             FROM claims AS fullest JOIN ranked AS owner ON owner.fullest_digest = fullest."{DIGEST}"
             WHERE owner.seniority = 1
-            ORDER BY owner.session_id
         """
         yield from database.sql(statement).to_arrow_reader(BATCH_ROWS)
 

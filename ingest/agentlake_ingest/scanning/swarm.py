@@ -18,7 +18,6 @@ from agentlake_ingest.sessions.rows import Entry
 from agentlake_ingest.sources.swarm_logs import LOG_COLUMNS, LOG_TABLE, LogRow, read_swarm_session
 from agentlake_ingest.writing.draft import Draft
 
-BATCH_ROWS = 2048
 #: What a row costs besides its text, as bytes of the rows that it becomes.
 ROW_BYTES = 600
 _FIELDS = ", ".join(LogRow._fields)
@@ -26,22 +25,21 @@ _FIELDS = ", ".join(LogRow._fields)
 
 @dataclass
 class LogFeed(Feed):
-    """One session's rows in an Arrow file."""
+    """One session's rows in Arrow files."""
 
-    path: Path
     session_id: str
-    #: Each a batch's number, with a start and a length in it.
-    slices: list[tuple[int, int, int]] = field(default_factory=list)
+    #: In rowid order: a file, with a start and a length in it.
+    slices: list[tuple[Path, int, int]] = field(default_factory=list)
     size: int = 0
 
     def entries(self, limits: Limits) -> Iterator[Entry | Notice]:
         return read_entries(read_swarm_session(self.session_id, self._rows(), limits))
 
     def _rows(self) -> Iterator[LogRow]:
-        for number, start, length in self.slices:
-            with pa.memory_map(str(self.path)) as mapped:
-                batch = pa.ipc.open_file(mapped).get_batch(number).slice(start, length)
-                columns = [batch[name].to_pylist() for name in LogRow._fields]
+        for path, start, length in self.slices:
+            with pa.memory_map(str(path)) as mapped:
+                rows = pa.ipc.open_file(mapped).read_all().slice(start, length)
+                columns = [rows[name].to_pylist() for name in LogRow._fields]
             yield from map(LogRow._make, zip(*columns, strict=True))
 
 
@@ -52,26 +50,32 @@ def log_fingerprints(draft: Draft, source: str) -> dict[str, str]:
 
 
 def log_feeds(draft: Draft, source: str, session_ids: Collection[str]) -> dict[str, LogFeed]:
-    """Gathers each session's rows, which lie scattered among those of others."""
-    path = draft.scratch() / f"{secrets.token_hex(8)}.arrow"
+    """Gathers each session's rows, which lie scattered among those of others, a segment at a time."""
     feeds: dict[str, LogFeed] = {}
     with _logs(draft, source) as database:
         if not database:
             return {}
-        draft.progress(f"Sorting {source}.{LOG_TABLE}", 0, None)
         database.register("wanted", pa.table({"session_id": list(session_ids)}))
-        statement = "FROM logs SEMI JOIN wanted USING (session_id) ORDER BY session_id, position"
-        batches = database.sql(statement).to_arrow_reader(BATCH_ROWS)
-        with path.open("xb") as stream, pa.ipc.new_file(stream, batches.schema) as writer:
-            for number, batch in enumerate(batches):
-                writer.write_batch(batch)
-                runs, start = pc.run_end_encode(batch["session_id"]), 0
-                for session_id, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-                    feed = feeds.setdefault(session_id, LogFeed(path, session_id))
-                    feed.slices.append((number, start, end - start))
-                    feed.size += batch["content"].slice(start, end - start).nbytes + (end - start) * ROW_BYTES
-                    start = end
+        segments = draft.tables[source, LOG_TABLE].segments
+        for done, segment in enumerate(segments):
+            draft.progress(f"Sorting {source}.{LOG_TABLE}", done, len(segments))
+            add_view(database, "log", draft, [segment])
+            rows = database.sql("FROM logs SEMI JOIN wanted USING (session_id)").to_arrow_table()
+            if rows.num_rows:
+                _set_aside(rows, draft.scratch() / f"{secrets.token_hex(8)}.arrow", feeds)
     return feeds
+
+
+def _set_aside(rows: pa.Table, path: Path, feeds: dict[str, LogFeed]) -> None:
+    rows = rows.sort_by([("session_id", "ascending"), ("position", "ascending")])
+    with path.open("xb") as stream, pa.ipc.new_file(stream, rows.schema) as writer:
+        writer.write_table(rows)
+    runs, start = pc.run_end_encode(rows["session_id"].combine_chunks()), 0
+    for session_id, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+        feed = feeds.setdefault(session_id, LogFeed(session_id))
+        feed.slices.append((path, start, end - start))
+        feed.size += rows["content"].slice(start, end - start).nbytes + (end - start) * ROW_BYTES
+        start = end
 
 
 @contextmanager
