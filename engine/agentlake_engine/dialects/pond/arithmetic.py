@@ -98,7 +98,7 @@ def _shift(start: Value, operator: str, span: Value) -> Value:
         span = cast(span, span.type._replace(scale=kind.scale))
     if kind.zone in (None, "UTC"):
         return zones.on_wall_clock(f"{{0}} {operator} {{1}}", start, span)
-    if span.type != INTERVAL:
+    if span.type != INTERVAL or (span.constant and span.constant[:2] == (0, 0)):
         return build(kind, f"{{0}} {operator} {{1}}", start, span)
     # Months and days follow the zone's calendar; hours are elapsed time, also across a change of the clocks.
     day = zones.on_wall_clock(f"{{0}} {operator} pond_calendar_part({{1}})", start, span)

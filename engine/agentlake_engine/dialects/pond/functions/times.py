@@ -52,7 +52,12 @@ def _timestamp(value: Value) -> Value:
 @FUNCTIONS.define("date_trunc datetrunc")
 def _date_trunc(call: Call) -> Value:
     _, moment = call.take(2)
-    return zones.on_wall_clock("date_trunc({1}, {0})", _timestamp(moment), literal(_unit(call)))
+    moment, unit = _timestamp(moment), _unit(call)
+    if moment.type.zone in (None, "UTC") or _MICROS.get(unit, _MICROS["day"]) >= _MICROS["day"]:
+        return zones.on_wall_clock("date_trunc({1}, {0})", moment, literal(unit))
+    # Stepping back keeps the offset in the hour that repeats when the clocks change.
+    excess = build(types.INTERVAL, "{0} - date_trunc({1}, {0})", zones.wall_clock(moment), literal(unit))
+    return build(moment.type, "{0} - {1}", moment, excess)
 
 
 @FUNCTIONS.define("date_part datepart")

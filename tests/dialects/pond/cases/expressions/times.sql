@@ -84,3 +84,6 @@ to_char(t AT TIME ZONE 'Asia/Tokyo', '%Z')
 (t AT TIME ZONE 'Asia/Tokyo') - u::date
 to_timestamp_millis(t) + (t - u)
 to_timestamp(o * 100000::int)
+(u AT TIME ZONE 'America/New_York') - INTERVAL '1.5 seconds'
+date_trunc('hour', u AT TIME ZONE 'America/New_York')
+date_trunc('hour', t AT TIME ZONE 'Asia/Kolkata')
