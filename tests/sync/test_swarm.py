@@ -3,7 +3,8 @@
 import pytest
 
 import agentlake
-from tests.support.syncing import column, exchange, execute, rows, traces_of, value, write_swarm
+from agentlake_ingest.sqlite import spans
+from tests.support.syncing import column, exchange, execute, manifest_of, rows, traces_of, value, write_swarm
 from tests.support.transcripts import write_claude
 
 OWNERS = """
@@ -27,6 +28,17 @@ def test_logs_fill_the_core_and_derived_tables(store, swarm):
     uses = rows(store, "SELECT session_id, source_agent, outcome FROM tool_uses ORDER BY 1")
     assert uses == [("a", "agent-swarm", "ok"), ("b", "agent-swarm", "ok")]
     assert value(store, "SELECT sum(total_tokens) FROM token_usage") == 60
+
+
+def test_sessions_whose_rows_lie_in_several_segments(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(spans, "SEGMENT_BYTES", 1)
+    for turn, session_id in enumerate("abab"):
+        records = [record for n in range(151) for record in exchange(f"{turn}-{n}")]
+        write_swarm(tmp_path / "swarm.db", session_id, records)
+    agentlake.sync(tmp_path / "swarm.db", store)
+    assert len(manifest_of(store).table("swarm", "session_logs").segments) > 2
+    by_session = "SELECT session_id, outcome, count(*) FROM tool_uses GROUP BY ALL ORDER BY 1"
+    assert rows(store, by_session) == [("a", "ok", 302), ("b", "ok", 302)]
 
 
 def test_task_and_agent_ids_follow_their_rows(store, swarm):
