@@ -164,18 +164,18 @@ def watch_memory(trial: Trial, server: psutil.Process) -> None:
     family = [server]
     for number, _ in enumerate(trial.rounds(0.02)):
         with suppress(psutil.NoSuchProcess):
-            family = [server, *server.children()] if number % 5 == 0 else [p for p in family if p.is_running()]
-            usage = [process.memory_info() for process in family]
-            # As a cgroup counts it: the libraries that all of them map are in memory once.
-            shared = [getattr(each, "shared", 0) for each in usage]
-            trial.resident_bytes.append(sum(each.rss for each in usage) - sum(shared) + max(shared))
+            family = (
+                [server, *server.children(recursive=True)] if number % 5 == 0 else [p for p in family if p.is_running()]
+            )
+            # An upper bound, since pages that the processes share are counted once for each.
+            trial.resident_bytes.append(sum(process.memory_info().rss for process in family))
 
 
 def kill_workers(trial: Trial, server: psutil.Process) -> None:
     chance = random.Random(0)
     for _ in trial.rounds(5):
         with suppress(psutil.NoSuchProcess, IndexError):
-            chance.choice(server.children()).kill()
+            chance.choice([worker for child in server.children() for worker in child.children()]).kill()
 
 
 def keep_syncing(trial: Trial, ledger: Ledger) -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import filterfalse
 
+import psutil
 import pytest
 
 from tests.support.servers import ENDLESS, eventually, has_ended, with_client
@@ -23,8 +24,8 @@ def assert_serves(server):
 
 def warm_workers(server):
     assert_serves(server)
-    eventually(lambda: server.health()["workers"] == len(server.children()) >= 4)
-    return server.children()
+    eventually(lambda: server.health()["workers"] == len(server.workers()) >= 4)
+    return server.workers()
 
 
 def test_a_worker_that_does_not_stop_at_its_deadline_is_killed(server):
@@ -97,6 +98,15 @@ def test_killed_workers_are_replaced(server):
         response = connection.getresponse()
         assert (response.status, json.load(response)["error"]["code"]) == (503, "worker_lost")
     assert not set(warm_workers(server)) & set(workers)
+
+
+def test_outlasts_the_loss_of_every_other_process(server):
+    warm_workers(server)
+    for process in server.children():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    eventually(lambda: server.sql("SELECT 1").is_success)
+    warm_workers(server)
 
 
 def test_clients_that_wait_their_turn_are_never_refused(server):

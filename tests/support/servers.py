@@ -67,6 +67,10 @@ class Server:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def workers(self):
+        """They are the children of the process that forks them."""
+        return [worker for child in psutil.Process(self.process.pid).children() for worker in child.children()]
+
     def ended_workers(self, reason):
         found = re.search(rf'workers_ended_total{{reason="{reason}"}} (\d+)', self.http.get("/metrics").text)
         return int(found[1]) if found else 0

@@ -7,6 +7,7 @@ import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from agentlake.location import local_store
 from agentlake.server.http.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access
 from agentlake.server.http.app import create_app
 from agentlake.server.http.listening import listen, listen_at_file, run_until_stopped, serve, url_of
@@ -39,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not 0 <= args.port < 65536:
         raise UsageError(f"the port must be from 0 to 65535, not {args.port}")
+    if args.watch:
+        local_store(args.store)  # Refuses a store that cannot be synced.
     hosts = [args.host, *args.allowed_host, *os.environ.get(HOSTS_VARIABLE, "").split(",")]
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     access = Access(token or None, tuple(filter(None, map(str.strip, hosts))))

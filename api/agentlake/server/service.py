@@ -14,26 +14,33 @@ from pathlib import Path
 
 import platformdirs
 
-from agentlake.location import StorePath, store_location
+from agentlake.location import StorePath, is_remote, open_store
 from agentlake.server.exports import Exports
 from agentlake.server.monitoring import Monitor
 from agentlake.server.settings import FILE_VARIABLE, Settings
 from agentlake.server.workers.executor import Executor
-from agentlake_engine.errors import Error
+from agentlake_engine.errors import Error, NoStoreError, StoreError
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.folder import SETTINGS, Store
+from agentlake_engine.store.folder import SETTINGS
+from agentlake_engine.store.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 _TIDY_EVERY_SECONDS = 30
+_ANSWER_SECONDS = 2
 
 
 class Service:
     def __init__(self, store: StorePath, *, warm_workers: int) -> None:
-        location = store_location(store)
-        #: None for a remote store, which only the workers reach.
-        self.local = None if "://" in location else Store(location)
-        self.location = str(self.local.root) if self.local else location
+        self._store = open_store(store)
+        self.location = self._store.url
+        #: None for a store in S3.
+        self.local = None if is_remote(self.location) else self._store
+        self._created_at = math.nan
+        if not self.local:
+            # Wrong settings will not mend themselves, as a missing snapshot may.
+            with suppress(NoStoreError):
+                self._store.current_id()
         self.limits = Limits.from_environment()
         self.settings = Settings(self._settings_file())
         self.monitor = Monitor()
@@ -57,10 +64,24 @@ class Service:
 
     def warn_without_snapshot(self) -> None:
         try:
-            if self.local:
-                self.local.current_id()
+            self._store.current_id()
         except Error as error:
             log.warning("%s. %s Queries are answered as soon as there is one.", error.message, error.hint or "")
+
+    async def current_id(self) -> str:
+        """Asked without a worker. A store in S3 has only a moment to answer, and holds up nothing else."""
+        if self.local:
+            return self.local.current_id()
+        try:
+            manifest = await asyncio.wait_for(asyncio.to_thread(self._manifest), _ANSWER_SECONDS)
+        except TimeoutError:
+            raise StoreError(f"the store {self.location} does not answer") from None
+        self._created_at = manifest.created_at
+        return manifest.id
+
+    def _manifest(self) -> Manifest:
+        with self._store.snapshot() as snapshot:
+            return snapshot.manifest
 
     async def _tidy(self) -> None:
         while True:
@@ -79,7 +100,7 @@ class Service:
         return platformdirs.user_config_path("agentlake", appauthor=False) / name / SETTINGS
 
     def _snapshot_age(self) -> float:
-        if self.local:
-            with suppress(Error), self.local.snapshot() as snapshot:
-                return time.time() - snapshot.manifest.created_at / 1e6
-        return math.nan
+        try:
+            return time.time() - (self._manifest().created_at if self.local else self._created_at) / 1e6
+        except Error:
+            return math.nan

@@ -12,7 +12,6 @@ from contextlib import asynccontextmanager, suppress
 from itertools import chain, repeat
 
 from agentlake import cli
-from agentlake.server.workers.worker import start_module
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,12 @@ async def watching(store: str) -> AsyncIterator[None]:
 
 
 async def _keep_running(store: str) -> None:
+    command = [sys.executable, "-P", "-m", __name__, store]
     for pause in chain(_RESTART_SECONDS, repeat(_RESTART_SECONDS[-1])):
-        process = await start_module(__name__, store, stdout=sys.stderr.fileno())
+        # In a session of its own, a terminal's Ctrl-C reaches it only through the server.
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=asyncio.subprocess.PIPE, stdout=sys.stderr, start_new_session=True
+        )
         try:
             await process.wait()
         finally:

@@ -1,5 +1,7 @@
 """``/health`` and ``/metrics``. Neither needs a worker, so both answer while all are busy."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
@@ -16,7 +18,7 @@ async def health(request: Request) -> Response:
     """Answers 200 for as long as the server runs. `store` is `ok`, or the code of the error that a query would get."""
     service = service_of(request)
     try:
-        snapshot, store = service.local.current_id() if service.local else None, "ok"
+        snapshot, store = await service.current_id(), "ok"
     except Error as error:
         snapshot, store = None, error.code
     executor = service.executor
@@ -27,4 +29,8 @@ async def health(request: Request) -> Response:
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
     """In Prometheus' text format."""
-    return Response(generate_latest(service_of(request).monitor.registry), media_type=CONTENT_TYPE_LATEST)
+    service = service_of(request)
+    with suppress(Error):
+        # This is how the age of a remote store's snapshot is learnt.
+        await service.current_id()
+    return Response(generate_latest(service.monitor.registry), media_type=CONTENT_TYPE_LATEST)

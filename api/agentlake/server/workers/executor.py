@@ -117,7 +117,7 @@ class Executor:
 async def _supervised(worker: Worker, job: Job, output: Path | None) -> Reply:
     """Raises if the worker has to be killed."""
     kill_at = None if job.seconds is None else time.monotonic() + job.seconds + _KILL_AFTER_SECONDS
-    asking = asyncio.ensure_future(worker.ask(job))
+    asking = worker.ask(job)
     try:
         while not (await asyncio.wait([asking], timeout=_CHECK_EVERY_SECONDS))[0]:
             if kill_at is not None and time.monotonic() >= kill_at:

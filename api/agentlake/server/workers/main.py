@@ -1,16 +1,18 @@
 """A worker process: runs one job at a time, and ends as soon as its server does."""
 
 import copy
+import multiprocessing
 import os
 import pickle
-import queue
 import shutil
-import sys
+import signal
+import socket
 import threading
 import time
 import traceback
 from contextlib import suppress
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any, NoReturn
 
 from agentlake.lake import Lake
 from agentlake.server.workers.protocol import LENGTH, Allowance, Job, Reply, framed
@@ -76,29 +78,23 @@ def _bare(error: Error) -> Error:
     return copy.copy(error)
 
 
-def _read_jobs(source: BinaryIO, jobs: "queue.SimpleQueue[bytes]", server_scratch: str) -> None:
-    """The pipe closes however the server ends, and this thread sees it even while a query runs."""
-    while len(header := source.read(LENGTH.size)) == LENGTH.size:
-        jobs.put(source.read(*LENGTH.unpack(header)))
+def _end_with_server(server_scratch: Path) -> NoReturn:
+    """Sees the server's end however it comes, and even while a query runs."""
+    if server := multiprocessing.parent_process():
+        server.join()
     shutil.rmtree(server_scratch, ignore_errors=True)
     os._exit(0)
 
 
-def main(store: str, server_scratch: str, scratch: str) -> None:
+def main(channel: socket.socket, store: str, server_scratch: Path, scratch: Path) -> None:
     os.umask(0o077)
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    # Whatever a library prints must not pass for a reply.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_jobs, args=(os.fdopen(os.dup(0), "rb"), jobs, server_scratch), daemon=True).start()
-    runner = Runner(store, scratch)
-    while True:
-        message = framed(runner.run(pickle.loads(jobs.get())))
-        with suppress(BrokenPipeError):
-            replies.write(message)
-            replies.flush()
-        del message
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    # A terminal sends Ctrl-C to every process, and standard output may carry MCP.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)
+    ending = threading.Thread(target=_end_with_server, args=(server_scratch,), daemon=True)
+    ending.start()
+    runner, jobs = Runner(store, str(scratch)), channel.makefile("rb")
+    with suppress(ConnectionError):
+        while header := jobs.read(LENGTH.size):
+            channel.sendall(framed(runner.run(pickle.loads(jobs.read(*LENGTH.unpack(header))))))
+    ending.join()

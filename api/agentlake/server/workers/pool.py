@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import psutil
+
 from agentlake.server.errors import WorkerLostError
 from agentlake.server.workers.protocol import Allowance, Job
 from agentlake.server.workers.worker import Worker
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 120
+#: A worker that is killed as it starts is simply replaced. This many failures in a row mean that none can start.
+_PATIENCE = 6
 _RETRY_SECONDS = 1
 
 
@@ -41,6 +45,7 @@ class Pool:
         self._idle: list[Worker] = []
         self._waiting: list[asyncio.Future[Worker]] = []
         self._busy = 0
+        self._failures = 0
 
     @property
     def size(self) -> int:
@@ -129,17 +134,22 @@ class Pool:
             worker = await Worker.start(self._store, self._scratch, scratch)
             await asyncio.wait_for(worker.ask(Job(warm_up, None, self._allowance())), _START_SECONDS)
             self._life_of[worker] = cast("asyncio.Task[None]", asyncio.current_task())
+            self._failures = 0
             self._offer(worker)
             await worker.ended()
             self._retire(worker, "died")
-        except (OSError, WorkerLostError) as error:
+        except (OSError, EOFError, psutil.Error, WorkerLostError) as error:
             await self._fail(error)
         finally:
             if worker:
-                await worker.close()
+                worker.kill()
+                await worker.ended()
             await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
 
     async def _fail(self, cause: Exception) -> None:
+        self._failures += 1
+        if self._failures < _PATIENCE:
+            return
         error = WorkerLostError("no worker process could be started", hint="The server's log says why.")
         log.error("a worker could not start: %s", "it ended" if isinstance(cause, Error) else repr(cause))
         if not self._life_of:

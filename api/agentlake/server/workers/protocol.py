@@ -40,3 +40,10 @@ class Reply:
 def framed(message: object) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data
+
+
+def work(*arguments: Any) -> None:
+    """A worker's entry point, which the server can name without loading the engine."""
+    from agentlake.server.workers.main import main
+
+    main(*arguments)

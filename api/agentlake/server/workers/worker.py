@@ -1,7 +1,10 @@
 """The server's handle on one worker process."""
 
 import asyncio
+import multiprocessing
+import os
 import pickle
+import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,41 +12,46 @@ from pathlib import Path
 import psutil
 
 from agentlake.server.errors import WorkerLostError
-from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed
+from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed, work
 
-
-async def start_module(module: str, *arguments: str, stdout: int) -> asyncio.subprocess.Process:
-    """A child whose standard input is a pipe from this process, and which a terminal's Ctrl-C does not reach."""
-    command = [sys.executable, "-P", "-m", module, *arguments]
-    # Without a limit its output is always read to the end, which asyncio awaits before it reports the exit.
-    return await asyncio.create_subprocess_exec(
-        *command, stdin=asyncio.subprocess.PIPE, stdout=stdout, start_new_session=True, limit=sys.maxsize
-    )
+# A worker that is forked from a process with everything imported starts several times sooner, and shares its memory.
+if sys.platform == "win32":
+    _PROCESSES = multiprocessing.get_context("spawn")
+else:
+    _PROCESSES = multiprocessing.get_context("forkserver")
+    _PROCESSES.set_forkserver_preload([f"{__package__}.preload"])
 
 
 class Worker:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        self._process = process
-        self._usage = psutil.Process(process.pid)
+    def __init__(self, usage: psutil.Process, replies: asyncio.StreamReader, jobs: asyncio.StreamWriter) -> None:
+        self._usage = usage
+        self._replies = replies
+        self._jobs = jobs
+        self._reply: asyncio.Future[Reply] | None = None
+        self._reading = asyncio.create_task(self._read_replies())
 
     @classmethod
     async def start(cls, store: str, server_scratch: Path, scratch: Path) -> "Worker":
-        main = f"{__package__}.main"
-        return cls(await start_module(main, store, str(server_scratch), str(scratch), stdout=asyncio.subprocess.PIPE))
-
-    async def ask(self, job: Job) -> Reply:
-        jobs, replies = self._process.stdin, self._process.stdout
-        assert jobs is not None and replies is not None
+        # Python would otherwise look for modules in the current folder, which for an agent is any repository.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        ours, theirs = socket.socketpair()
+        streams = await asyncio.open_connection(sock=ours)
         try:
-            jobs.write(framed(job))
-            (length,) = LENGTH.unpack(await replies.readexactly(LENGTH.size))
-            reply: Reply = pickle.loads(await replies.readexactly(length))
-        except (asyncio.IncompleteReadError, OSError):
-            raise WorkerLostError(
-                "the worker process ended while it ran the query",
-                hint="Try again. If this query always ends its worker, the host may have too little memory for it.",
-            ) from None
-        return reply
+            with theirs:
+                process = _PROCESSES.Process(target=work, args=(theirs, store, server_scratch, scratch), daemon=True)
+                await asyncio.to_thread(process.start)
+            return cls(psutil.Process(process.pid), *streams)
+        except BaseException:
+            streams[1].close()
+            raise
+
+    def ask(self, job: Job) -> "asyncio.Future[Reply]":
+        self._reply = asyncio.get_running_loop().create_future()
+        if self._reading.done():
+            self._fail()
+        else:
+            self._jobs.write(framed(job))
+        return self._reply
 
     def memory_bytes(self) -> int:
         """Resident memory. Where the system tells them apart, without the mapped files that it can drop at will."""
@@ -54,14 +62,28 @@ class Worker:
         return usage.rss - int(getattr(usage, "shared", 0))
 
     def kill(self) -> None:
-        if self._process.returncode is None:
-            # asyncio's own kill() may reap the child, which its watcher then warns about.
-            with suppress(psutil.Error):
-                self._usage.kill()
+        with suppress(psutil.Error):
+            self._usage.kill()
 
     async def ended(self) -> None:
-        await self._process.wait()
+        await asyncio.shield(self._reading)
 
-    async def close(self) -> None:
-        self.kill()
-        await self._process.communicate()
+    async def _read_replies(self) -> None:
+        """The socket closes however the worker ends."""
+        try:
+            with suppress(asyncio.IncompleteReadError, OSError):
+                while True:
+                    (length,) = LENGTH.unpack(await self._replies.readexactly(LENGTH.size))
+                    self._deliver(await self._replies.readexactly(length))
+        finally:
+            self._jobs.close()
+            self._fail()
+
+    def _deliver(self, message: bytes) -> None:
+        if self._reply and not self._reply.done():
+            self._reply.set_result(pickle.loads(message))
+
+    def _fail(self) -> None:
+        if self._reply and not self._reply.done():
+            hint = "Try again. If this query always ends its worker, the host may have too little memory for it."
+            self._reply.set_exception(WorkerLostError("the worker process ended while it ran the query", hint))
