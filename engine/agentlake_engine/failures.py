@@ -62,7 +62,8 @@ def explain_failure(error: duckdb.Error, snapshot: Snapshot, tables: Sequence[Ta
         return ParseError(message.removeprefix("Parser Error: "))
     if isinstance(error, duckdb.BinderException) and (found := _UNKNOWN_COLUMN.search(message)):
         return hints.unknown_column(found["bare"] or f"{found['table']}.{found['of']}", tables, snapshot.manifest)
-    if _may_be_damage(error, message) and (damage := _damage(snapshot, tables)):
+    files = (segment.file for table in tables for segment in table.segments)
+    if _may_be_damage(error, message) and (damage := snapshot.store.read_failure(message, files)):
         return damage
     return QueryError(message, hint=next((hint for sign, hint in _ADVICE if re.search(sign, message)), None))
 
@@ -70,11 +71,3 @@ def explain_failure(error: duckdb.Error, snapshot: Snapshot, tables: Sequence[Ta
 def _may_be_damage(error: duckdb.Error, message: str) -> bool:
     about_files = re.search(r"parquet|thrift|zstd|decompress|TProtocol|\bfile\b", message, re.I) is not None
     return about_files or type(error) in (duckdb.Error, duckdb.IOException, duckdb.InternalException)
-
-
-def _damage(snapshot: Snapshot, tables: Sequence[Table]) -> Error | None:
-    for table in tables:
-        for segment in table.segments:
-            if failure := snapshot.store.read_failure(segment.file):
-                return failure
-    return None

@@ -1,6 +1,9 @@
+import secrets
+
 import pytest
 
-from tests.support.seaweed import running_s3
+from bench.seaweed import running_s3
+from tests.support.publishing import write_history
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +13,20 @@ def s3(tmp_path_factory):
         for name, value in server.environment.items():
             patch.setenv(name, value)
         yield server
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    return write_history(tmp_path_factory.mktemp("history"))
+
+
+@pytest.fixture
+def url(s3):
+    """A prefix that nothing has been published to."""
+    return f"s3://{s3.bucket}/{secrets.token_hex(4)}/our lake"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTLAKE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"

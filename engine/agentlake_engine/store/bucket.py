@@ -8,16 +8,14 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from agentlake_engine.errors import StoreError, UsageError
-from agentlake_engine.store.objects import Content, Listed
+from agentlake_engine.store.objects import Content, Listed, missing_extra
 
 try:
     import botocore.session
     from botocore import exceptions
     from botocore.config import Config
 except ModuleNotFoundError:
-    raise UsageError(
-        "a store in S3 needs agentlake's s3 extra", hint="Install it: pip install '.[s3]' in agentlake's folder."
-    ) from None
+    raise missing_extra() from None
 
 #: How many requests one process makes at a time.
 PARALLEL_REQUESTS = 8

@@ -3,6 +3,7 @@
 import glob
 import os
 import weakref
+from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, BinaryIO, Self
@@ -167,10 +168,12 @@ class Store:
         data = str(self.path(DATA))
         return [data + os.sep, glob.escape(data) + os.sep]
 
-    def read_failure(self, file: File) -> Error | None:
-        """After DuckDB has failed: the cause, if this file is it."""
-        problem = self.damage(file, thorough=True)
-        return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT) if problem else None
+    def read_failure(self, message: str, files: Iterable[File]) -> Error | None:
+        """After DuckDB has failed with a message while it read some files: the cause, if it lies with the store."""
+        for file in files:
+            if problem := self.damage(file, thorough=True):
+                return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
+        return None
 
     def index_folder(self, index: Index) -> Path | None:
         """Where to open an index, or None if any of its files is damaged."""

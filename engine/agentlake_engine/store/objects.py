@@ -1,6 +1,8 @@
-"""What a place that holds a published store says about one of its files."""
+"""What the code for published stores shares, which needs none of the s3 extra's libraries."""
 
 from dataclasses import dataclass
+
+from agentlake_engine.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -15,3 +17,9 @@ class Content:
     data: bytes
     #: Changes whenever the data does.
     version: str
+
+
+def missing_extra() -> UsageError:
+    return UsageError(
+        "a store in S3 needs agentlake's s3 extra", hint="Run `pip install '.[s3]'` in agentlake's source folder."
+    )

@@ -1,22 +1,21 @@
-"""A published store in S3, read through a local cache.
+"""A published store in S3, read through a local cache."""
 
-DuckDB gets neither a URL nor a credential: it reads the manifest's data files from a file system that has no others.
-"""
-
+import errno
+import os
 import re
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import zstandard
 from xxhash import xxh3_128_hexdigest
 
 from agentlake_engine.errors import Error, NoStoreError, StoreDamagedError, StoreError
+from agentlake_engine.store import data_files
 from agentlake_engine.store.blocks import BlockReader, wrong_blocks
 from agentlake_engine.store.bucket import PARALLEL_REQUESTS, Bucket
 from agentlake_engine.store.cache import BLOCKS, Cache
@@ -26,7 +25,6 @@ from agentlake_engine.store.manifest import File, Index, Manifest, decode_manife
 if TYPE_CHECKING:
     import duckdb
 
-_PROTOCOL = "agentlake"
 _NAME = r"(?!\.\.?(/|$))[\w.-]+"
 #: A manifest comes from another machine, and its paths decide where the cache is written.
 _SAFE_PATH = re.compile(rf"({DATA}|{META}|{INDEXES}/{_NAME})/{_NAME}", re.ASCII)
@@ -41,9 +39,8 @@ class RemoteStore(Store):
         self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
         super().__init__(self._cache.root)
         self.url = self._bucket.url
-        #: The data files that queries have been planned on, and why the last read of one failed.
+        #: The data files that queries have been planned on.
         self._scanned: dict[str, File] = {}
-        self._failures: dict[str, Error] = {}
         #: The entries that are read by path, which stay until their snapshot is replaced or this object goes.
         self._held: dict[str, BinaryIO] = {}
         self._lock = threading.Lock()
@@ -87,45 +84,26 @@ class RemoteStore(Store):
         if not file.blocks:
             # A store that was copied by other means than `publish` has checksums of whole files only.
             return self.locate(file)
-        path = f"{_PROTOCOL}://{file.path}"
-        self._scanned[path] = file
-        return path
+        self._scanned[file.path] = file
+        return data_files.path_of(file)
 
     def attach(self, connection: "duckdb.DuckDBPyConnection") -> list[str]:
-        connection.register_filesystem(_file_system(self))
-        return [*super().attach(connection), f"{_PROTOCOL}://{DATA}/"]
+        connection.register_filesystem(data_files.DataFiles(self._scanned, self._open_blocks))
+        return [*super().attach(connection), data_files.FOLDER]
 
-    def read_failure(self, file: File) -> Error | None:
-        failure = self._failures.get(file.path)
-        return failure and type(failure)(failure.message, failure.hint)
+    def read_failure(self, message: str, files: Iterable[File]) -> Error | None:
+        return data_files.raised_error(message)
 
-    def scanned(self, path: str) -> File:
-        if (file := self._scanned.get(path)) is None:
-            raise FileNotFoundError(path)
-        return file
-
-    def open_blocks(self, file: File) -> BlockReader:
-        try:
-            return BlockReader(file, self._cache.open(_blocks_entry(file)), self._fill_blocks)
-        except Error as error:
-            self._remember(file, error)
-            raise
+    def _open_blocks(self, file: File) -> BlockReader:
+        return BlockReader(file, self._cache.open(_blocks_entry(file)), self._fill_blocks)
 
     def _fill_blocks(self, file: File, copy: BinaryIO, part: range) -> None:
-        try:
-            data = self._fetch(file, part)
-            with self._cache.writing():
-                copy.seek(part.start)
-                copy.write(data)
-        except Error as error:
-            self._remember(file, error)
-            raise
-        self._failures.pop(file.path, None)
+        data = self._fetch(file, part)
+        with self._cache.writing():
+            copy.seek(part.start)
+            if copy.write(data) < len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self._cache.grew(len(data))
-
-    def _remember(self, file: File, error: Error) -> None:
-        """DuckDB turns what a file system raises into text, so the error itself is kept for :meth:`read_failure`."""
-        self._failures[file.path] = type(error)(error.message, error.hint)
 
     def _fetch(self, file: File, part: range | None = None) -> bytes:
         found = self._bucket.get(file.path, part)
@@ -187,24 +165,3 @@ def _let_go(held: dict[str, BinaryIO], cache: Cache) -> None:
     for lock in held.values():
         lock.close()
     cache.trim()
-
-
-def _file_system(store: RemoteStore) -> Any:
-    from fsspec import AbstractFileSystem
-
-    class DataFiles(AbstractFileSystem):  # type: ignore[misc]
-        protocol = _PROTOCOL
-        cachable = False
-
-        def info(self, path: str, **_: Any) -> dict[str, Any]:
-            return {"name": path, "size": store.scanned(self.unstrip_protocol(path)).bytes, "type": "file"}
-
-        def modified(self, path: str) -> datetime:
-            return datetime.fromtimestamp(store.scanned(self.unstrip_protocol(path)).mtime_ns / 1e9, UTC)
-
-        def _open(self, path: str, mode: str = "rb", **_: Any) -> BlockReader:
-            if mode != "rb":
-                raise PermissionError(path)
-            return store.open_blocks(store.scanned(self.unstrip_protocol(path)))
-
-    return DataFiles()

@@ -6,12 +6,17 @@ import shutil
 import socket
 import subprocess
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+
+from bench.measure import BenchError
 
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 _START_SECONDS = 120
@@ -22,10 +27,10 @@ class S3:
     endpoint: str
     bucket: str
     #: The AWS_* variables of a user who may do anything, and of one who may only read.
-    environment: dict
-    read_only: dict
+    environment: dict[str, str]
+    read_only: dict[str, str]
 
-    def client(self):
+    def client(self) -> Any:
         return botocore.session.get_session().create_client(
             "s3",
             region_name="us-east-1",
@@ -36,16 +41,16 @@ class S3:
         )
 
 
-def free_ports(count):
+def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 @contextmanager
-def running_s3(folder):
+def running_s3(folder: Path) -> Iterator[S3]:
     weed = shutil.which("weed")
     if weed is None:
-        raise RuntimeError("SeaweedFS's `weed` is not on PATH: `make test-scale` installs it")
+        raise BenchError("SeaweedFS's `weed` is not on PATH: `make test-scale` installs it")
     ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     s3 = S3(endpoint, "lake", _environment(endpoint), _environment(endpoint))
@@ -72,7 +77,7 @@ def running_s3(folder):
             server.kill()
 
 
-def _environment(endpoint):
+def _environment(endpoint: str) -> dict[str, str]:
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": f"KEY{secrets.token_hex(8).upper()}",
@@ -83,12 +88,12 @@ def _environment(endpoint):
     }
 
 
-def _identity(name, environment, *actions):
+def _identity(name: str, environment: dict[str, str], *actions: str) -> dict[str, object]:
     keys = {"accessKey": environment["AWS_ACCESS_KEY_ID"], "secretKey": environment["AWS_SECRET_ACCESS_KEY"]}
     return {"name": name, "credentials": [keys], "actions": ["Read", "List", *actions]}
 
 
-def _wait_until_writable(s3, server, log):
+def _wait_until_writable(s3: S3, server: subprocess.Popen[bytes], log: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
     with closing(s3.client()) as client:
         while server.poll() is None and time.monotonic() < deadline:
@@ -99,4 +104,4 @@ def _wait_until_writable(s3, server, log):
                 return
             except (BotoCoreError, ClientError):
                 time.sleep(0.2)
-    raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")
+    raise BenchError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")

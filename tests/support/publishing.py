@@ -1,0 +1,40 @@
+"""What the tests of publishing share, whatever the target."""
+
+import shutil
+
+import agentlake
+from agentlake_ingest.publishing.targets import open_target
+from tests.support.syncing import column, exchange, manifest_of
+from tests.support.transcripts import write_claude
+
+
+def write_history(folder):
+    """Copies of one store as it was after each of three syncs, which add the sessions s1, s2 and s3."""
+    copies = []
+    for number, word in enumerate(("walrus", "narwhal", "dugong"), 1):
+        write_claude(folder / "projects", f"s{number}", exchange(f"m{number}", word))
+        agentlake.sync(folder / "projects", folder / "store")
+        copies.append(shutil.copytree(folder / "store", folder / f"after-{number}"))
+    return copies
+
+
+def sessions(store):
+    """By way of the index, so that it needs every kind of file."""
+    return column(store, "SELECT DISTINCT session_id FROM fts('messages', 'said') ORDER BY 1")
+
+
+def keys_of(url):
+    with open_target(str(url)) as target:
+        return {key for key, _ in target.list()} - {"publish.lock"}
+
+
+def keys_for(store):
+    """All that a target holds once it has only the store's current snapshot."""
+    manifest = manifest_of(store)
+    return {"CURRENT", "PUBLISHED", f"manifests/{manifest.id}.json", *(file.path for file in manifest.files())}
+
+
+def on_step(name, action):
+    """A progress callback that acts once, in the middle of a publish."""
+    pending = [action]
+    return lambda step, done, total: pending.pop()() if step == name and pending else None
