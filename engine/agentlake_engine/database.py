@@ -21,6 +21,14 @@ _SEALED = {
     "autoload_known_extensions": "false",
     "python_enable_replacements": "false",
 }
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "Calendar": "gregorian",
+    # A store's files never change, so their footers can be kept.
+    "parquet_metadata_cache": "true",
+    # A page of the newest rows then reads the long columns of those rows only.
+    "late_materialization_max_rows": "1000",
+}
 
 
 @dataclass(frozen=True)
@@ -52,8 +60,7 @@ class Database:
             config["memory_limit"] = f"{resources.memory_bytes}B"
         if resources.spill_bytes:
             config["max_temp_directory_size"] = f"{resources.spill_bytes}B"
-        # A store's files never change, so their footers can be kept.
-        settings = {"TimeZone": "UTC", "Calendar": "gregorian", "parquet_metadata_cache": "true", **dialect.settings}
+        settings = {**_SETTINGS, **dialect.settings}
         try:
             self._connection = duckdb.connect(config=config)
         except duckdb.Error as error:

@@ -172,3 +172,39 @@ def test_a_damaged_data_file_is_named(tmp_path, harm):
     with pytest.raises(agentlake.Error, match=path.name) as caught:
         agentlake.open(tmp_path).sql("FROM messages").fetchall()
     assert caught.value.code == "store_damaged"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "timestamp::DATE",
+        "date_trunc('week', m.timestamp)",
+        "date_trunc('month', timestamp)::DATE",
+        "date_trunc('hour', timestamp)::VARCHAR",
+        "date_part('hour', date_trunc('day', timestamp))",
+        "extract(week FROM timestamp) + isodow(timestamp)",
+        "strftime(timestamp, '%Y-%m-%d %H:%M')",
+        "strftime(timestamp, '%H%z')",
+    ],
+)
+def test_time_buckets_are_what_duckdb_gives(lake, expression):
+    def answer(table):
+        result = lake.sql(f"SELECT {expression}, count(*) FROM {table} m GROUP BY {expression} ORDER BY {expression}")
+        return result.columns, result.types, result.fetchall()
+
+    assert answer("messages") == answer("(FROM messages)")
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("SELECT options.json_extract_string('$.source.raw_record.n') FROM messages LIMIT 1", [("2",)]),
+        ("SELECT count(*) FROM messages JOIN parts USING (session_id)", [(2,)]),
+        ("SELECT count(*) FROM messages PIVOT (count(role) FOR session_id IN ('a'))", [(3,)]),
+        ("SELECT #2 FROM messages WHERE session_id = 'b'", [("m3",)]),
+        ("SELECT b FROM messages m(a, b) WHERE a = 'b'", [("m3",)]),
+        ("SELECT (SELECT role) FROM messages LIMIT 1", [("user",)]),
+    ],
+)
+def test_a_column_is_there_however_it_is_reached(lake, sql, rows):
+    assert lake.sql(sql).fetchall() == rows

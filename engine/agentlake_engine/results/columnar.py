@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from agentlake_engine.results.statement import Statement
-from agentlake_engine.results.values import for_columns
+from agentlake_engine.results.values import for_columns, members
 from agentlake_engine.sql.text import literal
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def column_expressions(statement: Statement, cursor: duckdb.DuckDBPyConnection) 
         # SQLite types each value and not each column. Where they turn out to agree, the column gets their type.
         probes = [f"list(DISTINCT union_tag(c{n})::VARCHAR) FILTER (c{n} IS NOT NULL)" for n in unions]
         for position, tags in zip(unions, statement.run(cursor, statement.select(probes)).fetchall()[0], strict=True):
-            kinds = {name: kind for name, kind in types[position].children if name in (tags or ())}
+            kinds = {name: kind for name, kind in members(types[position]) if name in (tags or ())}
             picks = {name: f"union_extract({values[position]}, {literal(name)})" for name in kinds}
             if len(kinds) == 1:
                 expressions[position] = for_columns(picks[tags[0]], kinds[tags[0]])

@@ -17,8 +17,8 @@ _EXPLAIN = re.compile(rf"{_GAP}*+EXPLAIN\b{_GAP}*+(?!QUERY\s+PLAN\b)(ANALY[SZ]E\
 _PIVOT = re.compile(r"\bPIVOT(_WIDER)?\b", re.I)
 _TOO_DEEP = "the statement is nested too deeply"
 
-# DuckDB allows expressions 1,000 deep, and each level is several of JSON.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 6000))
+#: DuckDB allows expressions 1,000 deep, and each level is several of JSON.
+_TREE_DEPTH = 6000
 
 
 def split_explain(sql: str) -> tuple[str, str]:
@@ -31,10 +31,7 @@ def split_explain(sql: str) -> tuple[str, str]:
 
 def parse(cursor: duckdb.DuckDBPyConnection, sql: str) -> Node:
     options = "skip_null := true, skip_empty := true, skip_default := true"
-    try:
-        parsed = msgspec.json.decode(_value(cursor, f"json_serialize_sql({literal(sql)}, {options})"))
-    except RecursionError:
-        raise LimitError(_TOO_DEEP) from None
+    parsed = _decode(_value(cursor, f"json_serialize_sql({literal(sql)}, {options})"))
     if parsed["error"]:
         raise _failure(sql, parsed)
     match parsed["statements"]:
@@ -49,6 +46,17 @@ def parse(cursor: duckdb.DuckDBPyConnection, sql: str) -> Node:
 def unparse(cursor: duckdb.DuckDBPyConnection, node: Node) -> str:
     document = msgspec.json.encode({"error": False, "statements": [{"node": node}]}).decode()
     return _value(cursor, f"json_deserialize_sql({literal(document)})")
+
+
+def _decode(document: str) -> Node:
+    try:
+        parsed: Node = msgspec.json.decode(document)
+    except RecursionError:
+        if sys.getrecursionlimit() >= _TREE_DEPTH:
+            raise LimitError(_TOO_DEEP) from None
+        sys.setrecursionlimit(_TREE_DEPTH)
+        return _decode(document)
+    return parsed
 
 
 def _value(cursor: duckdb.DuckDBPyConnection, expression: str) -> str:

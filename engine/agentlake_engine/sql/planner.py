@@ -13,13 +13,15 @@ from agentlake_engine.dialects.base import Translation
 from agentlake_engine.errors import QueryError, RefusedError
 from agentlake_engine.limits import Limits
 from agentlake_engine.sql import parser, tree
+from agentlake_engine.sql.calendar_calls import calendar_rewrites
+from agentlake_engine.sql.column_use import narrow_columns
 from agentlake_engine.sql.conditions import Conditions
 from agentlake_engine.sql.guard import guard
 from agentlake_engine.sql.information_schema import describing_query
-from agentlake_engine.sql.json_access import narrow_json_columns
-from agentlake_engine.sql.references import Reference, references
+from agentlake_engine.sql.naming import SCAN_PREFIX, check_cte_names, drop_schemas_from_columns, keep_column_names
+from agentlake_engine.sql.references import SEARCH_FUNCTIONS, Reference, references
 from agentlake_engine.sql.scans import Scan
-from agentlake_engine.sql.text import folded_name, identifier
+from agentlake_engine.sql.text import identifier
 from agentlake_engine.sql.token_tests import speed_up_token_tests
 from agentlake_engine.sql.tree import Node
 from agentlake_engine.store.folder import Snapshot
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from agentlake_engine.search.reader import Indexes
-
-_SCAN_PREFIX = "#scan"
 
 
 @dataclass
@@ -103,20 +103,27 @@ class Planner:
     def plan(self, translation: Translation, *, use_index: bool = True) -> Plan:
         root = self.parse(translation.sql)
         guard(root)
-        params = self._checked_params(root, translation.params)
+        nodes = list(tree.walk(root))
+        check_cte_names(nodes)
+        params = self._checked_params(nodes, translation.params)
         found = references(root)
-        self._keep_column_names(root)
-        _drop_schemas_from_columns(root, found)
+        quicker = list(calendar_rewrites(found, self._catalog, params))
+        token_tests = [node for node in nodes if node.get("function_name", "").lower() in SEARCH_FUNCTIONS]
+        keep_column_names(nodes, [*(r.node for r in found), *token_tests, *(old for old, _ in quicker)], self.unparse)
+        drop_schemas_from_columns(nodes, found)
         relations: dict[str, str] = {}
         scans = []
         for reference in found:
             if (query := describing_query(reference, self._catalog)) is None:
                 scans.append(self._scan(reference, params, use_index=use_index))
                 query = scans[-1].sql(self._store, with_hidden=self._dialect.sees_hidden)
-            relations[f"{_SCAN_PREFIX}{len(relations)}"] = query
+            relations[f"{SCAN_PREFIX}{len(relations)}"] = query
         for reference, name in zip(found, relations, strict=True):
             reference.point_at(name)
-        speed_up_token_tests(root, params, case_sensitive=self._dialect.case_sensitive_tokens)
+        for old, new in quicker:
+            tree.overwrite(old, new)
+        if token_tests:
+            speed_up_token_tests(root, params, case_sensitive=self._dialect.case_sensitive_tokens)
         body = self.unparse(root)
         final = self.parse(body)
         guard(final, relations)
@@ -142,7 +149,7 @@ class Planner:
             if use_index and table.indexed and scan.segments:
                 self._use_index(scan, conditions, params)
         self.tables.append(scan.table)
-        narrow_json_columns(scan, reference, self._dialect, params)
+        narrow_columns(scan, reference, self._dialect, params)
         return scan
 
     def _use_index(self, scan: Scan, conditions: Conditions, params: Mapping[str, Any]) -> None:
@@ -162,9 +169,9 @@ class Planner:
         query = f"SELECT {identifier(ROW)} FROM ({rows}) WHERE contains_tokens({identifier(column)}, ?)"
         return [row for (row,) in self._cursor.execute(query, [words]).fetchall()]
 
-    def _checked_params(self, root: Node, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _checked_params(self, nodes: Sequence[Node], given: Mapping[str, Any]) -> dict[str, Any]:
         params = {str(name).lstrip("$").lower(): value for name, value in given.items()}
-        wanted = _placeholders(list(tree.walk(root)))
+        wanted = _placeholders(nodes)
         if wanted - params.keys() or (self._dialect.refuses_unused_params and params.keys() - wanted):
             listed = ", ".join(f"${name}" for name in sorted(wanted, key=lambda name: (len(name), name))) or "none"
             raise QueryError(
@@ -173,32 +180,9 @@ class Planner:
             )
         return params
 
-    def _keep_column_names(self, root: Node) -> None:
-        """A column without an alias is named by its expression, which planning may rewrite."""
-        for node in tree.walk(root):
-            if node.get("key", "") and str(node["key"]).lower().startswith(_SCAN_PREFIX):
-                raise RefusedError(f"names that begin with {_SCAN_PREFIX} are reserved")
-            for item in node.get("select_list", ()):
-                if "alias" in item or item["class"] in ("COLUMN_REF", "STAR"):
-                    continue
-                if any(
-                    inner.get("class") == "SUBQUERY" or tree.call(inner)[0] == "contains_tokens"
-                    for inner in tree.walk(item)
-                ):
-                    item["alias"] = self.unparse(tree.select(item)).removeprefix("SELECT ")
-
 
 def _placeholders(nodes: Sequence[Node]) -> set[str]:
     return {node["identifier"].lower() for node in nodes if node.get("class") == "PARAMETER"}
-
-
-def _drop_schemas_from_columns(root: Node, found: Sequence[Reference]) -> None:
-    """``source.table.column`` becomes ``table.column``, since a scan has no schema."""
-    qualified = [[*map(folded_name, r.path)] for r in found if len(r.path) == 2 and "alias" not in r.node]
-    for node in tree.walk(root) if qualified else ():
-        names = node.get("column_names", ())
-        if len(names) > 2 and [*map(folded_name, names[:2])] in qualified:
-            del names[0]
 
 
 def _skip_files(scan: Scan, conditions: Conditions) -> None:

@@ -4,7 +4,7 @@ import glob
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from agentlake_engine.sql.text import identifier, literal, number_list
+from agentlake_engine.sql.text import folded_name, identifier, literal, number_list
 from agentlake_engine.store.core_tables import RAW_RECORD, RAW_RECORD_MARKER
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, ROW, Column, Segment, Table
@@ -29,6 +29,8 @@ class Scan:
     #: With ``rows``: a ``_score`` for each.
     scores: list[float] | None = None
     best_first: bool = False
+    #: The folded names that the query uses, if it can use no other column.
+    named: set[str] | None = None
     #: Cheaper expressions for JSON columns, which serve this query as well as the real ones.
     substitutes: dict[str, str] = field(default_factory=dict)
     #: What EXPLAIN says about the index.
@@ -50,6 +52,8 @@ class Scan:
         """With hidden columns, a source table also keeps its stored order, which they are needed to reproduce."""
         with_hidden = with_hidden and self.table.schema != CORE
         columns = (*self.table.columns, Column(name=ROW, type="BIGINT")) if with_hidden else self.table.visible_columns
+        if self.named is not None:
+            columns = tuple(column for column in columns if folded_name(column.name) in self.named) or columns[:1]
         scored = self.scores is not None
         if not self.segments:
             nulls = [f"NULL::{column.type} AS {identifier(column.name)}" for column in columns]

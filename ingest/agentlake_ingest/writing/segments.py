@@ -18,10 +18,13 @@ POSITION_BITS = 24
 MAX_SEGMENT_ROWS = 1 << POSITION_BITS
 #: A row is fetched by decompressing its page, and larger pages compress better. Indexed bodies get the small ones.
 #: A message's indexed text is short: what fills its pages is the raw record, which repeats itself and is rarely read.
-BODY_PAGE_BYTES = 384 << 10
-PAGE_BYTES = 2 << 20
+BODY_PAGE_ROWS = 256
 PAGE_ROWS = 2048
-ROW_GROUP_ROWS = 8192
+PAGE_BYTES = 2 << 20
+#: Each row group costs every query a little, and is what one thread scans.
+ROW_GROUP_BYTES = 32 << 20
+MAX_ROW_GROUP_ROWS = 122_880
+_SAMPLE_ROWS = 4096
 
 _ARROW_TYPES = {
     "BIGINT": pa.int64(),
@@ -66,17 +69,17 @@ def write_segment(
             stored.schema,
             compression="zstd",
             compression_level=3,
-            use_dictionary=[name for name in comparable if name != ROW],
+            use_dictionary=[name for name in comparable if name != ROW and _repeats(rows[name])],
             write_statistics=comparable,
             column_encoding={ROW: "DELTA_BINARY_PACKED"},
-            data_page_size=BODY_PAGE_BYTES if has_bodies else PAGE_BYTES,
-            max_rows_per_page=PAGE_ROWS,
-            write_batch_size=64,
+            data_page_size=PAGE_BYTES,
+            max_rows_per_page=BODY_PAGE_ROWS if has_bodies else PAGE_ROWS,
+            write_batch_size=BODY_PAGE_ROWS,
             write_page_index=True,
             store_schema=False,
         ) as writer,
     ):
-        for start, stop in _row_groups(rows.num_rows, borders):
+        for start, stop in _row_groups(rows, borders):
             writer.write_table(stored.slice(start, stop - start))
     extremes = {name: pc.min_max(rows[name]).as_py() for name in ranges}
     return Segment(
@@ -95,7 +98,16 @@ def read_segment(store: Store, table: Table, segment: Segment, columns: Sequence
         return file.read(schema.names).select(schema.names).cast(schema)
 
 
-def _row_groups(count: int, borders: Sequence[int]) -> Iterator[tuple[int, int]]:
-    for start, stop in pairwise(sorted({0, *borders, count})):
-        for position in range(start, stop, ROW_GROUP_ROWS):
-            yield position, min(position + ROW_GROUP_ROWS, stop)
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a dictionary pays. It is read whole to fetch one row, so it must not be as long as its column."""
+    sample = column.slice(max(len(column) - _SAMPLE_ROWS, 0) // 2, _SAMPLE_ROWS)
+    distinct: int = pc.count_distinct(sample).as_py()
+    return bool(0 < distinct * 3 <= len(sample) - sample.null_count)
+
+
+def _row_groups(rows: pa.Table, borders: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Each stretch between two borders, in pieces of equal length."""
+    for start, stop in pairwise(sorted({0, *borders, rows.num_rows})):
+        count = stop - start
+        pieces = min(max(rows.slice(start, count).nbytes // ROW_GROUP_BYTES, count // MAX_ROW_GROUP_ROWS) + 1, count)
+        yield from pairwise(start + count * piece // pieces for piece in range(pieces + 1))
