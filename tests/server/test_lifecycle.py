@@ -3,6 +3,7 @@
 import signal
 import socket
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,23 @@ def test_starts_without_a_snapshot_and_follows_each_sync(tmp_path):
         assert sessions(server) == [[1]]
         assert server.http.get(f"/api/exports/{link.name}").status_code == 404
         assert len(list(store.glob("manifests/*"))) == 1
+
+
+def test_an_export_that_overlaps_a_forget_is_not_kept(tmp_path):
+    store = tmp_path / "lake"
+    write_claude(tmp_path / "projects", "a", exchange("a"))
+    agentlake.sync(tmp_path / "projects", store)
+    with serving(store, **SMALL) as server, ThreadPoolExecutor(1) as client:
+        (worker,) = server.workers()
+        worker.suspend()
+        try:
+            export = client.submit(server.call, "pond_sql", query="SELECT * FROM messages", format="ndjson")
+            eventually(lambda: server.health()["running"])
+            agentlake.forget("a", store)
+        finally:
+            worker.resume()
+        assert "forgotten while the query ran" in export.result().content[0].text
+    assert not list(store.glob("exports/*"))
 
 
 def test_mcp_starts_without_a_snapshot(tmp_path):

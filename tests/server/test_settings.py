@@ -6,6 +6,7 @@ import pytest
 from agentlake.server.mcp import TOOLS
 from agentlake.server.settings import BOUNDED, HTTP_BUDGET_MS, SETTINGS, Settings
 from agentlake_engine.errors import StoreError, UsageError
+from bench.load import POD_SETTINGS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -87,6 +88,10 @@ def test_put_refuses(server, change, error):
 def test_the_docs_have_every_setting_as_it_is_declared():
     rows = re.findall(r"^\| `([A-Z_]+)` \| (\w+) \| (.+) \|$", (DOCS / "serving.md").read_text(), re.M)
     assert rows == [(each.key, str(each.default).lower(), each.meaning) for each in SETTINGS.values()]
+
+
+def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():
+    assert dict(re.findall(r"^([A-Z_]+)=(\w+)$", (DOCS / "serving.md").read_text(), re.M)) == POD_SETTINGS
 
 
 def test_the_docs_have_every_route_and_tool(server):

@@ -44,7 +44,7 @@ def test_a_worker_that_does_not_stop_at_its_deadline_is_killed(server):
 
 def test_a_query_that_wants_gigabytes_is_stopped_and_a_large_sort_spills(server):
     sort = "SELECT count(digest) FROM (SELECT md5(range::VARCHAR) AS digest FROM range(3000000) ORDER BY 1 OFFSET 1)"
-    with server.settings(AGENTLAKE_WORKER_MEMORY_MB=260, AGENTLAKE_WORKER_THREADS=1):
+    with server.settings(AGENTLAKE_WORKER_MEMORY_MB=210, AGENTLAKE_WORKER_THREADS=1):
         for hungry in ("SELECT len(repeat('x', 2000000000))", "SELECT len(list(range)) FROM range(300000000)"):
             assert code_of(server.sql(hungry, timeout_seconds=100)) == (400, "out_of_memory")
         assert server.sql(sort, timeout_seconds=100).json()["rows"] == [[2_999_999]]

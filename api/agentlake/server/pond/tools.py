@@ -11,7 +11,7 @@ from agentlake.server.pond import arguments, errors, sql, transcripts
 from agentlake.server.pond.resources import EXPORT_SCHEME
 from agentlake.server.service import Service
 from agentlake.server.tools import Tool, tool_result
-from agentlake_engine.errors import Error, UsageError
+from agentlake_engine.errors import Error, ExportError, UsageError
 
 Given = dict[str, Any]
 
@@ -31,10 +31,15 @@ async def _sql(service: Service, given: Given) -> types.CallToolResult:
 
 
 async def _export(service: Service, asked: arguments.SqlTool, how: Given) -> types.CallToolResult:
+    forgotten = service.forgotten()
     with service.exports.draft(asked.format) as draft:
         task = partial(sql.export, query=asked.query, path=draft)
         answer = await service.executor.run(task, output=draft.parent, **how)
         path, size = service.exports.keep(draft)
+    if service.forgotten() != forgotten:
+        # It may hold the session, and have come too late to be erased with the other exports.
+        path.unlink(missing_ok=True)
+        raise ExportError("a session was forgotten while the query ran", hint="Run it again.")
     rows, columns = answer.value
     uri, summary = f"{EXPORT_SCHEME}{path.name}", f"{rows} row(s), {size} bytes ({asked.format})"
     lines = [

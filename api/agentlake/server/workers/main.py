@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import os
 import pickle
+import re
 import shutil
 import signal
 import socket
@@ -22,9 +23,11 @@ from agentlake_engine.limits import MIB
 from agentlake_engine.results.result import Result
 
 #: Python and its libraries, before any query.
-_IDLE_BYTES = 96 * MIB
+_IDLE_BYTES = 64 * MIB
 #: Of the rest. DuckDB does not count all that it uses, and should spill or fail before the server has to kill.
 _DUCKDB_SHARE = 0.7
+#: After a fault of its own, a DuckDB refuses every later query.
+_INVALIDATED = re.compile(r"(INTERNAL|FATAL) Error")
 
 
 class TimedLake(Lake):
@@ -54,6 +57,8 @@ class Runner:
                 snapshot = pinned.manifest.id
                 return Reply(job.task(pinned), snapshot=snapshot)
         except Error as error:
+            if _INVALIDATED.search(error.message):
+                self._open = None
             return Reply(error=_bare(error), snapshot=snapshot)
         except MemoryError:
             return Reply(error=OutOfMemoryError("the query ran out of memory"), snapshot=snapshot)
