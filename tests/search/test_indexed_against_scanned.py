@@ -11,7 +11,7 @@ from tests.support.stores import source_table, write_store
 
 PAYLOAD = "iVBORw0KGgo+/A9" * 40
 WORDS = [
-    *["error", "Error", "ERRORS", "nerror", "retry", "snake_case", "forty-two", "x²", "a", "42", "1e3", "true", "null"],
+    *["error", "Error", "ERRORS", "nerror", "n", "ta", "nw" + "w" * 40, "ny" + "y" * 254, "u001b", "retry", "snake_case", "forty-two", "x²", "a", "42", "1e3", "true", "null"],
     *[
         "İstanbul",
         "istanbul",

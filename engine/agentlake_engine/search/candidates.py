@@ -21,6 +21,7 @@ FEW_ROWS = 2
 
 # A JSON function writes numbers and booleans its own way: 1e3 as 1000.0, true as 1, 9e999 as Inf.
 _MAY_BE_REWRITTEN = re.compile(r"[0-9e]+")
+_ESCAPE_LETTERS = "bfnrt"
 _NUMBER_WORDS = "infinity nan null"
 
 
@@ -61,8 +62,10 @@ def _needle_candidates(index: SegmentIndex, table: Table, needle: Needle) -> Que
     for fragment in _fragments(needle, keep_starts=not undecoded):
         if required and not _is_whole_word(fragment) and index.count(all_of(required)) <= FEW_ROWS:
             break
-        if (query := _rows_with(index, fields, fragment)) is not None:
-            required.append(query)
+        readings = _readings(fragment) if holds_tool_bodies(table) else [fragment]
+        queries = [query for reading in readings if (query := _rows_with(index, fields, reading)) is not None]
+        if len(queries) == len(readings):
+            required.append(any_of(queries))
     if not required:
         return None
     unknown = [opaque_rows(index, number), *([index.term(fields.flags, ESCAPED)] if undecoded else [])]
@@ -81,11 +84,19 @@ def _fragments(needle: Needle, *, keep_starts: bool) -> list[str]:
     return sorted(fragments, key=lambda text: (not _is_whole_word(text), -len(text), text))[:MAX_WORDS]
 
 
+def _readings(fragment: str) -> list[str]:
+    """In the JSON of a tool's body, a word's first letter may be that of an escape, before an indexed word."""
+    word = fragment.lstrip()
+    return [fragment, f" {word[1:]}"] if word[0] in _ESCAPE_LETTERS else [fragment]
+
+
 def _is_whole_word(fragment: str) -> bool:
     return fragment[0] == fragment[-1] == " "
 
 
 def _rows_with(index: SegmentIndex, fields: Fields, fragment: str) -> Query | None:
+    if fragment.isspace():
+        return None
     words = [term_of(fragment.strip())] if _is_whole_word(fragment) else _words_containing(index, fragment)
     if words is None:
         return None

@@ -24,8 +24,9 @@ _BASE64_MASK = bytes(ord("x" if chr(byte) in _BASE64 else " ") for byte in range
 _PAYLOAD_RUN = b"x" * 512
 _LONG_RUN = b"x" * LONG_WORD
 _WORD_MASK = bytes(ord(" " if byte == ord(" ") else "x") for byte in range(256))
-# Stored JSON escapes only control characters, so these are the only words that its text has and its strings lack.
-_AFTER_ESCAPE = re.compile(r"\\([bfnrtu][0-9A-Za-z\x80-\U0010ffff]*)")
+# Stored JSON escapes only control characters. The word that a short escape makes, such as "nerror" of "\nError", is
+# allowed for when searching. Those of the long ones are indexed.
+_AFTER_ESCAPE = re.compile(r"\\(u00[0-9A-Za-z\x80-\U0010ffff]*)")
 _KEEPING_NUMBERS = msgspec.json.Decoder(float_hook=str.encode)
 
 
@@ -38,7 +39,7 @@ class Document:
     words: str | None
     #: The cell holds text that is not indexed by its letters, so any predicate may be true of it.
     opaque: bool
-    #: Other words that a predicate on the cell can see: JSON keys, or ``nerror`` in the literal ``\nError``.
+    #: Other words that a predicate on the cell can see: JSON's keys and numbers, and text that is no tool's.
     extra: str = ""
     #: The cell has ``\u`` escapes: read as JSON, it may hold words that are not indexed.
     escaped: bool = False
@@ -56,7 +57,7 @@ def part_document(literal: str) -> Document:
     others: list[str] = []
     keys = [key for key in BODY_KEYS if key in variant] if isinstance(variant, dict) else []
     document = _document("\n".join(strings_in([variant.pop(key) for key in keys], others)))
-    others += [*keys, *strings_in(variant, others), *set(_AFTER_ESCAPE.findall(literal))]
+    others += [*keys, *strings_in(variant, others), *_AFTER_ESCAPE.findall(literal)]
     rest = _document(" ".join(others))
     document.extra = rest.tokens if rest.words is None else rest.words
     document.opaque |= rest.opaque

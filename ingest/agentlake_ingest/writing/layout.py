@@ -81,7 +81,7 @@ class SegmentWriter:
         rows, self._rows, self._row_bytes = self._rows, [], 0
         if rows:
             columns = zip(zip(*rows, strict=True), self._schema.types, strict=True)
-            self.add_batch(pa.record_batch([pa.array(values, kind) for values, kind in columns], schema=self._schema))
+            self.add_batch(pa.record_batch([_column(values, kind) for values, kind in columns], schema=self._schema))
 
     def _flush(self) -> None:
         if self._batches:
@@ -91,6 +91,13 @@ class SegmentWriter:
         """In one piece and with no other reference, so that sorting holds two copies of the rows and not three."""
         batches, self._batches, self._batch_bytes = self._batches, [], 0
         return pa.Table.from_batches(batches).combine_chunks()
+
+
+def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """Text that comes as bytes is JSON from an encoder, and checking its UTF-8 would take most of the time here."""
+    if kind == pa.large_string():
+        return pa.array(values, pa.large_binary()).view(kind)
+    return pa.array(values, kind)
 
 
 def may_hold(table: Table, session_ids: Sequence[str]) -> list[Segment]:
