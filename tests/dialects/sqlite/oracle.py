@@ -7,7 +7,7 @@ from pathlib import Path
 
 import agentlake
 
-CASES = Path(__file__).parent / "cases"
+HERE = Path(__file__).parent
 
 
 def statements(path):

@@ -16,8 +16,8 @@ from agentlake_engine.store.manifest import Table
 
 if TYPE_CHECKING:
     from agentlake_engine.dialects.sqlite.queries.ctes import WithClause
-    from agentlake_engine.dialects.sqlite.queries.grouping import Grouping
     from agentlake_engine.dialects.sqlite.queries.query import Query
+    from agentlake_engine.dialects.sqlite.queries.stages import Stage
     from agentlake_engine.dialects.sqlite.replica.check import Checked
 
 
@@ -121,8 +121,8 @@ class Context:
     joined: Mapping[str, Column] = field(default_factory=dict)
     #: The result's named columns, where a clause may use them.
     aliases: Mapping[str, tree.Expression] = field(default_factory=dict)
-    #: Set in the clauses that see groups and not rows.
-    grouping: Grouping | None = None
+    #: Set in the clauses that do not see the relations' own rows, but groups or what LIMIT left.
+    stage: Stage | None = None
     windows: Mapping[str, tree.Window] = field(default_factory=dict)
     #: The order in which rows reach each window, by its partition and order.
     arrivals: Mapping[tree.Window, list[Key]] = field(default_factory=dict)

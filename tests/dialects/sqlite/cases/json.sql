@@ -23,3 +23,5 @@ SELECT json_patch(doc, '{"new": 1.50}') FROM things WHERE id = 1;
 SELECT id FROM things ORDER BY json_extract(doc, '$.n') DESC;
 SELECT id FROM things WHERE json_extract(doc, '$.n') = 10 OR json_extract(doc, '$.t') = true OR doc ->> 'k' = n + 3;
 SELECT json_quote(char(27, 92, 117) || word) FROM things;
+SELECT line ->> 'type' FROM lines LIMIT 1;
+SELECT upper(line ->> 'type') FROM lines ORDER BY id LIMIT 1;

@@ -10,6 +10,7 @@ from agentlake_engine.dialects.sqlite.conversions import (
     with_text_affinity,
 )
 from agentlake_engine.dialects.sqlite.values import (
+    BLOB,
     NUMBERS,
     REAL,
     TEXT,
@@ -94,6 +95,8 @@ def matchable(values: Sequence[Value]) -> list[str]:
     """Like ``comparable``, for finding where the first equals another. What can equal nothing may become NULL."""
     subject, *others = values
     if subject.classes == {TEXT} or all_classes(others) == {TEXT}:
+        if Form.TEXT in subject.forms and BLOB not in subject.classes and all(map(_is_word, others)):
+            return [subject.forms[Form.TEXT], *(other.sql for other in others)]
         return [value.part(TEXT) for value in values]
     return comparable(values)
 
@@ -115,6 +118,11 @@ def _doubles_suffice(values: Sequence[Value]) -> bool:
     """Whether at most one of them can be an integer that a double would round onto another's value."""
     risky = [value for value in values if value.classes and not _is_small(value)]
     return all(value.classes == {REAL} for value in risky) or (len(risky) == 1 and len(values) > 1)
+
+
+def _is_word(value: Value) -> bool:
+    """Whether it is a text that no number is written as."""
+    return isinstance(value.constant, str) and value.constant[:1].isalpha() and value.constant != "Inf"
 
 
 def _is_small(value: Value) -> bool:

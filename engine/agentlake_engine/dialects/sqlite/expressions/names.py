@@ -30,7 +30,7 @@ def resolve(name: Name, context: Context) -> Value:
 
 def column_value(column: Column, context: Context) -> Value:
     context.used.append(column)
-    return context.grouping.bare(column.value) if context.grouping else column.value
+    return context.stage.bare(column.value) if context.stage else column.value
 
 
 def truth_word(expression: Expression, context: Context) -> bool | None:

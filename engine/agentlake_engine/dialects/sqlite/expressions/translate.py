@@ -17,8 +17,8 @@ _ZERO = constant(0)
 
 
 def translate_expression(expression: tree.Expression, context: Context) -> Value:
-    if context.grouping and (key := context.grouping.key_for(expression)):
-        return key
+    if context.stage and (computed := context.stage.term(expression)):
+        return computed
     match expression:
         case tree.Literal(scalar):
             return constant(scalar)

@@ -5,22 +5,20 @@ from agentlake_engine.dialects.sqlite.functions import dates, general, json, num
 from agentlake_engine.dialects.sqlite.functions.aggregates import is_aggregate
 from agentlake_engine.dialects.sqlite.functions.registry import FUNCTIONS
 from agentlake_engine.dialects.sqlite.functions.windows import translate_window
+from agentlake_engine.dialects.sqlite.queries.stages import misplaced_aggregate
 from agentlake_engine.dialects.sqlite.replica.constants import evaluate
 from agentlake_engine.dialects.sqlite.syntax.tree import Call
 from agentlake_engine.dialects.sqlite.values import Value
-from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.errors import UnsupportedError
 
 
 def translate_call(call: Call, context: Context) -> Value:
     if call.window:
         return translate_window(call, call.window, context)
     if is_aggregate(call):
-        if context.grouping is None:
-            raise QueryError(
-                f"misuse of aggregate function {call.name}()",
-                hint="To use an outer query's aggregate here, compute it in a CTE first.",
-            )
-        return context.grouping.aggregate(call)
+        if context.stage is None:
+            raise misplaced_aggregate(call)
+        return context.stage.aggregate(call)
     if call.name in patterns.FULL_TEXT_FUNCTIONS:
         raise patterns.refused_full_text()
     arguments = [context.value(argument) for argument in call.arguments]
@@ -31,7 +29,7 @@ def translate_call(call: Call, context: Context) -> Value:
         return folded
     if known is None:
         raise UnsupportedError(
-            f"the function {call.name}() is only available with constant arguments",
+            f"the function {call.name}() is not available on a snapshot's data",
             hint="The duckdb dialect may have an equivalent (--dialect duckdb).",
         )
     return known.rewrite(*arguments)

@@ -120,19 +120,19 @@ def _moment(subject: Value, *modifiers: Value) -> str:
     if reading in ("unix_moment", "day_moment"):
         number = by_class(with_numeric_affinity(subject), "DOUBLE", {INTEGER: "({})::DOUBLE", REAL: "{}"})
         return modified(macro(reading, number), rest)
-    return modified(subject.forms.get(Form.MOMENT) or _read(subject, f"sqlite_{reading or 'day_moment'}"), rest)
+    return modified(subject.forms.get(Form.MOMENT) or _read(subject, reading or "day_moment"), rest)
 
 
 def _read(subject: Value, from_number: str) -> str:
     def from_text(text: str) -> str:
-        return f"coalesce(sqlite_text_moment({text}), {from_number}(sqlite_text_as_number({text})))"
+        return f"sqlite_text_moment({text}, {macro(from_number, f'sqlite_text_as_number({text})')})"
 
     return by_class(
         subject,
         "BIGINT",
         {
-            INTEGER: lambda number: let(lambda held: f"{from_number}({held}::DOUBLE)", number),
-            REAL: lambda number: let(lambda held: f"{from_number}({held})", number),
+            INTEGER: lambda number: macro(from_number, f"({number})::DOUBLE"),
+            REAL: lambda number: macro(from_number, number),
             TEXT: lambda text: let(from_text, text),
             BLOB: lambda blob: let(from_text, as_text(typed(BLOB, blob))),
         },

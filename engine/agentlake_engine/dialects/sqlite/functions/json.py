@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from agentlake_engine.dialects.sqlite.conversions import as_json, as_text, by_class
 from agentlake_engine.dialects.sqlite.functions.registry import function
+from agentlake_engine.dialects.sqlite.replica.constants import evaluate
 from agentlake_engine.dialects.sqlite.values import (
     INTEGER,
     NUMBERS,
@@ -85,6 +86,11 @@ def json(doc: Value) -> Value:
     return json_text(_at("source", doc, ROOT))
 
 
+@function("json_pretty")
+def json_pretty(doc: Value) -> Value:
+    return typed(TEXT, f"sqlite_json_reveal(json_pretty({_hidden(as_text(doc))}))")
+
+
 @function("json_type")
 def json_type(doc: Value, path: Value = ROOT) -> Value:
     return typed(TEXT, macro("json_type", _at("fragment", doc, path)))
@@ -100,7 +106,8 @@ def json_valid(doc: Value, flags: Value | None = None) -> Value:
     if flags is not None and flags.constant != 1:
         raise UnsupportedError("json_valid() only checks for standard JSON", hint="Leave out its second argument.")
     valid = macro("json_valid", as_text(doc))
-    return boolean(f"coalesce({valid}, false)", valid)
+    # Releases disagree on what NULL gives.
+    return boolean(f"coalesce({valid}, false)" if evaluate("json_valid(NULL)", []) == constant(0) else valid, valid)
 
 
 @function("json_quote", folds=False)

@@ -37,13 +37,20 @@ CREATE MACRO sqlite_written_moment(s) AS invoke(
   ).struct_values()
 );
 
--- The usual forms are left to DuckDB's own parser, and the general one only sees what remains.
-CREATE MACRO sqlite_text_moment(s) AS CASE WHEN s IS NOT NULL THEN coalesce(
-  CASE WHEN regexp_full_match(s, '\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?)?')
-    THEN sqlite_moment(try_cast(s AS TIMESTAMP)) END,
-  sqlite_written_moment(s),
-  CASE WHEN lower(s) = 'now' THEN sqlite_moment(now()) // 1000 * 1000 END
-) END;
+-- The usual forms are told by their length, and the slower general reading only sees what remains.
+CREATE MACRO sqlite_text_moment(s, number_moment) AS coalesce(
+  sqlite_moment(CASE
+    WHEN starts_with(s, ' ') OR ends_with(s, ' ') THEN NULL
+    WHEN strlen(s) = 24 THEN try_strptime(s, '%Y-%m-%dT%H:%M:%S.%gZ')
+    WHEN contains(s, '  ') THEN NULL
+    WHEN strlen(s) = 19 THEN try_strptime(s, ['%Y-%m-%d %H:%M:%S', '%Y-%m-%dT%H:%M:%S'])
+    WHEN strlen(s) = 26 THEN try_strptime(s, ['%Y-%m-%d %H:%M:%S.%f', '%Y-%m-%dT%H:%M:%S.%f'])
+    WHEN strlen(s) = 20 THEN try_strptime(s, '%Y-%m-%dT%H:%M:%SZ')
+    WHEN strlen(s) = 10 THEN try_strptime(s, '%Y-%m-%d')
+  END),
+  CASE WHEN lower(s) = 'now' THEN sqlite_moment(now()) // 1000 * 1000
+    WHEN s IS NOT NULL THEN coalesce(sqlite_written_moment(s), number_moment) END
+);
 
 CREATE MACRO sqlite_add_milliseconds(moment, amount) AS
   CASE WHEN abs(amount) < 464269060800000 THEN moment + trunc(amount + sign(amount) * 0.5::DOUBLE)::BIGINT * 1000 END;
@@ -51,7 +58,7 @@ CREATE MACRO sqlite_add_milliseconds(moment, amount) AS
 -- The day of the month is kept, and runs over into the next month where it must.
 CREATE MACRO sqlite_add_months(moment, months) AS CASE WHEN abs(months) < 176546 THEN invoke(
   lambda month_start: moment + epoch_us(month_start + to_months(months::INTEGER)) - epoch_us(month_start),
-  date_trunc('month', sqlite_stamp(moment))
+  date_trunc('month', sqlite_stamp(sqlite_in_range(moment)))
 ) END;
 
 CREATE MACRO sqlite_add_calendar(moment, amount, months, days) AS invoke(
@@ -59,10 +66,10 @@ CREATE MACRO sqlite_add_calendar(moment, amount, months, days) AS invoke(
   sqlite_add_months(moment, trunc(amount) * months)
 );
 
-CREATE MACRO sqlite_start_of(moment, unit) AS sqlite_moment(date_trunc(unit, sqlite_stamp(moment)));
+CREATE MACRO sqlite_start_of(moment, unit) AS sqlite_moment(date_trunc(unit, sqlite_stamp(sqlite_in_range(moment))));
 
 CREATE MACRO sqlite_next_weekday(moment, weekday) AS
-  moment + (weekday + 7 - (moment // 1000 + 129600000) // 86400000 % 7) % 7 * 86400000000;
+  sqlite_in_range(moment) + (weekday + 7 - (moment // 1000 + 129600000) // 86400000 % 7) % 7 * 86400000000;
 
 -- A modifier that is only known row by row.
 CREATE MACRO sqlite_modify(moment, modifier) AS invoke(

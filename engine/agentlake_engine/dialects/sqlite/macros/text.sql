@@ -6,7 +6,7 @@ CREATE MACRO sqlite_upper(s) AS CASE WHEN strlen(s) = length(s) THEN upper(s)
 
 -- The first and last position that substr takes from something of this size. Position 0 is before the first.
 CREATE MACRO sqlite_span(size, start, amount) AS invoke(
-  lambda origin: CASE WHEN origin + amount IS NOT NULL THEN {
+  lambda origin: CASE WHEN origin + amount + size IS NOT NULL THEN {
     first: least(greatest(least(origin, origin + amount), 1), size + 1),
     last: greatest(least(greatest(origin, origin + amount) - 1, size), 0)
   } END,
@@ -20,7 +20,7 @@ CREATE MACRO sqlite_substr(s, start, amount) AS invoke(
 
 CREATE MACRO sqlite_subblob(bytes, start, amount) AS invoke(
   lambda span: unhex(substr(hex(bytes), (span).first * 2 - 1, greatest((span).last - (span).first + 1, 0) * 2)),
-  sqlite_span(octet_length(bytes), start, amount)
+  sqlite_span(nullif(octet_length(bytes), 0), start, amount)
 );
 
 -- A LIKE pattern as a regular expression, which DuckDB runs faster than ILIKE. Case is ignored except where Unicode

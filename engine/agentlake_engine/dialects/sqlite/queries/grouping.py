@@ -12,50 +12,25 @@ from agentlake_engine.dialects.sqlite.conversions import holds
 from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.functions.aggregates import AGGREGATES
 from agentlake_engine.dialects.sqlite.functions.windows import ordering_keys
-from agentlake_engine.dialects.sqlite.syntax.tree import Call, Expression
+from agentlake_engine.dialects.sqlite.queries.stages import Layer, Stage
+from agentlake_engine.dialects.sqlite.syntax.tree import Call
 from agentlake_engine.dialects.sqlite.values import INTEGER, Value, typed
 from agentlake_engine.errors import UnsupportedError
 
 
-class _Layer:
-    """A select list that grows as expressions are asked of it."""
-
-    def __init__(self, alias: str) -> None:
-        self.alias = alias
-        self._names: dict[str, str] = {}
-
-    def add(self, sql: str) -> str:
-        return f"{self.alias}.{self._names.setdefault(sql, f'c{len(self._names)}')}"
-
-    def select(self, body: str) -> str:
-        listed = ", ".join(f"{sql} AS {name}" for sql, name in self._names.items())
-        return f"FROM (SELECT {listed or 'count(*)'} {body}) AS {self.alias}"
-
-
-class Grouping:
+class Grouping(Stage):
     def __init__(self, rows: Context, keys: Sequence[Value], arrival: list[Key], extreme: Call | None = None) -> None:
+        super().__init__()
         self._rows = rows
         self._arrival = arrival
         self._extreme = extreme
-        self._inputs, self._outputs = _Layer(rows.statement.alias()), _Layer(rows.statement.alias())
-        self._inputs.add("1")
+        self._inputs, self._outputs = Layer(rows.statement.alias()), Layer(rows.statement.alias())
         self._row_keys = list(dict.fromkeys(map(sort_key, keys)))
         self._group_by = [self._inputs.add(key) for key in self._row_keys]
-        self._terms: dict[Expression, Value] = {}
         self._aggregates: dict[Call, Value] = {}
 
-    def name_terms(self, terms: Sequence[Expression], values: Sequence[Value]) -> None:
-        """Says which expressions the keys are, so that they are not computed again from a row of the group."""
-        self._terms = {term: value for term, value in zip(terms, values, strict=True) if not value.is_constant}
-
-    def key_for(self, expression: Expression) -> Value | None:
-        return self.bare(self._terms[expression]) if expression in self._terms else None
-
-    def bare(self, value: Value) -> Value:
-        return value if value.is_constant else value.at(self.carry(value.sql))
-
     def carry(self, sql: str) -> str:
-        """An expression over rows, as it is in the row that stands for each group."""
+        """As it is in the row that stands for each group."""
         return self._outputs.add(self._inputs.add(sql) if sql in self._row_keys else self._first(sql))
 
     def order(self, keys: Sequence[Key]) -> list[Key]:
@@ -79,7 +54,7 @@ class Grouping:
     def body(self, rows: str) -> str:
         """To be written last, when the layers hold all that was asked of them."""
         group_by = f" GROUP BY {', '.join(self._group_by)}" if self._group_by else ""
-        return self._outputs.select(self._inputs.select(rows) + group_by)
+        return self._outputs.select(self._inputs.select(rows) + group_by, otherwise="count(*)")
 
     def _translate(self, call: Call) -> Value:
         arguments = self._arguments(call)
@@ -122,8 +97,8 @@ class Grouping:
 class _Group:
     """The rows that one aggregate call reads."""
 
-    inputs: _Layer
-    outputs: _Layer
+    inputs: Layer
+    outputs: Layer
     order: list[Key]
     condition: str
 

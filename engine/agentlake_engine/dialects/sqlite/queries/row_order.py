@@ -11,7 +11,7 @@ from agentlake_engine.dialects.sqlite.conversions import holds
 from agentlake_engine.dialects.sqlite.expressions.comparisons import COLLATIONS, sort_key
 from agentlake_engine.dialects.sqlite.replica.database import IndexTerm
 from agentlake_engine.dialects.sqlite.replica.plan import Plan, Walk
-from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Ordering, Source, operands
+from agentlake_engine.dialects.sqlite.syntax.tree import Expression, In, Name, Ordering, Source, operands
 from agentlake_engine.sql.text import folded_name
 
 
@@ -29,7 +29,7 @@ def follow_indexes(relations: Mapping[Source, Relation], where: Expression | Non
             keys = [key for key in keys if key not in relation.order]
         elif len(loop.walks) == 1:
             terms = walk.terms or checked.declaration(relation.table).clustered
-            keys, relation.fixed_keys = _index_keys(relation, terms), walk.equalities
+            keys, relation.fixed_keys = _index_keys(relation, terms), _fixed_terms(walk, where)
         else:
             keys = _branch_keys(relation, loop.walks, [where, *(each.on for each in relations)], context)
         relation.order, relation.in_order = keys + relation.order, relation.in_order and not keys
@@ -42,7 +42,7 @@ def scan_order(relations: Sequence[Relation], wanted: Sequence[Key], plan: Plan)
         relations = [
             relations[place] for place in sorted(range(len(relations)), key=lambda place: positions[place] or 0)
         ]
-    may_reverse = not plan.sorts(_labels(relations), "ORDER BY")
+    may_reverse = not any(plan.sorts(_labels(relations), clause) for clause in ("GROUP BY", "ORDER BY"))
     return [
         key.reversed() if may_reverse and _runs_backwards(relation, wanted) else key
         for relation in relations
@@ -71,6 +71,14 @@ def _index_keys(relation: Relation, terms: Sequence[IndexTerm]) -> list[Key]:
             break
         keys.append(Key(sort_key(column.value, term.collation), term.descending, not term.descending))
     return keys
+
+
+def _fixed_terms(walk: Walk, where: Expression | None) -> int:
+    """The plan shows IN as an equality, but its values are stepped through in order."""
+    tested = (each.operand for each in operands(where, "AND") if isinstance(each, In))
+    listed = {folded_name(operand.column) for operand in tested if isinstance(operand, Name)}
+    places = (place for place, term in enumerate(walk.terms) if folded_name(term.column or "") in listed)
+    return min([walk.equalities, *places])
 
 
 def _branch_keys(
@@ -102,8 +110,5 @@ def _labels(relations: Sequence[Relation]) -> list[str]:
 def _runs_backwards(relation: Relation, wanted: Sequence[Key]) -> bool:
     if relation.table is None:
         return False
-    for keys in (relation.order[relation.fixed_keys :], relation.order):
-        directions = {key.sql: key.descending for key in keys}
-        if first := next((key for key in wanted if key.sql in directions), None):
-            return first.descending != directions[first.sql]
-    return False
+    directions = {key.sql: key.descending for key in relation.order[relation.fixed_keys :]}
+    return next((key.descending != directions[key.sql] for key in wanted if key.sql in directions), False)

@@ -15,14 +15,13 @@ from agentlake_engine.dialects.sqlite.syntax import tree
 def translate_select(select: tree.Select, outer: Context) -> Query:
     ctes = WithClause(outer)
     outer.statement.with_clauses.update(dict.fromkeys(select.ctes, ctes))
-    arms = [
-        values_query(arm, outer)
-        if isinstance(arm, tree.Values)
-        else simple_query(arm, () if select.operators else select.order, outer)
-        for arm in select.arms
-    ]
-    query = combine(arms, select.operators, outer)
-    if select.operators:
-        query = replace(query, order=compound_order(select, arms, query) + query.order)
     limit = limit_clause(select, outer)
-    return replace(query, limit=limit, prefix=ctes.prefix)
+    if isinstance(first := select.arms[0], tree.Core) and not select.operators:
+        query = simple_query(first, outer, select.order, limit)
+    else:
+        arms = [
+            simple_query(arm, outer) if isinstance(arm, tree.Core) else values_query(arm, outer) for arm in select.arms
+        ]
+        query = combine(arms, select.operators, outer)
+        query = replace(query, order=compound_order(select, arms, query) + query.order, limit=limit)
+    return replace(query, prefix=ctes.prefix)

@@ -14,7 +14,7 @@ from agentlake_engine.store.manifest import SqliteSchema, Table
 
 #: Functions that agent-swarm's SQLite has and an older one lacks, with ours, by their number of arguments.
 _EXTRA_FUNCTIONS = (
-    *(("concat", -1), ("concat_ws", -1), ("contains_tokens", 2), ("if", -1), ("iif", -1), ("json_pretty", -1)),
+    *(("concat", -1), ("concat_ws", -1), ("contains_tokens", 2), ("if", -1), ("iif", -1), ("json_pretty", 1)),
     *(("json_valid", 2), ("octet_length", 1), ("timediff", 2), ("unhex", -1)),
 )
 _DECLARED_TYPES = {"BIGINT": "INTEGER", "INTEGER": "INTEGER", "BOOLEAN": "INTEGER", "DOUBLE": "REAL", "BLOB": "BLOB"}

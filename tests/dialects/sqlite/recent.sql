@@ -1,0 +1,25 @@
+-- In pairs: what only a recent SQLite can run, and an older way to say it.
+SELECT concat(word, '-', n), concat_ws('/', kind, x, word) FROM things WHERE id < 3 OR id = 3;
+VALUES ('Alpha-7', 'b/0.1/Alpha'), ('beta-2', 'a/2.5/beta'), ('-', 'b');
+SELECT kind, string_agg(word, ';' ORDER BY id DESC), json_group_array(n ORDER BY id DESC) FROM things GROUP BY kind;
+SELECT kind, group_concat(word, ';'), json_group_array(n) FROM (SELECT * FROM things ORDER BY id DESC LIMIT 99) GROUP BY kind;
+SELECT group_concat(DISTINCT kind ORDER BY kind DESC) FROM things;
+SELECT 'c,b,a';
+SELECT iif(n > 2, 'many'), if(n > 5, 'lots', n > 0, 'some', 'none'), n * 1_000 FROM things;
+SELECT CASE WHEN n > 2 THEN 'many' END, CASE WHEN n > 5 THEN 'lots' WHEN n > 0 THEN 'some' ELSE 'none' END, n * 1000 FROM things;
+SELECT octet_length(word), unhex(hex(word)), unhex(word || 'z') FROM things;
+SELECT length(CAST(word AS BLOB)), CAST(coalesce(word, '') AS BLOB), NULL FROM things;
+SELECT datetime(at, 'subsec'), time(at, 'subsec'), strftime('%F %T|%R', at) FROM things;
+SELECT strftime('%Y-%m-%d %H:%M:%f', at), strftime('%H:%M:%f', at), strftime('%Y-%m-%d %H:%M:%S|%H:%M', at) FROM things;
+SELECT unixepoch(at, 'subsec'), strftime('%e %k %l %I %p %P %u %U %V %G %g', at) FROM things WHERE id = 1;
+SELECT 1769853600.5, '31 10 10 10 AM am 6 04 05 2026 26';
+SELECT date(at, '+1 month', 'floor'), date(at, '+1 month', 'ceiling'), datetime(at, '+0001-02-03 04:05') FROM things WHERE id = 1;
+SELECT '2026-02-28', '2026-03-03', '2027-04-03 14:05:00';
+SELECT date('2026-01-31', '+1 month', 'floor'), strftime('%F', '2026-01-31'), datetime('2026-01-31 10:00:00.5', 'subsec');
+SELECT '2026-02-28', '2026-01-31', '2026-01-31 10:00:00.500';
+SELECT doc -> -1, doc ->> -6 FROM things WHERE id = 5;
+SELECT 'false', 3;
+SELECT concat(name, '!') FROM sqlite_master WHERE type = 'view';
+SELECT 'busy!';
+SELECT json_pretty('{"a":[1.50],"b":{}}');
+SELECT replace('{~    "a": [~        1.50~    ],~    "b": {}~}', '~', char(10));

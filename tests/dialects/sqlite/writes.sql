@@ -1,0 +1,17 @@
+DELETE FROM things;
+insert into notes (key) values ('x');
+REPLACE INTO pairs VALUES ('a', 'b', 1);
+/* first */ UPDATE things SET n = 1;
+WITH old(id) AS (SELECT 1), older AS (SELECT 2) DELETE FROM things WHERE id IN old;
+CREATE TABLE more AS SELECT 1;
+DROP TABLE things;
+ATTACH 'other.db' AS other;
+EXPLAIN ATTACH 'other.db' AS other;
+VACUUM INTO 'copy.db';
+BEGIN;
+PRAGMA foreign_keys = on;
+PRAGMA user_version = 7;
+PRAGMA writable_schema = ON;
+EXPLAIN PRAGMA writable_schema = ON;
+PRAGMA wal_checkpoint(TRUNCATE);
+PRAGMA optimize;
