@@ -63,7 +63,7 @@ def test_mcp_starts_without_a_snapshot(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_watches_its_sources_and_leaves_nothing_behind(tmp_path, ending):
-    (scratch := tmp_path / "tmp").mkdir()
+    (scratch := tmp_path / ("long" * 25)).mkdir()
     write_claude(tmp_path / "projects", "a", exchange("a"))
     agentlake.sync(tmp_path / "projects", tmp_path / "lake")
     with serving(tmp_path / "lake", "--watch", TMPDIR=str(scratch), **SMALL) as server:

@@ -12,6 +12,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from multiprocessing.util import get_temp_dir
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -87,7 +88,8 @@ def _end_with_server(server_scratch: Path) -> NoReturn:
     """Sees the server's end however it comes, and even while a query runs."""
     if server := multiprocessing.parent_process():
         server.join()
-    shutil.rmtree(server_scratch, ignore_errors=True)
+    for folder in (server_scratch, get_temp_dir()):
+        shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 

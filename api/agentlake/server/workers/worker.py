@@ -6,7 +6,12 @@ import os
 import pickle
 import socket
 import sys
+import tempfile
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from multiprocessing.process import BaseProcess
+from multiprocessing.util import get_temp_dir
 from pathlib import Path
 
 import psutil
@@ -14,12 +19,24 @@ import psutil
 from agentlake.server.errors import WorkerLostError
 from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed, work
 
-# A worker that is forked from a process with everything imported starts several times sooner, and shares its memory.
-if sys.platform == "win32":
-    _PROCESSES = multiprocessing.get_context("spawn")
-else:
-    _PROCESSES = multiprocessing.get_context("forkserver")
-    _PROCESSES.set_forkserver_preload([f"{__package__}.preload"])
+#: A socket's whole path has about 100 bytes.
+_LONGEST_SOCKET_FOLDER = 64
+
+
+@cache
+def _process_type() -> Callable[..., BaseProcess]:
+    """A worker that is forked from a process with everything imported starts several times sooner."""
+    # Python would otherwise look for modules in the current folder, which for an agent is any repository.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    if sys.platform == "win32":
+        return multiprocessing.get_context("spawn").Process
+    # This settles where the fork server's socket lies.
+    usual = tempfile.gettempdir()
+    tempfile.tempdir = usual if len(os.fsencode(usual)) <= _LONGEST_SOCKET_FOLDER else "/tmp"
+    get_temp_dir()
+    tempfile.tempdir = usual
+    multiprocessing.set_forkserver_preload([f"{__package__}.preload"])
+    return multiprocessing.get_context("forkserver").Process
 
 
 class Worker:
@@ -32,13 +49,11 @@ class Worker:
 
     @classmethod
     async def start(cls, store: str, server_scratch: Path, scratch: Path) -> "Worker":
-        # Python would otherwise look for modules in the current folder, which for an agent is any repository.
-        os.environ["PYTHONSAFEPATH"] = "1"
         ours, theirs = socket.socketpair()
         streams = await asyncio.open_connection(sock=ours)
         try:
             with theirs:
-                process = _PROCESSES.Process(target=work, args=(theirs, store, server_scratch, scratch), daemon=True)
+                process = _process_type()(target=work, args=(theirs, store, server_scratch, scratch), daemon=True)
                 await asyncio.to_thread(process.start)
             return cls(psutil.Process(process.pid), *streams)
         except BaseException:
