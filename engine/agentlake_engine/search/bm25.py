@@ -5,6 +5,7 @@ share its segment. Its formula can be solved for the term's frequency in the row
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 K1, B = 1.2, 0.75
@@ -23,20 +24,23 @@ class Weight:
     idf: float
     average_length: float
 
-    def score(self, frequency: int, length: int) -> float:
-        return self.idf * (K1 + 1) * frequency / (frequency + self._damping(length))
+    def scores(self, frequencies: Iterable[int], lengths: Iterable[int]) -> list[float]:
+        most, base, slope = self.idf * (K1 + 1), K1 * (1 - B), K1 * B / self.average_length
+        return [
+            most * count / (count + base + slope * length) for count, length in zip(frequencies, lengths, strict=True)
+        ]
 
-    def frequency(self, tantivy_score: float, length: int) -> int:
-        """The frequency for which tantivy, using this weight, gives that score."""
-        if length >= _EXACT_LENGTHS:
-            dropped = max((length - _EXACT_LENGTHS).bit_length() - 4, 0)
-            stored = ((length - _EXACT_LENGTHS) >> dropped << dropped) + _EXACT_LENGTHS
-        else:
-            stored = length
-        headroom = self.idf * (K1 + 1) - tantivy_score
-        if headroom <= 0:
-            return length
-        return min(max(round(self._damping(stored) * tantivy_score / headroom), 1), length)
+    def frequencies(self, tantivy_scores: Iterable[float], lengths: Sequence[int]) -> list[int]:
+        """The frequencies for which tantivy, using this weight, gives those scores."""
+        most = self.idf * (K1 + 1)
+        damping = {length: K1 * (1 - B + B * _as_stored(length) / self.average_length) for length in set(lengths)}
+        return [
+            round(damping[length] * score / (most - score)) or 1 if score < most else length
+            for score, length in zip(tantivy_scores, lengths, strict=True)
+        ]
 
-    def _damping(self, length: int) -> float:
-        return K1 * (1 - B + B * length / self.average_length)
+
+def _as_stored(length: int) -> int:
+    above = length - _EXACT_LENGTHS
+    dropped = max(above.bit_length() - 4, 0)
+    return length if above < 0 else (above >> dropped << dropped) + _EXACT_LENGTHS

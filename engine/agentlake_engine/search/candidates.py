@@ -18,6 +18,8 @@ MAX_BLOCKS = 400
 MAX_WORDS = 12
 #: With this few candidates left, another lookup costs more than it saves.
 FEW_ROWS = 2
+#: A set of terms is compiled to an automaton, which repays only for more than this.
+FEW_WORDS = 16
 
 # A JSON function writes numbers and booleans its own way: 1e3 as 1000.0, true as 1, 9e999 as Inf.
 _MAY_BE_REWRITTEN = re.compile(r"[0-9e]+")
@@ -59,8 +61,10 @@ def _needle_candidates(index: SegmentIndex, table: Table, needle: Needle) -> Que
     # Only tool bodies are indexed decoded. Elsewhere the decoded word "error" may be indexed as "nerror".
     undecoded = needle.extracted and not holds_tool_bodies(table)
     required: list[Query] = []
-    for fragment in _fragments(needle, keep_starts=not undecoded):
-        if required and not _is_whole_word(fragment) and index.count(all_of(required)) <= FEW_ROWS:
+    fragments = _fragments(needle, keep_starts=not undecoded)
+    first_partial = next((fragment for fragment in fragments if not _is_whole_word(fragment)), None)
+    for fragment in fragments:
+        if required and fragment is first_partial and index.count(all_of(required)) <= FEW_ROWS:
             break
         readings = _readings(fragment) if holds_tool_bodies(table) else [fragment]
         queries = [query for reading in readings if (query := _rows_with(index, fields, reading)) is not None]
@@ -100,8 +104,8 @@ def _rows_with(index: SegmentIndex, fields: Fields, fragment: str) -> Query | No
     words = [term_of(fragment.strip())] if _is_whole_word(fragment) else _words_containing(index, fragment)
     if words is None:
         return None
-    if len(words) == 1:
-        return any_of([index.term(field, words[0]) for field in fields.visible])
+    if len(words) <= FEW_WORDS:
+        return any_of([index.term(field, word) for field in fields.visible for word in words])
     return any_of([Query.term_set_query(index.schema, field, words) for field in fields.visible])
 
 

@@ -1,8 +1,7 @@
 """Runs an ``fts()`` query on a table's indexes, and scores its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import cast
 
 from tantivy import Occur, Query
@@ -73,10 +72,12 @@ class Ranking:
 
     def _score_term(self, term: Phrase | Fuzzy, number: int, among: list[Query]) -> Scores:
         weight = self._weight(term, number)
-        scores = {}
-        for index, found, rows in zip(self._indexes, self._find(term, number), among, strict=True):
-            for size, frequency in _frequencies(index, number, term, found, rows).items():
-                scores[index.segment.first_row + (size >> LENGTH_BITS)] = weight.score(frequency, size & _LENGTH_MASK)
+        scores: Scores = {}
+        for index, found, matching in zip(self._indexes, self._find(term, number), among, strict=True):
+            if min(found.holders) and (counts := _frequencies(index, number, term, found, matching)):
+                first_row = index.segment.first_row
+                rows = [first_row + (size >> LENGTH_BITS) for size in counts]
+                scores.update(zip(rows, weight.scores(counts.values(), _lengths(counts)), strict=True))
         return scores
 
     def _weight(self, term: Phrase | Fuzzy, number: int) -> Weight:
@@ -125,18 +126,23 @@ def _frequencies(index: SegmentIndex, number: int, term: Phrase | Fuzzy, found: 
     """How often the term occurs in each row, by the row's ``size`` field."""
     fields, searcher = fields_of(number), index.searcher
 
-    def hits(query: Query) -> list[tuple[float, int]]:
+    def hits(query: Query) -> tuple[list[float], list[int]]:
         restricted = all_of([query, Query.const_score_query(among, 0.0)])
-        scored = searcher.search(restricted, max(min(found.holders), 1), count=False).hits
+        scored = searcher.search(restricted, min(found.holders), count=False).hits
         sizes = searcher.fast_field_values(fields.size, [address for _, address in scored])
-        return [(score, cast(int, size)) for (score, _), size in zip(scored, sizes, strict=True)]
+        return [score for score, _ in scored], cast(list[int], sizes)
 
     if isinstance(term, Fuzzy):
-        return {size: 1 for _, size in hits(found.query)}
+        return dict.fromkeys(hits(found.query)[1], 1)
     frequencies: dict[int, int] = {}
     for spelling in found.spellings:
         rarity = sum(idf(searcher.doc_freq(fields.tokens, word), searcher.num_docs) for word in spelling)
-        frequency = cache(Weight(rarity, index.tokens[number] / searcher.num_docs).frequency)
-        for score, size in hits(spelled(index, fields.tokens, spelling, term.slop)):
-            frequencies[size] = frequencies.get(size, 0) + frequency(score, size & _LENGTH_MASK)
+        weight = Weight(rarity, index.tokens[number] / searcher.num_docs)
+        scores, sizes = hits(spelled(index, fields.tokens, spelling, term.slop))
+        counts = dict(zip(sizes, weight.frequencies(scores, _lengths(sizes)), strict=True))
+        frequencies |= counts | {size: frequencies[size] + counts[size] for size in counts.keys() & frequencies.keys()}
     return frequencies
+
+
+def _lengths(sizes: Iterable[int]) -> list[int]:
+    return [size & _LENGTH_MASK for size in sizes]

@@ -40,10 +40,10 @@ class SegmentIndex:
 
     def vocabulary(self, query: tantivy.Query, most_blocks: int | None = None) -> list[str] | None:
         """The blocks of words that match, each with spaces around its words. None if there are too many."""
-        count = self.count(query)
-        if most_blocks is not None and count > most_blocks:
+        limit = self.count(query) if most_blocks is None else most_blocks + 1
+        hits = self.searcher.search(query, limit, count=False).hits if limit else []
+        if most_blocks is not None and len(hits) > most_blocks:
             return None
-        hits = self.searcher.search(query, count, count=False).hits if count else []
         return [self.searcher.doc(address)[VOCABULARY][0] for _, address in hits]
 
 

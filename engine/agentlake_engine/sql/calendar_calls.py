@@ -29,7 +29,7 @@ def calendar_rewrites(
         if not all(id(relation) in named and "column_name_alias" not in relation for relation in relations):
             continue
         tables = {folded_name(named[id(r)].alias): catalog.resolve_path(named[id(r)].path) for r in relations}
-        nodes = list(tree.walk([select[clause] for clause in _CLAUSES if clause in select]))
+        nodes = tree.walk([select[clause] for clause in _CLAUSES if clause in select])
         if all(table.schema == CORE for table in tables.values()) and not any(map(_may_redefine_times, nodes)):
             columns = {column.name for table in tables.values() for column in table.columns}
             rewriter = _Rewriter(columns & _TIME_COLUMNS, set(tables), params)

@@ -28,7 +28,7 @@ _RAW_ONLY = (
 
 
 def narrow_columns(scan: Scan, reference: Reference, dialect: Dialect, params: Mapping[str, Any]) -> None:
-    nodes = list(walk([value for key, value in reference.select.items() if key != "cte_map"]))
+    nodes = walk([value for key, value in reference.select.items() if key != "cte_map"])
     if "column_name_alias" in reference.node or any(map(_exposes_whole_rows, nodes)):
         return
     uses: dict[str, list[Node]] = {}

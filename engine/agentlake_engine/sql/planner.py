@@ -103,7 +103,7 @@ class Planner:
     def plan(self, translation: Translation, *, use_index: bool = True) -> Plan:
         root = self.parse(translation.sql)
         guard(root)
-        nodes = list(tree.walk(root))
+        nodes = tree.walk(root)
         check_cte_names(nodes)
         params = self._checked_params(nodes, translation.params)
         found = references(root)
@@ -127,7 +127,7 @@ class Planner:
         body = self.unparse(root)
         final = self.parse(body)
         guard(final, relations)
-        nodes = list(tree.walk(final))
+        nodes = tree.walk(final)
         functions = frozenset(node["function_name"].lower() for node in nodes if "function_name" in node)
         self._database.create_macros(self._cursor, functions)
         ctes = ", ".join(f"{identifier(name)} AS NOT MATERIALIZED ({query})" for name, query in relations.items())

@@ -36,7 +36,7 @@ def searched_words(node: Node, params: Mapping[str, Any], *, case_sensitive: boo
 
 def speed_up_token_tests(root: Node, params: Mapping[str, Any], *, case_sensitive: bool) -> None:
     """Searches the text for each known word, which is many times quicker than splitting it."""
-    for node in reversed(list(tree.walk(root))):
+    for node in reversed(tree.walk(root)):
         name, arguments = tree.call(node)
         if name == "fts":
             raise QueryError(

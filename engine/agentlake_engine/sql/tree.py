@@ -1,21 +1,21 @@
 """Reads and builds nodes of DuckDB's parse tree, as ``json_serialize_sql`` gives it. Empty fields are absent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 Node = dict[str, Any]
 
+_NESTED = (dict, list)
 
-def walk(root: Any) -> Iterator[Node]:
-    """Every node at or below a node or a list of them. A node that is changed is walked in its new form."""
-    pending = [root]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            yield item
-            pending.extend(item.values())
-        elif isinstance(item, list):
-            pending.extend(item)
+
+def walk(root: Any) -> list[Node]:
+    """Every node at or below a node or a list of them, each before those inside it."""
+    found = [root]
+    for item in found:
+        for child in item.values() if type(item) is dict else item:
+            if type(child) in _NESTED:
+                found.append(child)
+    return [item for item in found if type(item) is dict]
 
 
 def call(node: Node) -> tuple[str, list[Node]]:

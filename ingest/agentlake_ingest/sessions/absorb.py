@@ -22,8 +22,8 @@ from agentlake_ingest.workers import SMALL_WORK_BYTES
 from agentlake_ingest.writing.layout import may_hold
 from agentlake_ingest.writing.removal import remove_rows
 
-#: The input of one job, which then fills about one segment of each table.
-JOB_BYTES = 64 << 20
+#: The input of one job, which then fills about one segment of ``parts``.
+JOB_BYTES = 176 << 20
 #: What a session costs besides its bytes.
 SESSION_BYTES = 4 << 10
 
