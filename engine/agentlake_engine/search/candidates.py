@@ -19,7 +19,7 @@ MAX_WORDS = 12
 #: With this few candidates left, another lookup costs more than it saves.
 FEW_ROWS = 2
 #: A set of terms is compiled to an automaton, which repays only for more than this.
-FEW_WORDS = 16
+FEW_WORDS = 128
 
 # A JSON function writes numbers and booleans its own way: 1e3 as 1000.0, true as 1, 9e999 as Inf.
 _MAY_BE_REWRITTEN = re.compile(r"[0-9e]+")

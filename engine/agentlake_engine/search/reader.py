@@ -12,6 +12,9 @@ from agentlake_engine.search.fields import POSITION, READ_LOCK, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
 
+#: Most searches find no more rows in a segment, and then need only one pass.
+_FIRST_ROWS = 64
+
 
 @dataclass(frozen=True)
 class SegmentIndex:
@@ -29,14 +32,15 @@ class SegmentIndex:
         count: int = self.searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
         return count
 
-    def rows(self, query: tantivy.Query, count: int | None = None) -> list[int]:
-        """The ids of all rows that match, of which there are ``count`` if that is known."""
-        count = self.count(query) if count is None else count
-        if not count:
-            return []
-        first_row = self.segment.first_row
-        hits = self.searcher.search(query, count, count=False, order_by_field=POSITION).hits
-        return [first_row + position for position, _ in hits]
+    def rows(self, query: tantivy.Query, most: int | None = None) -> list[int] | None:
+        """The ids of the rows that match, or None if there are more than ``most``."""
+        found = self.searcher.search(query, _FIRST_ROWS, count=True, order_by_field=POSITION)
+        count: int = found.count  # type: ignore[attr-defined]
+        if most is not None and count > most:
+            return None
+        if count > _FIRST_ROWS:
+            found = self.searcher.search(query, count, count=False, order_by_field=POSITION)
+        return [self.segment.first_row + position for position, _ in found.hits]
 
     def vocabulary(self, query: tantivy.Query, most_blocks: int | None = None) -> list[str] | None:
         """The blocks of words that match, each with spaces around its words. None if there are too many."""

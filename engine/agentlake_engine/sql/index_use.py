@@ -6,6 +6,7 @@ from typing import Any
 from tantivy import Query
 
 from agentlake_engine.search.candidates import candidates, opaque_rows, with_all_words
+from agentlake_engine.search.fields import OPAQUE, fields_of
 from agentlake_engine.search.needs import AllOf, Need
 from agentlake_engine.search.reader import Indexes, SegmentIndex, without
 from agentlake_engine.sql import tree
@@ -53,7 +54,8 @@ def answer_token_test(
         number = scan.table.indexed.index(column)
         queries = [without(with_all_words(index, [number], words), opaque_rows(index, number)) for index in opened]
         unsure = Scan(scan.table, scan.segments)
-        unsure.keep_rows([row for index in opened for row in index.rows(opaque_rows(index, number))])
+        flagged = [index for index in opened if index.searcher.doc_freq(fields_of(number).flags, OPAQUE)]
+        unsure.keep_rows([row for index in flagged for row in index.rows(opaque_rows(index, number)) or ()])
         rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None
         if rows is None:
             return False
@@ -73,10 +75,11 @@ def _open(scan: Scan, indexes: Indexes) -> list[SegmentIndex] | None:
 
 
 def _rows(scan: Scan, opened: list[SegmentIndex], queries: list[Query]) -> list[int] | None:
-    counts = [index.count(query) for index, query in zip(opened, queries, strict=True)]
-    if sum(counts) > max(ALWAYS_LISTED, MAX_SHARE * sum(segment.rows for segment in scan.segments)):
-        scan.remark = f"scanned, since the index proposes too many rows ({sum(counts):,})"
-        return None
-    return [
-        row for index, query, count in zip(opened, queries, counts, strict=True) for row in index.rows(query, count)
-    ]
+    most = max(ALWAYS_LISTED, int(MAX_SHARE * sum(segment.rows for segment in scan.segments)))
+    rows: list[int] = []
+    for index, query in zip(opened, queries, strict=True):
+        if (found := index.rows(query, most - len(rows))) is None:
+            scan.remark = f"scanned, since the index proposes more than {most:,} rows"
+            return None
+        rows += found
+    return rows

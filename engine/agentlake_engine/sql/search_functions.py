@@ -49,7 +49,8 @@ def search_scan(
         scan.remark = f"index ranks {len(scores):,} of {table.rows:,} rows"
         _keep_scored(scan, scores, reference, params)
     else:
-        scan.keep_rows([row for index in opened for row in index.rows(_with_words(index, table, words_of(wanted)))])
+        words = words_of(wanted)
+        scan.keep_rows([row for index in opened for row in index.rows(_with_words(index, table, words)) or ()])
         scan.remark = f"index finds {len(scan.rows or ()):,} of {table.rows:,} rows"
     return scan
 
