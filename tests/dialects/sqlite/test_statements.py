@@ -116,6 +116,7 @@ def test_star_marks_a_withheld_column(swarm):
         "SELECT count(*) FROM (SELECT * FROM pages) WHERE passwordHash IS NULL",
         "SELECT DISTINCT * FROM pages",
         "SELECT * FROM pages ORDER BY 3",
+        "SELECT * FROM pages ORDER BY passwordHash",
         "SELECT * FROM pages GROUP BY 3",
         "SELECT * FROM pages UNION SELECT * FROM pages",
         "SELECT count(*) FROM pages NATURAL JOIN pages AS other",

@@ -126,6 +126,8 @@ class Context:
     windows: Mapping[str, tree.Window] = field(default_factory=dict)
     #: The order in which rows reach each window, by its partition and order.
     arrivals: Mapping[tree.Window, list[Key]] = field(default_factory=dict)
+    #: The SQL of texts that json_valid has passed, in the branch of a CASE that this is.
+    valid_json: tuple[str, ...] = ()
     #: The columns that were found here so far.
     used: list[Column] = field(default_factory=list)
 

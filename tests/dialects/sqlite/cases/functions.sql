@@ -12,3 +12,4 @@ SELECT datetime(n, 'unixepoch'), datetime(n || '', 'unixepoch', 'start of day'),
 SELECT strftime('%d/%m/%Y %H:%M:%f %j %w %W %s %%', at), strftime('%Q', at), strftime('', at), strftime('%s', at) > 1767225600 FROM things;
 SELECT date(substr('now', 1, id + 2)) = date('now'), datetime(due || ' '), datetime(substr(at, 1, 16)), date(substr(at, 1, 7)) FROM things;
 SELECT 9007199254740993 + id - id = 9007199254740992.0, CAST('9223372036854775808' || id AS INTEGER), CAST(x * 1e300 AS INTEGER) FROM things;
+SELECT strftime(CASE 'month' WHEN 'day' THEN '%j' WHEN 'month' THEN '%m' END, at), printf(ifnull(NULL, '%d'), n) FROM things;

@@ -16,3 +16,5 @@ SELECT id, count(*) OVER (ORDER BY n RANGE BETWEEN 2 PRECEDING AND 1 + 1 FOLLOWI
 SELECT id, sum(n) OVER (w ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW EXCLUDE CURRENT ROW) FROM things WINDOW w AS (PARTITION BY kind);
 SELECT DISTINCT kind, first_value(word) OVER (PARTITION BY kind ORDER BY x DESC) FROM things;
 SELECT row_number() OVER (), id, count(*) OVER () FROM things WHERE kind > 'a';
+SELECT max(kind), id FROM things WHERE kind < 'c';
+SELECT kind, group_concat(id) FROM things GROUP BY kind ORDER BY kind DESC;

@@ -18,3 +18,6 @@ SELECT * FROM pages;
 SELECT count(*), sum(cost), total(cost), max(name), name, json_group_array(id) FROM nothing_yet;
 SELECT t.id, y.cost + 1 FROM things t LEFT JOIN nothing_yet y USING (id);
 SELECT * FROM things;
+SELECT id FROM things WHERE kind = 'a' ORDER BY kind DESC;
+SELECT id FROM things WHERE kind IN ('a', 'b') ORDER BY kind DESC;
+SELECT id FROM things WHERE kind = 'b' OR at < '2026-03';

@@ -25,3 +25,4 @@ SELECT id FROM things WHERE json_extract(doc, '$.n') = 10 OR json_extract(doc, '
 SELECT json_quote(char(27, 92, 117) || word) FROM things;
 SELECT line ->> 'type' FROM lines LIMIT 1;
 SELECT upper(line ->> 'type') FROM lines ORDER BY id LIMIT 1;
+SELECT CASE WHEN json_valid(line) THEN (SELECT count(*) FROM json_each(line)) END FROM lines;

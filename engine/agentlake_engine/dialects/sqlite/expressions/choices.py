@@ -8,6 +8,10 @@ from agentlake_engine.dialects.sqlite.values import NULL, Form, Value, all_class
 
 def case(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
     """``results`` ends with the default."""
+    if conditions and conditions[0].is_constant and isinstance(conditions[0].constant, int | None):
+        return results[0].plain() if conditions[0].constant else case(conditions[1:], results[1:])
+    if not conditions:
+        return results[0].plain()
 
     def build(options: list[str]) -> str:
         whens = (f"WHEN {holds(condition)} THEN {then}" for condition, then in zip(conditions, options, strict=False))
@@ -18,6 +22,8 @@ def case(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
 
 def coalesce(*values: Value) -> Value:
     possible = [value for value in values if value.classes]
+    if possible and possible[0].is_constant:
+        return possible[0].plain()
     classes = all_classes(possible)
     if len(classes) <= 1:
         return choose(possible, first_of)

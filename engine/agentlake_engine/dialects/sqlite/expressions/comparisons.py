@@ -9,6 +9,7 @@ from agentlake_engine.dialects.sqlite.conversions import (
     with_numeric_affinity,
     with_text_affinity,
 )
+from agentlake_engine.dialects.sqlite.replica.constants import evaluate
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,
     NUMBERS,
@@ -33,6 +34,8 @@ _POSITIVE = ((">", 0), ("<>", 0), (">=", 1))
 
 def compare(operator: str, left: Value, right: Value) -> Value:
     """One of ``= <> < <= > >= IS``."""
+    if left.affinity is right.affinity is None and (folded := evaluate(f"? {operator} ?", [left, right])):
+        return folded
     if operator == "IS" and not (left.classes and right.classes):
         return boolean(is_null(left if left.classes else right))
     if Form.POSITIVE in left.forms and (operator, right.constant) in _POSITIVE:

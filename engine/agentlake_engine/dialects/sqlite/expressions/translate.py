@@ -48,7 +48,8 @@ def _compute(expression: tree.Expression, context: Context) -> Value:
         case tree.Call():
             return translate_call(expression, context)
         case tree.Case(conditions, results):
-            return choices.case([*map(context.value, conditions)], [*map(context.value, results)])
+            branches = [*(_knowing(condition, context) for condition in conditions), context]
+            return choices.case([*map(context.value, conditions)], [*map(translate_expression, results, branches)])
         case tree.In(operand, candidates):
             return _is_in(_row(operand, context), candidates, context)
         case tree.Operation("IS", (left, right)) if (word := names.truth_word(right, context)) is not None:
@@ -60,6 +61,12 @@ def _compute(expression: tree.Expression, context: Context) -> Value:
         case tree.Operation(operator, operands):
             return _operate(operator, [*map(context.value, operands)])
     raise QueryError("row value misused")
+
+
+def _knowing(condition: tree.Expression, context: Context) -> Context:
+    tests = (test for test in tree.operands(condition, "AND") if isinstance(test, tree.Call))
+    valid = tuple(context.value(test.arguments[0]).sql for test in tests if test.name == "json_valid")
+    return replace(context, valid_json=context.valid_json + valid) if valid else context
 
 
 def _operate(operator: str, operands: Sequence[Value]) -> Value:

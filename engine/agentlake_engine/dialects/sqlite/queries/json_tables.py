@@ -14,7 +14,7 @@ def json_table(source: Source, context: Context, host: Relation | None) -> Relat
     arguments = [context.value(argument) for argument in source.arguments or ()]
     doc, path = arguments[0] if arguments else NULL, arguments[1] if len(arguments) > 1 else ROOT
     alias = context.statement.alias()
-    unnested, guarded = "", macro("json_guarded", as_text(doc))
+    unnested, guarded = "", macro("json_guarded", _document(doc, context))
     if source.name.lower() == "json_tree":
         sql = f"json_tree({guarded}, {path_text(path)})"
         columns, place = _tree_columns(alias), f"{alias}.id"
@@ -31,6 +31,13 @@ def json_table(source: Source, context: Context, host: Relation | None) -> Relat
     }
     listed |= {name: Column(name, value.plain(), hidden=True) for name, value in (("json", doc), ("root", path))}
     return Relation(sql, alias, listed, [Key(place)], unnested=unnested)
+
+
+def _document(doc: Value, context: Context) -> str:
+    """DuckDB runs a subquery for every row, also for those that the CASE around it rules out."""
+    if any(doc.sql in level.valid_json for level in context.levels()):
+        return let(lambda held: f"CASE WHEN sqlite_json_valid({held}) THEN {held} END", as_text(doc))
+    return as_text(doc)
 
 
 def _each_columns(row: str, path: Value, *, outer: bool) -> dict[str, Value]:

@@ -40,21 +40,16 @@ def resolve_term(term: Expression, items: Items, context: Context, *, aliases_fi
     """A term of GROUP BY or ORDER BY, with a result column's position or name replaced by its expression."""
     bare = uncollated(term)
     if (position := position_of(bare)) is not None:
-        if isinstance(shown := items[position][0], Resolved) and shown.column.withheld:
-            raise shown.column.withheld()
-        return _with_operand(term, shown)
-    if isinstance(bare, Name) and bare.table is None and (aliases_first or not context.column(bare)):
-        return _with_operand(term, context.aliases.get(folded_name(bare.column), bare))
-    return term
+        bare = items[position][0]
+    elif isinstance(bare, Name) and bare.table is None and (aliases_first or not context.column(bare)):
+        bare = context.aliases.get(folded_name(bare.column), bare)
+    if isinstance(bare, Resolved) and bare.column.withheld:
+        raise bare.column.withheld()
+    return replace(term, operand=bare) if isinstance(term, Collate) else bare
 
 
 def uncollated(term: Expression) -> Expression:
     return uncollated(term.operand) if isinstance(term, Collate) else term
-
-
-def _with_operand(term: Expression, operand: Expression) -> Expression:
-    """Another expression under the term's COLLATE, if it has one."""
-    return replace(term, operand=operand) if isinstance(term, Collate) else operand
 
 
 def position_of(term: Expression) -> int | None:

@@ -88,11 +88,11 @@ def _grouped(core: tree.Core, items: Items, order: Sequence[Ordering], rows: Con
     plan = rows.statement.checked.plan
     terms = [resolve_term(term, items, rows, aliases_first=False) for term in core.group]
     values = [rows.value(term) for term in terms]
-    same_terms = [term.operand for term in order] == terms
-    scan = scan_order(rows.relations, _column_keys(order, rows) if same_terms else [], plan)
     clauses = [*(each for each, _ in items), *order, *filter(None, [core.having])]
     calls = [inner for clause in clauses for inner in clause.walk() if isinstance(inner, tree.Call)]
-    extremes = [call for call in dict.fromkeys(calls) if is_aggregate(call) and call.name in ("min", "max")]
+    aggregates = [call for call in dict.fromkeys(calls) if is_aggregate(call)]
+    extremes = [call for call in aggregates if call.name in ("min", "max")]
+    scan = scan_order(rows.relations, _column_keys(_indexable_order(terms, order, aggregates), rows), plan)
     grouping = Grouping(rows, values, scan, extremes[-1] if extremes else None)
     grouping.name_terms(terms, values)
     groups = replace(rows, stage=grouping)
@@ -120,6 +120,15 @@ def _distinct(query: Query, rows: Context) -> Query:
     columns = [replace(column, value=grouping.bare(column.value)) for column in query.columns]
     order = grouping.order(query.order)
     return Query(columns, grouping.body(query.body), order, at_most_one_row=query.at_most_one_row)
+
+
+def _indexable_order(
+    terms: list[Expression], order: Sequence[Ordering], aggregates: Sequence[tree.Call]
+) -> Sequence[Ordering]:
+    """The order that SQLite tries to read the rows of an aggregate in: that of its groups, or best first for max()."""
+    if not terms and [call.name for call in aggregates] == ["max"]:
+        return [Ordering(aggregates[0].arguments[0], descending=True)]
+    return order if [term.operand for term in order] == terms else []
 
 
 def _column_keys(order: Sequence[Ordering], context: Context) -> list[Key]:
