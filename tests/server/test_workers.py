@@ -91,13 +91,25 @@ def test_a_cancelled_tool_call_frees_its_slot(request, server, transport, mode):
 
 def test_killed_workers_are_replaced(server):
     workers = warm_workers(server)
+    idle = sum(worker.cpu_times().user for worker in workers)
     with server.sending("/api/sql", {"sql": ENDLESS, "timeout_seconds": 600}) as connection:
-        eventually(lambda: server.health()["running"])
+        eventually(lambda: sum(worker.cpu_times().user for worker in workers) > idle + 0.1)
         for worker in workers:
             worker.kill()
         response = connection.getresponse()
         assert (response.status, json.load(response)["error"]["code"]) == (503, "worker_lost")
     assert not set(warm_workers(server)) & set(workers)
+
+
+def test_a_query_that_was_sent_to_a_dying_worker_goes_to_another(server):
+    workers = warm_workers(server)
+    for worker in workers:
+        worker.suspend()
+    with server.sending("/api/sql", {"sql": "SELECT 1", "timeout_seconds": 60}) as connection:
+        eventually(lambda: server.health()["running"])
+        for worker in workers:
+            worker.kill()
+        assert connection.getresponse().status == 200
 
 
 def test_outlasts_the_loss_of_every_other_process(server):

@@ -15,6 +15,10 @@ class WorkerLostError(Error):
     code = "worker_lost"
 
 
+class UndeliveredError(WorkerLostError):
+    """The worker had ended before it read the query, which another can therefore run."""
+
+
 class InternalError(Error):
     """A fault of agentlake's own. The server's log has the traceback."""
 

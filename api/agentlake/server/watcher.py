@@ -11,7 +11,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import chain, repeat
 
+import psutil
+
 from agentlake import cli
+from agentlake.server.workers.worker import lower_priority
 
 log = logging.getLogger(__name__)
 
@@ -54,5 +57,6 @@ def _end_with_server() -> None:
 
 
 if __name__ == "__main__":
+    lower_priority(psutil.Process())
     threading.Thread(target=_end_with_server, daemon=True).start()
     sys.exit(cli.main(["sync", "--watch", "--store", sys.argv[1]]))

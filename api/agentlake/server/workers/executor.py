@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from agentlake.server import settings as known
-from agentlake.server.errors import InternalError, WorkerLostError
+from agentlake.server.errors import InternalError, UndeliveredError, WorkerLostError
 from agentlake.server.monitoring import Monitor
 from agentlake.server.settings import Settings
 from agentlake.server.workers.pool import Pool
@@ -30,8 +30,8 @@ T = TypeVar("T")
 _CHECK_EVERY_SECONDS = 0.02
 #: The engine stops most queries at their deadline by itself. One that it cannot stop is killed this much later.
 _KILL_AFTER_SECONDS = 0.12
-#: What a query gets even if its time went by while it waited for a worker to start.
-_LEAST_SECONDS = 0.1
+#: Of its time, what a query still gets if the rest went by while it waited for a worker to start.
+_LEAST_SHARE = 0.3
 #: A worker that keeps more of its memory than this between queries is replaced, so that the next one has its share.
 _KEPT_SHARE = 0.65
 _SPARE_DISK_BYTES = 64 * MIB
@@ -92,10 +92,14 @@ class Executor:
     async def _run(self, task: Callable[["Lake"], Any], seconds: float | None, output: Path | None) -> Reply:
         arrived = time.monotonic()
         self.keep_warm()
-        worker = await self.pool.take()
-        if seconds is not None:
-            seconds = max(seconds - (time.monotonic() - arrived), min(seconds, _LEAST_SECONDS))
-        job = Job(task, seconds, self._allowance())
+        while True:
+            worker = await self.pool.take()
+            left = seconds and max(seconds - (time.monotonic() - arrived), seconds * _LEAST_SHARE)
+            reply = await self._run_in(worker, Job(task, left, self._allowance()), output)
+            if not isinstance(reply.error, UndeliveredError):
+                return reply
+
+    async def _run_in(self, worker: Worker, job: Job, output: Path | None) -> Reply:
         kill_for: str | None = "cancelled"
         try:
             reply = await _supervised(worker, job, output)

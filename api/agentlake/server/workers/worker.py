@@ -16,11 +16,12 @@ from pathlib import Path
 
 import psutil
 
-from agentlake.server.errors import WorkerLostError
+from agentlake.server.errors import UndeliveredError, WorkerLostError
 from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed, work
 
 #: A socket's whole path has about 100 bytes.
 _LONGEST_SOCKET_FOLDER = 64
+_NICENESS = 7
 
 
 @cache
@@ -39,9 +40,20 @@ def _process_type() -> Callable[..., BaseProcess]:
     return multiprocessing.get_context("forkserver").Process
 
 
+def lower_priority(process: psutil.Process) -> None:
+    """Where cores are short, the server must still get to answer /health, and to end queries on time."""
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            # On Linux each thread has a priority of its own.
+            for task in [thread.id for thread in process.threads()] if sys.platform == "linux" else [process.pid]:
+                os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + _NICENESS)
+
+
 class Worker:
-    def __init__(self, usage: psutil.Process, replies: asyncio.StreamReader, jobs: asyncio.StreamWriter) -> None:
-        self._usage = usage
+    def __init__(self, process: psutil.Process, replies: asyncio.StreamReader, jobs: asyncio.StreamWriter) -> None:
+        self.process = process
         self._replies = replies
         self._jobs = jobs
         self._reply: asyncio.Future[Reply] | None = None
@@ -63,7 +75,7 @@ class Worker:
     def ask(self, job: Job) -> "asyncio.Future[Reply]":
         self._reply = asyncio.get_running_loop().create_future()
         if self._reading.done():
-            self._fail()
+            self._fail(UndeliveredError)
         else:
             self._jobs.write(framed(job))
         return self._reply
@@ -71,14 +83,14 @@ class Worker:
     def memory_bytes(self) -> int:
         """Resident memory. Where the system tells them apart, without the mapped files that it can drop at will."""
         try:
-            usage = self._usage.memory_info()
+            usage = self.process.memory_info()
         except psutil.Error:
             return 0
         return usage.rss - int(getattr(usage, "shared", 0))
 
     def kill(self) -> None:
         with suppress(psutil.Error):
-            self._usage.kill()
+            self.process.kill()
 
     async def ended(self) -> None:
         await asyncio.shield(self._reading)
@@ -86,19 +98,23 @@ class Worker:
     async def _read_replies(self) -> None:
         """The socket closes however the worker ends."""
         try:
-            with suppress(asyncio.IncompleteReadError, OSError):
-                while True:
-                    (length,) = LENGTH.unpack(await self._replies.readexactly(LENGTH.size))
-                    self._deliver(await self._replies.readexactly(length))
+            while True:
+                (length,) = LENGTH.unpack(await self._replies.readexactly(LENGTH.size))
+                self._deliver(await self._replies.readexactly(length))
+        except asyncio.IncompleteReadError:
+            pass
+        except OSError:
+            # A socket is reset, and not just closed, if what was sent to it has not been read.
+            self._fail(UndeliveredError if sys.platform == "linux" else WorkerLostError)
         finally:
             self._jobs.close()
-            self._fail()
+            self._fail(WorkerLostError)
 
     def _deliver(self, message: bytes) -> None:
         if self._reply and not self._reply.done():
             self._reply.set_result(pickle.loads(message))
 
-    def _fail(self) -> None:
+    def _fail(self, kind: type[WorkerLostError]) -> None:
         if self._reply and not self._reply.done():
             hint = "Try again. If this query always ends its worker, the host may have too little memory for it."
-            self._reply.set_exception(WorkerLostError("the worker process ended while it ran the query", hint))
+            self._reply.set_exception(kind("the worker process ended while it ran the query", hint))
