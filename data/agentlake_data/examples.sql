@@ -38,7 +38,7 @@ ORDER BY responses DESC;
 -- Which sessions mention all of some words?
 SELECT session_id, project, count(*) AS messages, max(timestamp) AS latest
 FROM messages
-WHERE contains_tokens(search_text, 'test failing')
+WHERE contains_tokens(search_text, 'test fails')
 GROUP BY ALL
 ORDER BY messages DESC
 LIMIT 20;

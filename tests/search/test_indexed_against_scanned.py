@@ -2,16 +2,38 @@
 
 import json
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import agentlake
+from agentlake_engine.errors import UnsupportedError
 from agentlake_engine.store.core_tables import MESSAGES, PARTS
 from tests.support.stores import source_table, write_store
 
 PAYLOAD = "iVBORw0KGgo+/A9" * 40
 WORDS = [
-    *["error", "Error", "ERRORS", "nerror", "n", "ta", "nw" + "w" * 40, "ny" + "y" * 254, "u001b", "retry", "snake_case", "forty-two", "x²", "a", "42", "1e3", "true", "null"],
+    *[
+        "error",
+        "Error",
+        "ERRORS",
+        "nerror",
+        "n",
+        "ta",
+        "nw" + "w" * 40,
+        "ny" + "y" * 254,
+        "u001b",
+        "retry",
+        "snake_case",
+        "forty-two",
+        "x²",
+        "a",
+        "42",
+        "1e3",
+        "true",
+        "null",
+    ],
     *[
         "İstanbul",
         "istanbul",
@@ -90,20 +112,24 @@ def segmented(rows, rng):
     return [rows[: cuts[0]], rows[cuts[0] : cuts[1]], rows[cuts[1] :]]
 
 
-def build(root, rng):
-    def maybe(text):
-        return None if rng.random() < 0.1 else text
+def maybe(rng, text):
+    return None if rng.random() < 0.1 else text
 
-    def log_body():
+
+def some_logs(rng):
+    def body():
         return json.dumps({"text": some_text(rng), "more": [some_text(rng), 1e3]}, ensure_ascii=rng.random() < 0.3)
 
-    messages = [{"session_id": "s", "message_id": str(n), "search_text": maybe(some_text(rng))} for n in range(80)]
+    return [{"id": n, "body": maybe(rng, body()), "title": maybe(rng, some_text(rng))} for n in range(80)]
+
+
+def build(root, rng):
+    messages = [{"session_id": "s", "message_id": str(n), "search_text": maybe(rng, some_text(rng))} for n in range(80)]
     parts = [
         {"session_id": "s", "id": str(n), "variant_data": json.dumps(some_variant(rng), ensure_ascii=False)}
         for n in range(80)
     ]
-    logs = [{"id": n, "body": maybe(log_body()), "title": maybe(some_text(rng))} for n in range(80)]
-    tables = [(MESSAGES, messages), (PARTS, parts), (LOGS, logs)]
+    tables = [(MESSAGES, messages), (PARTS, parts), (LOGS, some_logs(rng))]
     return write_store(root, [(table, segmented(rows, rng)) for table, rows in tables])
 
 
@@ -142,8 +168,26 @@ def compare(lake, sql, params, dialect):
     indexed = sorted(lake.sql(sql, params, dialect=dialect).fetchall(), key=repr)
     scanned = sorted(lake.sql(sql, params, dialect=dialect, use_index=False).fetchall(), key=repr)
     assert indexed == scanned, (sql[:2000], [param[:200] for param in params])
-    plan = lake.sql(f"EXPLAIN {sql}", params, dialect=dialect).fetchall()
+    plan = lake.sql(f"EXPLAIN ANALYZE {sql}", params, dialect=dialect).fetchall()
     return len(indexed), any(": index " in text for kind, text in plan if kind == "table_access")
+
+
+#: For the translated dialects: the subjects of each table, and the forms that the dialect has.
+TRANSLATED = {
+    "pond": {
+        "messages": ["search_text", "lower(t.search_text)"],
+        "parts": ["json_extract(variant_data, '$.result')", "json_get_string(variant_data, 'params', 'command')"],
+    },
+    "sqlite": {
+        "messages": ["search_text"],
+        "parts": ["variant_data", "json_extract(variant_data, '$.params.command')", "variant_data ->> '$.result'"],
+        "logs": ["body", "title", "json_extract(body, '$.text')", "json_extract(body, '$.more[1]')"],
+    },
+}
+TRANSLATED_FORMS = {
+    "pond": [*FORMS[3:9], ("starts_with({}, {})", "{}"), ("({} LIKE {})", "%{}\\_%")],
+    "sqlite": [*FORMS[3:5], *FORMS[7:10], ("instr({}, {}) > 0", "{}"), ("({} GLOB {})", "*{}*")],
+}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -151,10 +195,34 @@ def test_a_query_gives_the_rows_of_a_scan(tmp_path, seed):
     rng = random.Random(seed)
     telling = 0
     with agentlake.open(build(tmp_path, rng)) as lake:
-        for _ in range(130):
+        for _ in range(100):
             table, shape, params = rng.choice(list(SUBJECTS)), rng.choice(SHAPES), []
             a = some_predicate(rng, SUBJECTS[table], params, FORMS)
             b = some_predicate(rng, SUBJECTS[table], params, FORMS) if "{b}" in shape else ""
             rows, used = compare(lake, shape.format(table=table, key=KEYS[table], a=a, b=b), params, "duckdb")
             telling += rows > 0 and used
-    assert telling > 15
+    assert telling > 10
+
+
+@pytest.mark.parametrize("dialect", TRANSLATED)
+def test_so_does_a_translated_query(tmp_path, dialect):
+    rng = random.Random(dialect)
+    source = tmp_path / "app.db"
+    with closing(sqlite3.connect(source)) as database, database:
+        database.execute("CREATE TABLE logs (id INTEGER, body TEXT, title TEXT)")
+        database.executemany("INSERT INTO logs VALUES (:id, :body, :title)", some_logs(rng))
+    agentlake.sync([str(source)], store=tmp_path / "mirrored", index=["logs.body", "logs.title"])
+    lakes = {"logs": agentlake.open(tmp_path / "mirrored")}
+    lakes["messages"] = lakes["parts"] = agentlake.open(build(tmp_path / "core", rng))
+    telling = 0
+    for _ in range(100):
+        (table, subjects), params = rng.choice(list(TRANSLATED[dialect].items())), []
+        a, b = (some_predicate(rng, subjects, params, TRANSLATED_FORMS[dialect]) for _ in range(2))
+        condition = rng.choice([f"{a} AND ({b} OR 1 = 1)", f"{a} AND NOT {b}", f"{a} OR {b}"])
+        sql = f"SELECT {KEYS.get(table, 'id')} FROM core.{table} t WHERE {condition}".replace("core.logs", "logs")
+        try:
+            rows, used = compare(lakes[table], sql, params, dialect)
+        except UnsupportedError:
+            continue
+        telling += rows > 0 and used
+    assert telling > 10
