@@ -13,7 +13,7 @@ import psutil
 
 from agentlake.server.errors import WorkerLostError
 from agentlake.server.workers.protocol import Allowance, Job
-from agentlake.server.workers.worker import Worker, lower_priority
+from agentlake.server.workers.worker import Worker
 from agentlake_engine.dialects import DIALECTS
 from agentlake_engine.errors import Error
 
@@ -135,8 +135,6 @@ class Pool:
             await asyncio.wait_for(worker.ask(Job(warm_up, None, self._allowance())), _START_SECONDS)
             self._life_of[worker] = cast("asyncio.Task[None]", asyncio.current_task())
             self._failures = 0
-            # Only now, so that a worker starts ahead of the queries that are running.
-            lower_priority(worker.process)
             self._offer(worker)
             await worker.ended()
             self._retire(worker, "died")

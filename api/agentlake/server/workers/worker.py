@@ -42,18 +42,14 @@ def _process_type() -> Callable[..., BaseProcess]:
 
 def lower_priority(process: psutil.Process) -> None:
     """Where cores are short, the server must still get to answer /health, and to end queries on time."""
-    with suppress(OSError, psutil.Error):
-        if sys.platform == "win32":
-            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            # On Linux each thread has a priority of its own.
-            for task in [thread.id for thread in process.threads()] if sys.platform == "linux" else [process.pid]:
-                os.setpriority(os.PRIO_PROCESS, task, os.nice(0) + _NICENESS)
+    with suppress(psutil.Error):
+        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", None) or min(process.nice() + _NICENESS, 19))
 
 
 class Worker:
     def __init__(self, process: psutil.Process, replies: asyncio.StreamReader, jobs: asyncio.StreamWriter) -> None:
-        self.process = process
+        lower_priority(process)
+        self._process = process
         self._replies = replies
         self._jobs = jobs
         self._reply: asyncio.Future[Reply] | None = None
@@ -83,14 +79,14 @@ class Worker:
     def memory_bytes(self) -> int:
         """Resident memory. Where the system tells them apart, without the mapped files that it can drop at will."""
         try:
-            usage = self.process.memory_info()
+            usage = self._process.memory_info()
         except psutil.Error:
             return 0
         return usage.rss - int(getattr(usage, "shared", 0))
 
     def kill(self) -> None:
         with suppress(psutil.Error):
-            self.process.kill()
+            self._process.kill()
 
     async def ended(self) -> None:
         await asyncio.shield(self._reading)
