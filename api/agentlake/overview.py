@@ -1,14 +1,18 @@
-"""Describes a snapshot from its manifest alone: its tables with their traps and examples, and its state."""
+"""Describes a snapshot without reading its data: its tables with their traps and examples, and its state."""
 
 import re
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from agentlake_engine.sql.text import identifier
-from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, Column, Manifest, Notice, Source, Table, Withheld
+
+if TYPE_CHECKING:
+    from agentlake.lake import Lake
 
 _CORE_NOTES = {
     "sessions": (
@@ -113,15 +117,15 @@ def describe_tables(manifest: Manifest) -> list[TableInfo]:
     return [_describe(table, manifest.source(table.schema), worked) for table in manifest.tables if not table.internal]
 
 
-def status(manifest: Manifest, store: Store | None = None) -> Status:
-    """With the store, a source's time is that of its last sync, even of one that found nothing new."""
+def status(lake: "Lake") -> Status:
+    manifest = lake.manifest
     return Status(
         snapshot=manifest.id,
         format=manifest.format,
         created_at=_time(manifest.created_at),
         age_seconds=max(round(time.time() - manifest.created_at / 1e6), 0),
         bytes=sum(file.bytes for file in manifest.files()),
-        sources=[_source_status(source, store) for source in manifest.sources],
+        sources=[_source_status(source, lake.checked_at(source)) for source in manifest.sources],
         tables=[_table_status(table) for table in manifest.tables if not table.internal],
         forgotten=len(manifest.forgotten),
     )
@@ -163,12 +167,20 @@ def _column_note(column: Column) -> str:
 
 
 def _written(name: str) -> str:
-    """A name with an underscore is no keyword, and needs no quotes."""
-    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*_\w+", name, re.ASCII) else identifier(name)
+    plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in _keywords()
+    return name if plain else identifier(name)
 
 
-def _source_status(source: Source, store: Store | None) -> SourceStatus:
-    synced_at = _time(store.checked_at(source) if store else source.synced_at)
+@cache
+def _keywords() -> frozenset[str]:
+    import duckdb
+
+    with duckdb.connect() as database:
+        rows = database.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
+        return frozenset(name for (name,) in rows.fetchall())
+
+
+def _source_status(source: Source, synced_at: datetime) -> SourceStatus:
     return SourceStatus(
         source.name,
         source.path,

@@ -17,13 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    store = open_store(args.store)
-    with store.snapshot() as snapshot:
-        found = status(snapshot.manifest, store)
+    from agentlake.lake import Lake
+
+    with Lake(args.store) as lake:
+        found = status(lake.pinned())
     if args.format == "json":
         print_json(found)
     else:
-        print(f"Store {one_line(store.url)}", *_lines(found), sep="\n")
+        print(f"Store {one_line(open_store(args.store).url)}", *_lines(found), sep="\n")
     return 0
 
 

@@ -13,9 +13,11 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from agentlake import overview
 from agentlake.server.http.responses import respond, service_of
 from agentlake.server.requests import Arguments
 from agentlake.server.settings import HTTP_BUDGET_MS, HTTP_MAX_ROWS
+from agentlake.server.workers.bodies import write_as_json
 from agentlake.workbench import tasks
 from agentlake_engine.errors import NotFoundError
 
@@ -75,7 +77,7 @@ _TASKS: dict[str, tuple[type[Arguments], Callable[..., object]]] = {
     "report": (Report, tasks.report),
     "search": (Search, tasks.search),
     "statement": (Question, tasks.statement),
-    "status": (Arguments, tasks.status),
+    "status": (Arguments, overview.status),
     "transcript": (Transcript, tasks.transcript),
 }
 
@@ -112,6 +114,6 @@ async def run_task(request: Request, name: str) -> Response:
     asked = model.from_json(await request.body()).model_dump(exclude_none=True)
     if model is Query:
         asked["limit"] = service.settings[HTTP_MAX_ROWS]
-    write = partial(tasks.write_json, task=partial(task, **asked))
+    write = partial(write_as_json, task=partial(task, **asked))
     seconds = service.settings.budget_seconds(HTTP_BUDGET_MS)
     return await respond(service, write, entry=f"/api/workbench/{name}", seconds=seconds, sql=asked.get("sql", ""))

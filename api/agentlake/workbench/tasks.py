@@ -1,11 +1,8 @@
 """What the page asks of the store. Each runs in one of the server's workers, and gives something that JSON can hold."""
 
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from agentlake import overview
 from agentlake.reports import Question, report_sql
@@ -13,7 +10,6 @@ from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
-    from agentlake.server.workers.bodies import Body
     from agentlake_engine.results.result import Page
 
 #: A page of long rows ends early. No value is clipped, and the total stays true.
@@ -22,10 +18,6 @@ PAGE_CHARACTERS = 8 * MIB
 _CHOICES = """
     SELECT list(DISTINCT project ORDER BY project), list(DISTINCT agent ORDER BY agent), min(created_at)
     FROM (SELECT project, split_part(source_agent, '/', 1) AS agent, created_at FROM core.sessions)"""
-
-
-def write_json(lake: "Lake", body: "Body", task: Callable[["Lake"], object]) -> None:
-    body.write(msgspec.json.encode(task(lake)))
 
 
 def query(lake: "Lake", sql: str, limit: int, **how: Any) -> "Page":
@@ -55,11 +47,6 @@ def catalog(lake: "Lake") -> dict[str, object]:
         "agents": agents or [],
         "earliest": earliest,
     }
-
-
-def status(lake: "Lake") -> dict[str, object]:
-    checked = {source.name: lake.checked_at(source) for source in lake.manifest.sources}
-    return {**asdict(overview.status(lake.manifest)), "checked_at": checked}
 
 
 def search(lake: "Lake", **asked: Any) -> object:

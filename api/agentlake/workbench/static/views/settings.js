@@ -96,14 +96,14 @@ async function sources() {
         items.map((item) => h("li", item)),
       ),
     );
-  const source = ({ name, path, kinds, error, notices, withheld }) =>
+  const source = ({ name, path, kinds, synced_at, error, notices, withheld }) =>
     h(
       "section.card.source",
       h(
         "header",
         h("h2", name),
         kinds.map((kind) => h("span.badge.muted", kind)),
-        h("small", error ? "its last sync failed" : `checked ${ago(state.checked_at[name])}`),
+        h("small", error ? "its last sync failed" : `checked ${ago(synced_at)}`),
       ),
       h(
         "div.body",
