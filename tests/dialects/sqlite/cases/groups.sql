@@ -18,3 +18,5 @@ SELECT DISTINCT kind, first_value(word) OVER (PARTITION BY kind ORDER BY x DESC)
 SELECT row_number() OVER (), id, count(*) OVER () FROM things WHERE kind > 'a';
 SELECT max(kind), id FROM things WHERE kind < 'c';
 SELECT kind, group_concat(id) FROM things GROUP BY kind ORDER BY kind DESC;
+SELECT id, rank() OVER (PARTITION BY kind ORDER BY kind DESC) FROM things;
+SELECT id, lag(id) OVER (PARTITION BY kind ORDER BY n) FROM things;

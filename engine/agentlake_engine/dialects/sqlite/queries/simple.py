@@ -54,7 +54,7 @@ def simple_query(core: tree.Core, outer: Context, order: Sequence[Ordering] = ()
 
 def _ungrouped(items: Items, order: Sequence[Ordering], rows: Context, body: str) -> Query:
     sorts = window_sorts([*(each for each, _ in items), *order], rows)
-    wanted = _column_keys(sorts[-1].order if sorts else order, rows)
+    wanted = _column_keys([*map(Ordering, sorts[-1].partition), *sorts[-1].order] if sorts else order, rows)
     scan = scan_order(rows.relations, wanted, rows.statement.checked.plan)
     columns, keys, arrival = _project(items, order, rows, scan)
     in_order = not keys and arrival == scan and len(rows.relations) == 1 and rows.relations[0].in_order
