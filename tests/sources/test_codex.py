@@ -216,3 +216,10 @@ def test_a_rollout_is_one_session_whether_plain_or_compressed(tmp_path):
     forms = [(PARENT, ".jsonl.zst"), (CHILD, ".jsonl"), (CHILD, ".jsonl.zst")]
     reading = read(*(t.write_codex(tmp_path, each, [], suffix=suffix) for each, suffix in forms))
     assert [session.id for session in reading.sessions] == [PARENT, CHILD, CHILD]
+
+
+def test_a_silent_failure_is_not_named_by_its_envelope(tmp_path):
+    output = json.dumps({"output": "", "metadata": {"exit_code": 1, "duration_seconds": 0.5}})
+    records = [t.codex_call("c", "shell", command=["false"]), t.codex_output("c", output)]
+    [use] = read(t.write_codex(tmp_path, PARENT, records)).uses
+    assert (use.outcome, use.error_signature) == ("error", "failed with no error message")

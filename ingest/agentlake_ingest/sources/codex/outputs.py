@@ -39,6 +39,7 @@ def read_output(result: Any, limits: Limits) -> Output:
     text = output_text(result)
     if "exit_code" in (metadata := as_object(as_object(result).get("metadata"))):
         code, seconds = as_int(metadata["exit_code"]), metadata.get("duration_seconds")
+        text = "" if result.get("output") == "" else text
         return Output(text, bool(code), code, as_int(seconds * 1000) if isinstance(seconds, int | float) else None)
     echoed = _AFTER_COMMAND.search(text) if text.startswith("Command: ") else None
     header = _HEADER.match(text, echoed.end() if echoed else 0)
