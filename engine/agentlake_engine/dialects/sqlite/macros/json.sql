@@ -91,8 +91,10 @@ CREATE MACRO sqlite_json_text(doc, path) AS invoke(
 -- DuckDB also accepts a trailing comma, NaN and Infinity.
 CREATE MACRO sqlite_json_valid(doc) AS CASE
   WHEN NOT json_valid(sqlite_json_mended(doc)) THEN false
-  WHEN regexp_matches(doc, ',\s*[\]}]') OR contains(doc, 'NaN') OR contains(doc, 'Inf')
-    OR contains(doc, 'nan') OR contains(doc, 'inf')
+  WHEN regexp_matches(doc, ',\s*[\]}]') OR CASE
+    WHEN contains(doc, 'NaN') OR contains(doc, 'Inf') OR contains(doc, 'nan') OR contains(doc, 'inf')
+      THEN regexp_matches(doc, '(?i)(?:^|[\[,:])\s*-?(?:nan|inf)')
+  END
     THEN NOT regexp_matches(regexp_replace(doc, '"(?:[^"\\]|\\.)*"', '0', 'g'), '(?i),\s*[\]}]|nan|inf')
   WHEN doc IS NOT NULL THEN true
 END;
