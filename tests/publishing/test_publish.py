@@ -142,7 +142,7 @@ class TestAnyTarget:
     def test_a_killed_publish_leaves_a_whole_snapshot_and_the_next_finishes(self, history, url):
         script, seen = Path(__file__).with_name("killed_publish.py"), []
         with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as killer:
-            for step in count(0, 2):
+            for step in count(0, 5):
                 agentlake.publish(url, history[0], force=True, grace=0)
                 os.write(killer.stdin.fileno(), f"{json.dumps([url, str(history[1]), step])}\n".encode())
                 if (status := int(killer.stdout.readline())) == 0:

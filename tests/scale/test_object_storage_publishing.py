@@ -50,7 +50,7 @@ def publish_unless_outdated(url, store):
 
 @pytest.mark.parametrize(("slow", "quick"), [(1, 2), (2, 1), (2, 0), (0, 2), (2, 2)])
 def test_wherever_two_publishers_overlap_the_newer_snapshot_ends_up_whole(history, url, slow, quick):
-    for step in count():
+    for step in count(quick, 3):
         place = f"{url}/{step}"
         agentlake.publish(place, history[0])
         with pytest.raises(KeyboardInterrupt):

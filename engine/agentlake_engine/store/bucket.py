@@ -125,6 +125,8 @@ class Bucket:
                     "Check the credentials. Reading needs s3:GetObject and s3:ListBucket, and publishing also"
                     " s3:PutObject and s3:DeleteObject.",
                 )
+            case exceptions.ClientError() if _status(error) >= 500:
+                return f"{self.endpoint} answered {_code(error)}", "The fault is the server's. Try again."
             case exceptions.ClientError():
                 return f"{self.endpoint} answered {_code(error)}", "Check AWS_ENDPOINT_URL and AWS_DEFAULT_REGION."
             case exceptions.NoCredentialsError() | exceptions.PartialCredentialsError():
