@@ -79,7 +79,7 @@ def test_of_two_stores_that_publish_first_at_once_one_is_refused(history, url, t
     with pytest.raises(StoreError, match="another store"):
         agentlake.publish(url, history[0], progress=overtake)
     assert sessions(url) == ["s1", "s2", "s3"]
-    agentlake.publish(url, tmp_path / "other")
+    agentlake.publish(url, tmp_path / "other", grace=0)
     assert keys_of(url) == keys_for(tmp_path / "other")
 
 
