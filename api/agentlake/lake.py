@@ -36,18 +36,27 @@ class Lake:
         source: str | None = None,
         timeout: float | None = None,
         use_index: bool = True,
+        engine: str = "duckdb",
+        remote: str | None = None,
     ) -> Result:
         """Checks one read-only statement, and returns its result.
 
         ``source`` is where bare table names are looked up first. ``timeout`` is in seconds. Without the index, a
-        predicate gives the same rows by a scan.
+        predicate gives the same rows by a scan. The engine ``spark`` runs it on the Spark Connect server at ``remote``.
         """
+        params = () if params is None else params
+        source = source or os.environ.get("AGENTLAKE_SOURCE")
+        if engine != "duckdb" or remote:
+            from agentlake_engine.spark import engine as spark
+
+            server = spark.chosen_server(engine, remote, dialect)
+            return spark.query(self._open_engine(), self._snapshot(), server, query, params, source, timeout)
         return self._open_engine().query(
             self._snapshot(),
             query,
-            () if params is None else params,
+            params,
             dialect=dialect,
-            source=source or os.environ.get("AGENTLAKE_SOURCE"),
+            source=source,
             timeout_seconds=timeout,
             use_index=use_index,
         )

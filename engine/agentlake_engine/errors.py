@@ -73,6 +73,12 @@ class ExportError(Error):
     code = "export_failed"
 
 
+class ClusterError(Error):
+    """A Spark Connect server cannot be reached, or failed."""
+
+    code = "cluster_failed"
+
+
 class QueryError(Error):
     """The statement is not valid, or failed while it ran."""
 

@@ -4,6 +4,7 @@ import pytest
 
 from bench.seaweed import running_s3
 from tests.support.publishing import write_history
+from tests.support.sail import running_sail
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +31,10 @@ def url(s3):
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTLAKE_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def sail(s3, tmp_path_factory):
+    """A cluster that has the S3 server's credentials."""
+    with running_sail(tmp_path_factory.mktemp("sail")) as server:
+        yield server

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -36,7 +35,7 @@ def write_result(result: "Result", args: argparse.Namespace) -> None:
     if args.output not in (None, "-"):
         if args.format == "text":
             raise UsageError("text is for reading, and is capped", hint="Write a file as csv, ndjson, json or parquet.")
-        rows = result.export(Path(args.output), args.format, limit=args.limit, raw=args.raw)
+        rows = result.export(args.output, args.format, limit=args.limit, raw=args.raw)
         print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {one_line(args.output)}", file=sys.stderr)
     elif args.format in (None, "text"):
         print(render_result(result, TEXT_ROWS if args.limit is None else args.limit))

@@ -25,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--source", metavar="NAME", help="look up bare table names here first (or AGENTLAKE_SOURCE)")
     parser.add_argument("--param", action="append", default=[], metavar="VALUE", help="the value of the next ?")
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="default: none")
+    parser.add_argument("--engine", choices=("duckdb", "spark"), default="duckdb", help="spark: run it on a cluster")
+    parser.add_argument("--remote", metavar="sc://HOST:PORT", help="the Spark Connect server (or SPARK_REMOTE)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Lake(args.store, on_overrun=_abandon) as lake:
-        write_result(lake.sql(query, params, dialect=args.dialect, source=args.source, timeout=args.timeout), args)
+        options = {name: getattr(args, name) for name in ("dialect", "source", "timeout", "engine", "remote")}
+        write_result(lake.sql(query, params, **options), args)
     return 0
 
 

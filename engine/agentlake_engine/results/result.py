@@ -71,8 +71,8 @@ class Result:
         return self.head(None).rows
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        statement = self._statement
         with self._execution.cursor(self._database) as cursor:
+            statement = self._job(cursor, None).statement
             yield from formats.fetched(statement.run(cursor, statement.select(statement.values())))
 
     def head(self, limit: int | None, *, as_text: bool = False) -> Page:
@@ -87,7 +87,7 @@ class Result:
     def batches(self, rows: int = columnar.BATCH_ROWS) -> Iterator["pa.RecordBatch"]:
         """Streams Arrow record batches."""
         with self._execution.cursor(self._database) as cursor:
-            yield from columnar.record_batches(self._statement, cursor, rows)
+            yield from columnar.record_batches(self._job(cursor, None).statement, cursor, rows)
 
     def arrow(self) -> "pa.Table":
         import pyarrow as pa
@@ -150,10 +150,13 @@ class Result:
                 raise ExportError(f"cannot write the result: {str(error).rpartition(': ')[2]}") from error
 
     def _job(self, cursor: duckdb.DuckDBPyConnection, limit: int | None, **options: bool) -> formats.Job:
-        if limit is not None and not 0 <= limit < 2**63:
-            raise UsageError(f"the row limit must be zero or more, not {limit}")
+        self._check_limit(limit)
         started = time.perf_counter() - self._execution.spent_seconds
         return formats.Job(self._statement, cursor, self.snapshot, started, limit, **options)
+
+    def _check_limit(self, limit: int | None) -> None:
+        if limit is not None and not 0 <= limit < 2**63:
+            raise UsageError(f"the row limit must be zero or more, not {limit}")
 
     def __repr__(self) -> str:
         return f"<Result of {', '.join(self.columns)} on snapshot {self.snapshot}>"
