@@ -101,13 +101,14 @@ class Planner:
         return self.plan(translation, use_index=False).columns(self._cursor, translation.names)
 
     def plan(self, translation: Translation, *, use_index: bool = True) -> Plan:
+        """Without the index the plan is a plain one, to compare against or to hand to another engine."""
         root = self.parse(translation.sql)
         guard(root)
         nodes = tree.walk(root)
         check_cte_names(nodes)
         params = self._checked_params(nodes, translation.params)
         found = references(root)
-        quicker = list(calendar_rewrites(found, self._catalog, params))
+        quicker = list(calendar_rewrites(found, self._catalog, params)) if use_index else []
         token_tests = [node for node in nodes if node.get("function_name", "").lower() in SEARCH_FUNCTIONS]
         keep_column_names(nodes, [*(r.node for r in found), *token_tests, *(old for old, _ in quicker)], self.unparse)
         drop_schemas_from_columns(nodes, found)
