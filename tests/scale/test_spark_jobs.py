@@ -18,7 +18,7 @@ from tests.support.edges import write_edges
 pytestmark = pytest.mark.scale
 
 ROWS = "SELECT id, id, s, n::HUGEINT AS wide, t::TIMESTAMPTZ AS z, t::TIMESTAMP AS plain FROM lab.edges ORDER BY 1"
-ENDLESS = "SELECT max(md5((a.range * b.range)::VARCHAR)) FROM range(20000) a, range(200000) b"
+ENDLESS = "SELECT max(md5(range::VARCHAR)) FROM range(20000000000)"
 
 
 @pytest.fixture

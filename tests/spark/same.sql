@@ -43,6 +43,14 @@ SELECT id, json_type(j, '$.a'), json_exists(j, '$.a'), json_array_length(j, '$.a
 SELECT id, json_get_string(j, 'a'), json_get_string(j, 'a', 'b'), json_get_string(json_get(j, 'a'), 'b') FROM lab.edges ORDER BY 1
 SELECT id, json_get_int(j, 'a'), json_get_float(j, 'a'), json_get_bool(j, 'a') FROM lab.edges ORDER BY 1
 SELECT id, (j ->> '$.small')::DOUBLE, (j -> '$.small')::DOUBLE FROM lab.edges ORDER BY 1
+-- Filters that need a lambda
+SELECT id FROM lab.edges WHERE contains(j ->> '$.a', 'x') ORDER BY 1
+SELECT id FROM lab.edges WHERE m = 2 AND json_get_string(j, 'a') ILIKE '%nu%' ORDER BY 1
+SELECT id FROM lab.edges WHERE (n + 1) / m > 1 AND substr(s || 'x', m) <> 'q' ORDER BY 1
+SELECT id FROM lab.edges WHERE list_contains(list_transform([n, 1], lambda v: v + m), 3) ORDER BY 1
+SELECT a.id, b.id FROM lab.edges a JOIN lab.edges b ON a.m = b.m AND (a.n + 1) / b.id > 1 ORDER BY ALL
+SELECT * FROM (SELECT id, j ->> 'a' AS a FROM lab.edges) WHERE a <> 'true' ORDER BY 1
+SELECT a.id, b.id FROM lab.edges a JOIN lab.edges b ON a.m = b.m WHERE b.j ->> 'a' = 'true' ORDER BY ALL
 -- Aggregates
 SELECT count(*), count(n), count(DISTINCT m), sum(n), avg(n), sum(n * 0.5), min(s), max(s), bool_and(n > 0), bool_or(n > 0), count_if(n > 0), median(n), quantile_cont(m, 0.25) FROM lab.edges
 SELECT m, count(*) FILTER (n > 0), sum(DISTINCT n) FILTER (n > 0), arg_max(s, id), arg_min(n, (m, id)), max((n, id))[2], stddev(id), var_pop(id) FROM lab.edges GROUP BY ALL ORDER BY 1

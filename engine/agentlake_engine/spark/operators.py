@@ -85,7 +85,13 @@ def _project(steps: Steps, node: Node, source: Relation) -> Relation:
 
 
 def _filter(steps: Steps, node: Node, source: Relation) -> Relation:
-    where = " AND ".join(steps.over(source)(condition).sql for condition in node.get("expressions", ()))
+    conditions = list(map(steps.over(source), node.get("expressions", ())))
+    where = " AND ".join(condition.sql for condition in conditions if not steps.has_lambda(condition))
+    if late := " AND ".join(condition.sql for condition in conditions if steps.has_lambda(condition)):
+        # Sail fails on a lambda that it has pushed down into a scan, and no filter is pushed past an explode.
+        keep = fresh("c")
+        tested = f"SELECT *, explode(array({late})) AS {keep} FROM {source.name} WHERE {where or 'TRUE'}"
+        source, where = replace(source, name=steps.define(tested)), keep
     return steps.project(source, source.only(node.get("projection_map")).columns, where)
 
 

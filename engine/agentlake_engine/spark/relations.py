@@ -1,5 +1,6 @@
 """The steps of a Spark query, each a CTE whose columns have names that no other has."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -37,6 +38,11 @@ def listed(values: Iterable[object]) -> str:
 class Steps:
     cursor: duckdb.DuckDBPyConnection
     definitions: list[str] = field(default_factory=list)
+    #: The columns that a lambda computes.
+    _from_lambdas: set[str] = field(default_factory=set)
+
+    def has_lambda(self, value: Value) -> bool:
+        return " -> " in value.sql or not self._from_lambdas.isdisjoint(re.findall(r"\w+", value.sql))
 
     def over(self, *relations: Relation) -> Expressions:
         return Expressions(self.cursor, [column for relation in relations for column in relation.columns])
@@ -50,6 +56,7 @@ class Steps:
         """``rest`` is the query from its FROM on. The keys of ``order`` are expressions, as ``values`` are."""
         given = [*values, *(key for key, _ in order)]
         named = [Value(value.type, fresh("c")) for value in given]
+        self._from_lambdas |= {name.sql for value, name in zip(given, named, strict=True) if self.has_lambda(value)}
         items = listed(f"{value} AS {name}" for value, name in zip(given, named, strict=True))
         items = items or f"1 AS {fresh('c')}"
         keys = [(key, direction) for key, (_, direction) in zip(named[len(values) :], order, strict=True)]

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import duckdb
 import pyarrow as pa
 
-from agentlake_engine.errors import UsageError
+from agentlake_engine.errors import ClusterError, UsageError
 from agentlake_engine.results import formats
 from agentlake_engine.results.result import Result
 from agentlake_engine.results.statement import Statement, distinct_names
@@ -96,6 +96,13 @@ class ClusterResult(Result):
             for name, scan in self._query.views.items():
                 files = [cluster_path(f"{url}/{segment.file.path}") for segment in scan.segments]
                 session.create_view(name, stored_schema(scan.table), files)
+                # Sail takes a missing file for an empty one. The count comes from the files' footers.
+                found, stored = session.count(f"SELECT count(1) FROM {name}"), sum(s.rows for s in scan.segments)
+                if found != stored:
+                    raise ClusterError(
+                        f"the cluster finds {found:,} of {stored:,} rows of {scan.table.qualified_name} in {url}",
+                        hint="It must reach the store at the same address as you do: in S3 or on a shared disk.",
+                    )
             yield session
 
     def _received(self, limit: int | None) -> pa.Table:

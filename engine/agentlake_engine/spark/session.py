@@ -75,7 +75,7 @@ class Session:
 
     def write(self, sql: str, folder: str) -> int:
         """Writes Parquet files into a folder that must not exist, and counts their rows."""
-        self._wait_for(lambda: self._spark.sql(sql).write.mode("errorifexists").parquet(folder))
+        self._wait_for(lambda: self._spark.sql(sql).write.mode("error").parquet(folder))
         return int(self._wait_for(lambda: self._spark.read.parquet(folder).count()))
 
     def close(self) -> None:
