@@ -34,9 +34,9 @@ def corpus(tmp_path_factory, s3):
         yield local, published
 
 
-def assert_same(expected, found, order=list):
+def assert_same(expected, found, order=list, within=0):
     def near(value):
-        return pytest.approx(value, rel=1e-12, nan_ok=True) if isinstance(value, float) else value
+        return pytest.approx(value, rel=1e-12, abs=within, nan_ok=True) if isinstance(value, float) else value
 
     assert (found.columns, found.types) == (expected.columns, expected.types)
     assert order(found.fetchall()) == [tuple(map(near, row)) for row in order(expected.fetchall())]
@@ -58,7 +58,8 @@ def test_the_benchmark_gives_the_same_rows_from_s3(corpus, sail, query):
 def test_a_report_gives_the_same_rows(corpus, sail, report):
     local, _ = corpus
     sql = report_sql(local, Question(report))
-    assert_same(local.sql(sql), local.sql(sql, engine="spark", remote=sail.remote))
+    # Costs are added in another order, so a sum that lies on a tie may round to the next millionth.
+    assert_same(local.sql(sql), local.sql(sql, engine="spark", remote=sail.remote), within=1.1e-6)
 
 
 def test_parameters_are_values(edges, sail):

@@ -23,6 +23,8 @@ def running_sail(folder):
     (port,) = free_ports(1)
     command = [Path(sys.executable).with_name("sail"), "spark", "server", "--ip", "127.0.0.1", "--port", str(port)]
     environment = {**os.environ, "SAIL_MODE": "local-cluster", "AWS_ALLOW_HTTP": "true", "RUST_LOG": "warn"}
+    # When Sail retries a task, it may report the retry in place of the error.
+    environment["SAIL_CLUSTER__TASK_MAX_ATTEMPTS"] = "1"
     log = folder / "log"
     with (
         log.open("wb") as out,
