@@ -1,21 +1,16 @@
 """The way of a statement: translated, guarded and planned here, and run by its :class:`Result`."""
 
 import math
-import shutil
-import tempfile
 import threading
 import time
-import weakref
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from agentlake_engine.catalog import Catalog
-from agentlake_engine.database import Database, Resources
+from agentlake_engine.database import Resources
 from agentlake_engine.dialects import load_dialect
-from agentlake_engine.dialects.base import Dialect, Params
+from agentlake_engine.dialects.base import Params
 from agentlake_engine.errors import Error, ParseError, UsageError
 from agentlake_engine.execution import Execution, Overrun
 from agentlake_engine.limits import Limits
@@ -24,12 +19,10 @@ from agentlake_engine.sql.parser import split_explain
 from agentlake_engine.sql.planner import Plan, Planner
 from agentlake_engine.sql.text import select_values
 from agentlake_engine.store.folder import Snapshot, Store
+from agentlake_engine.workspace import Workspace
 
 if TYPE_CHECKING:
     from agentlake_engine.search.reader import Indexes
-
-#: DuckDB buffers rows in proportion to its memory limit to write them in order, so an export gets less.
-EXPORT_MEMORY_BYTES = 1 << 30
 
 
 class Engine:
@@ -39,15 +32,10 @@ class Engine:
         self.store = store
         self.limits = Limits.from_environment()
         self._on_overrun = on_overrun
-        self._resources = resources or Resources()
-        self._databases: dict[str, Database] = {}
+        self._workspace = Workspace(store, resources or Resources())
         self._indexes: Indexes | None = None
         self._snapshot_id = ""
-        self._staging: list[Path] = []
         self._lock = threading.Lock()
-        #: A private folder for spills and for results on their way to a stream.
-        self.scratch = Path(tempfile.mkdtemp(prefix="agentlake-", dir=self._resources.scratch))
-        weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
 
     def query(
         self,
@@ -66,7 +54,7 @@ class Engine:
         self._follow(snapshot)
         chosen = load_dialect(dialect)
         catalog = Catalog(snapshot.manifest, source, assume_only_source=chosen.assumes_only_source)
-        database = self.database(chosen)
+        database = self._workspace.database(chosen)
         execution = Execution(snapshot, timeout_seconds, self._abandon if self._on_overrun else None)
         explain, sql = split_explain(sql.removeprefix("\ufeff"))
         if explain == "EXPLAIN" and chosen.has_own_explain:
@@ -80,25 +68,10 @@ class Engine:
                 plan, names = _explained(cursor, explain, plan), None
             columns = plan.columns(cursor, names)
         execution.spent_seconds = time.perf_counter() - started
-        return Result(self, database, execution, plan, columns)
-
-    def database(self, dialect: Dialect) -> Database:
-        with self._lock:
-            if dialect.name not in self._databases:
-                spill = str(self.scratch / f"spill-{dialect.name}")
-                self._databases[dialect.name] = Database(self.store, dialect, self._resources, spill)
-            return self._databases[dialect.name]
-
-    def database_for_export(self, dialect: Dialect, staging: Path) -> Database:
-        """A DuckDB of its own that may also write into one private folder, which the caller removes."""
-        self._staging = [staging, *filter(Path.exists, self._staging)]
-        resources = replace(self._resources, memory_bytes=self._resources.memory_bytes or EXPORT_MEMORY_BYTES)
-        return Database(self.store, dialect, resources, str(staging / "spill"), writable=[str(staging)])
+        return Result(self._workspace, database, execution, plan, columns)
 
     def _abandon(self, error: Error) -> None:
-        """The process is about to end without unwinding, so its private folders go now."""
-        for folder in (self.scratch, *self._staging):
-            shutil.rmtree(folder, ignore_errors=True)
+        self._workspace.remove_folders()
         if self._on_overrun:
             self._on_overrun(error)
 

@@ -20,12 +20,11 @@ from agentlake_engine.results import columnar, formats, values
 from agentlake_engine.results.staging import staged
 from agentlake_engine.results.statement import Statement
 from agentlake_engine.sql.planner import Plan
+from agentlake_engine.workspace import Workspace
 
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
-
-    from agentlake_engine.engine import Engine
 
 _NOTEBOOK_ROWS = 20
 
@@ -53,9 +52,9 @@ class Result:
     """
 
     def __init__(
-        self, engine: "Engine", database: Database, execution: Execution, plan: Plan, columns: list[tuple[str, str]]
+        self, workspace: Workspace, database: Database, execution: Execution, plan: Plan, columns: list[tuple[str, str]]
     ) -> None:
-        self._engine = engine
+        self._workspace = workspace
         self._database = database
         self._execution = execution
         #: Names may repeat.
@@ -130,16 +129,16 @@ class Result:
             problem = f"there is no format {format!r}" if format else f"cannot tell the format of {path or 'a stream'}"
             raise UsageError(problem, hint=f"Name one of {', '.join(formats.WRITERS)}.")
         if isinstance(target, str | os.PathLike):
-            with staged(Path(target).expanduser(), self._engine.store, self._engine.scratch) as staging:
+            with staged(Path(target).expanduser(), self._workspace.store, self._workspace.scratch) as staging:
                 return self._write(staging, format, limit, raw=raw, omit_nulls=omit_nulls)
-        with tempfile.TemporaryDirectory(dir=self._engine.scratch) as folder:
+        with tempfile.TemporaryDirectory(dir=self._workspace.scratch) as folder:
             rows = self._write(staging := Path(folder, "result"), format, limit, raw=raw, omit_nulls=omit_nulls)
             with staging.open("rb") as written:
                 shutil.copyfileobj(written, target)
         return rows
 
     def _write(self, path: Path, format: str, limit: int | None, **options: bool) -> int:
-        database = self._engine.database_for_export(self._database.dialect, path.parent)
+        database = self._workspace.database_for_export(self._database.dialect, path.parent)
         with closing(database), self._execution.cursor(database) as cursor:
             database.create_macros(cursor, self._statement.plan.functions)
             try:

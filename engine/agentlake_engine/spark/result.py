@@ -49,7 +49,7 @@ class ClusterResult(Result):
         # Ending the process by force would leave the job running.
         execution = replace(local._execution, on_overrun=None)
         columns = list(zip(local.columns, local.types, strict=True))
-        super().__init__(local._engine, local._database, execution, plan, columns)
+        super().__init__(local._workspace, local._database, execution, plan, columns)
         self._query = query
         self._remote = remote
 
@@ -75,7 +75,7 @@ class ClusterResult(Result):
             with self._session() as session:
                 return session.write(sql, folder)
 
-        return exports.write_folder(os.fspath(target), self._engine.store, write)
+        return exports.write_folder(os.fspath(target), self._workspace.store, write)
 
     def _job(self, cursor: duckdb.DuckDBPyConnection, limit: int | None, **options: bool) -> formats.Job:
         job = super()._job(cursor, limit, **options)
@@ -91,7 +91,7 @@ class ClusterResult(Result):
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
-        url = self._engine.store.url
+        url = self._workspace.store.url
         with open_session(self._remote, self._execution) as session:
             for name, scan in self._query.views.items():
                 files = [cluster_path(f"{url}/{segment.file.path}") for segment in scan.segments]
@@ -109,7 +109,7 @@ class ClusterResult(Result):
         """The rows wait in a file without a name, so that their number is not bounded by memory."""
         names = self._statement.values()
         sql = self._query.select([column.sql for column in self._query.rows.columns], names, limit)
-        with tempfile.TemporaryFile(dir=self._engine.scratch) as spool:
+        with tempfile.TemporaryFile(dir=self._workspace.scratch) as spool:
             with self._session() as session, ExitStack() as stack:
                 writers: list[Any] = []
 
