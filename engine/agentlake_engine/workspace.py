@@ -33,10 +33,16 @@ class Workspace:
                 self._databases[dialect.name] = Database(self.store, dialect, self._resources, spill)
             return self._databases[dialect.name]
 
-    def database_for_export(self, dialect: Dialect, staging: Path) -> Database:
-        """A DuckDB of its own that may also write into one private folder, which the caller removes."""
+    def database_for_export(self, dialect: Dialect, staging: Path, *, one_thread: bool) -> Database:
+        """A DuckDB of its own that may also write into one private folder, which the caller removes.
+
+        One thread buffers no rows to keep them in order, and so needs no lower memory limit.
+        """
         self._staging = [staging, *filter(Path.exists, self._staging)]
-        resources = replace(self._resources, memory_bytes=self._resources.memory_bytes or EXPORT_MEMORY_BYTES)
+        if one_thread:
+            resources = replace(self._resources, threads=1)
+        else:
+            resources = replace(self._resources, memory_bytes=self._resources.memory_bytes or EXPORT_MEMORY_BYTES)
         return Database(self.store, dialect, resources, str(staging / "spill"), writable=[str(staging)])
 
     def remove_folders(self) -> None:

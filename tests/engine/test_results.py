@@ -119,6 +119,14 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(lake, tmp_path, su
     assert (list(tmp_path.iterdir()), target.read_text()) == ([target], "earlier")
 
 
+def test_an_export_that_outgrows_its_own_memory_limit_is_still_written(lake, tmp_path, monkeypatch):
+    monkeypatch.setattr("agentlake_engine.workspace.EXPORT_MEMORY_BYTES", 20 << 20)
+    assert (
+        lake.sql("SELECT repeat('x', 20000) || n AS long FROM range(3000) t(n)").export(tmp_path / "o.ndjson") == 3000
+    )
+    assert pl.read_ndjson(tmp_path / "o.ndjson")["long"][-1].endswith("x2999")
+
+
 def test_an_export_cannot_replace_the_store_or_a_folder(lake, root, tmp_path):
     places = {next((root / "data").iterdir()): "belongs to the store", tmp_path: "folder", tmp_path / "no/x": "No such"}
     for target, cause in places.items():

@@ -6,15 +6,15 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import duckdb
 
 from agentlake_engine.database import Database
-from agentlake_engine.errors import ExportError, UsageError
+from agentlake_engine.errors import ExportError, OutOfMemoryError, UsageError
 from agentlake_engine.execution import Execution
 from agentlake_engine.results import columnar, formats, values
 from agentlake_engine.results.staging import staged
@@ -138,8 +138,26 @@ class Result:
         return rows
 
     def _write(self, path: Path, format: str, limit: int | None, **options: bool) -> int:
-        database = self._workspace.database_for_export(self._database.dialect, path.parent)
-        with closing(database), self._execution.cursor(database) as cursor:
+        started = time.perf_counter() - self._execution.spent_seconds
+        with suppress(OutOfMemoryError):
+            return self._write_once(path, format, limit, options, self._execution, one_thread=False)
+        # Threads that run ahead of the writer can fill any limit with long rows.
+        path.unlink(missing_ok=True)
+        execution = replace(self._execution, spent_seconds=time.perf_counter() - started)
+        return self._write_once(path, format, limit, options, execution, one_thread=True)
+
+    def _write_once(
+        self,
+        path: Path,
+        format: str,
+        limit: int | None,
+        options: dict[str, bool],
+        execution: Execution,
+        *,
+        one_thread: bool,
+    ) -> int:
+        database = self._workspace.database_for_export(self._database.dialect, path.parent, one_thread=one_thread)
+        with closing(database), execution.cursor(database) as cursor:
             database.create_macros(cursor, self._statement.plan.functions)
             try:
                 return formats.WRITERS[format](self._job(cursor, limit, **options), path)
