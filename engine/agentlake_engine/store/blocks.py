@@ -5,6 +5,7 @@ are there, and a hole, a torn write and a damaged block are all simply fetched.
 """
 
 import io
+import threading
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -34,27 +35,33 @@ def wrong_blocks(file: File, start: int, data: bytes, stop: int) -> range:
 
 
 class BlockReader(io.RawIOBase):
-    """``fill`` is asked to write some bytes of the file into the copy."""
+    """``fill`` is asked to write some bytes of the file into the copy.
+
+    DuckDB's threads share one reader, and each seeks and then reads, so each has a position of its own.
+    """
 
     def __init__(self, file: File, copy: BinaryIO, fill: Callable[[File, BinaryIO, range], None]) -> None:
         self._file = file
         self._copy = copy
         self._fill = fill
-        self._position = 0
+        self._positions: dict[int, int] = {}
+        self._using_copy = threading.Lock()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.bytes)[whence]
-        return self._position
+        thread = threading.get_ident()
+        self._positions[thread] = offset + (0, self._positions.get(thread, 0), self._file.bytes)[whence]
+        return self._positions[thread]
 
     def read(self, size: int = -1) -> bytes:
-        first = self._position
+        first = self.seek(0, io.SEEK_CUR)
         last = self._file.bytes if size < 0 else min(first + size, self._file.bytes)
         if last <= first:
             return b""
         start, stop = first - first % BLOCK_BYTES, min(last + -last % BLOCK_BYTES, self._file.bytes)
-        while wrong := wrong_blocks(self._file, start, data := self._local(start, stop), stop):
-            self._fill(self._file, self._copy, wrong)
-        self._position = last
+        with self._using_copy:
+            while wrong := wrong_blocks(self._file, start, data := self._local(start, stop), stop):
+                self._fill(self._file, self._copy, wrong)
+        self.seek(last)
         return data[first - start : last - start]
 
     def close(self) -> None:
