@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentlake_engine.errors import NoStoreError
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.folder import CHECKED, Store
+from agentlake_engine.store.folder import CHECKED, Store, make_folder
 from agentlake_engine.store.manifest import Manifest
 from agentlake_ingest.derived.prices import read_overrides
 from agentlake_ingest.derived.refresh import refresh_derived
@@ -20,7 +20,6 @@ from agentlake_ingest.scanning.summary import summarise
 from agentlake_ingest.upkeep.damage import require_whole
 from agentlake_ingest.writing.compaction import build_indexes, compact
 from agentlake_ingest.writing.draft import EMPTY, open_draft
-from agentlake_ingest.writing.files import make_folder
 from agentlake_ingest.writing.lock import writer_lock
 from agentlake_ingest.writing.manifests import current_manifest
 

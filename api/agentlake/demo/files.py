@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from agentlake_ingest.writing.files import make_folder
+from agentlake_engine.store.folder import make_folder
 
 Json = dict[str, Any]
 #: Takes a table's name and a row's values by column, and returns the rowid.

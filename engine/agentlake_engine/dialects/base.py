@@ -25,11 +25,6 @@ class Scope(Protocol):
 
     def sqlite_schema(self, source: str) -> SqliteSchema: ...
 
-    def parse(self, sql: str) -> dict[str, Any]:
-        """DuckDB's own tree of one read-only query: the ``node`` that ``json_serialize_sql`` gives."""
-
-    def unparse(self, node: dict[str, Any]) -> str: ...
-
     def describe(self, translation: "Translation") -> list[tuple[str, str]]:
         """The names and DuckDB types of a translated query's columns, without running it."""
 

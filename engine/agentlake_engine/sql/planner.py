@@ -91,10 +91,10 @@ class Planner:
             return SqliteSchema(entries=())
         return msgspec.json.decode(self._store.read(found.schema), type=SqliteSchema)
 
-    def parse(self, sql: str) -> Node:
+    def _parse(self, sql: str) -> Node:
         return parser.parse(self._cursor, sql)
 
-    def unparse(self, node: Node) -> str:
+    def _unparse(self, node: Node) -> str:
         return parser.unparse(self._cursor, node)
 
     def describe(self, translation: Translation) -> list[tuple[str, str]]:
@@ -102,7 +102,7 @@ class Planner:
 
     def plan(self, translation: Translation, *, use_index: bool = True) -> Plan:
         """Without the index the plan is a plain one, to compare against or to hand to another engine."""
-        root = self.parse(translation.sql)
+        root = self._parse(translation.sql)
         guard(root)
         nodes = tree.walk(root)
         check_cte_names(nodes)
@@ -110,7 +110,7 @@ class Planner:
         found = references(root)
         quicker = list(calendar_rewrites(found, self._catalog, params)) if use_index else []
         token_tests = [node for node in nodes if node.get("function_name", "").lower() in SEARCH_FUNCTIONS]
-        keep_column_names(nodes, [*(r.node for r in found), *token_tests, *(old for old, _ in quicker)], self.unparse)
+        keep_column_names(nodes, [*(r.node for r in found), *token_tests, *(old for old, _ in quicker)], self._unparse)
         drop_schemas_from_columns(nodes, found)
         relations: dict[str, str] = {}
         scans = []
@@ -125,8 +125,8 @@ class Planner:
             tree.overwrite(old, new)
         if token_tests:
             speed_up_token_tests(root, params, case_sensitive=self._dialect.case_sensitive_tokens)
-        body = self.unparse(root)
-        final = self.parse(body)
+        body = self._unparse(root)
+        final = self._parse(body)
         guard(final, relations)
         nodes = tree.walk(final)
         functions = frozenset(node["function_name"].lower() for node in nodes if "function_name" in node)

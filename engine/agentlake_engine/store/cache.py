@@ -17,7 +17,7 @@ import platformdirs
 
 from agentlake_engine.errors import StoreError
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.folder import DATA, INDEXES, MANIFESTS, META
+from agentlake_engine.store.folder import DATA, INDEXES, MANIFESTS, META, make_folder
 from agentlake_engine.store.locks import lock_shared, try_lock_exclusive
 
 FOLDER_VARIABLE = "AGENTLAKE_CACHE_DIR"
@@ -47,7 +47,7 @@ class Cache:
             while True:
                 # Another process may remove the entry at any point before the lock is had.
                 with suppress(FileNotFoundError):
-                    _make_folder(path.parent)
+                    make_folder(path.parent)
                     file = os.fdopen(
                         os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600), "r+b", 0
                     )
@@ -100,12 +100,6 @@ class Cache:
         for path in _entries(self.root):
             if f"{path.parent.name}/{path.name}" not in entries:
                 _remove_unless_used(path)
-
-
-def _make_folder(path: Path) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
 
 
 def _lock_of(entry: Path) -> Path:

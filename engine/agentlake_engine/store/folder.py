@@ -189,6 +189,13 @@ class Store:
         return File(path=relative, bytes=found.st_size, checksum=checksum(path), mtime_ns=found.st_mtime_ns)
 
 
+def make_folder(path: Path) -> None:
+    """Private to its owner, as are the folders above it that have to be made."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
 def checksum(path: Path) -> str:
     import xxhash
 

@@ -11,9 +11,9 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import INDEXES, MANIFESTS, PUBLISHED
+from agentlake_engine.store.folder import INDEXES, MANIFESTS, PUBLISHED, make_folder
 from agentlake_engine.store.objects import Content, Listed
-from agentlake_ingest.writing.files import create_file, make_folder
+from agentlake_ingest.writing.files import create_file
 from agentlake_ingest.writing.garbage import SCRATCH, remove_unless_held
 from agentlake_ingest.writing.lock import HARMLESS, WAIT_SECONDS
 from agentlake_ingest.writing.manifests import sync_folder

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import SchemaEntry, SqliteSchema
-from agentlake_ingest.sqlite.ddl import Item, fold, items, quote, words
+from agentlake_ingest.sqlite.ddl import Item, items, quote, words
 from agentlake_ingest.sqlite.live import primary_code
 
 BUILT_IN_COLLATIONS = {"binary": "", "nocase": "NOCASE", "rtrim": "RTRIM"}
@@ -84,7 +85,7 @@ class Relation:
     fault: str | None = None
 
     def column(self, name: str) -> SourceColumn | None:
-        return next((column for column in self.columns if fold(column.name) == fold(name)), None)
+        return next((column for column in self.columns if folded_name(column.name) == folded_name(name)), None)
 
 
 def read_schema(database: sqlite3.Connection) -> SqliteSchema:
@@ -128,7 +129,7 @@ def _describe(database: sqlite3.Connection, entry: SchemaEntry) -> Relation:
         return Relation(name, kind, sql, columns)
     if index and database.execute("SELECT min(cid) >= 0 FROM pragma_index_xinfo(?)", index).fetchone()[0]:
         return Relation(name, kind, sql, columns, primary_index=index[0])
-    taken = {fold(column) for column, *_ in found}
+    taken = {folded_name(column) for column, *_ in found}
     alias = None if index else next((column for column, _, key, _ in found if key), None)
     rowid = next((word for word in _ROWID_NAMES if word not in taken), alias)
     return Relation(name, kind, sql, columns, rowid, alias)
@@ -144,13 +145,15 @@ def shadow_owners(relations: list[Relation]) -> dict[str, str]:
     owners: dict[str, str] = {}
     for owner in relations:
         if owner.kind == "virtual" and (suffixes := _SHADOWS.get(module_of(owner), ".+")):
-            pattern = re.compile(f"{re.escape(fold(owner.name))}_({suffixes})")
-            owners |= {r.name: owner.name for r in relations if r.kind == "table" and pattern.fullmatch(fold(r.name))}
+            pattern = re.compile(f"{re.escape(folded_name(owner.name))}_({suffixes})")
+            owners |= {
+                r.name: owner.name for r in relations if r.kind == "table" and pattern.fullmatch(folded_name(r.name))
+            }
     return owners
 
 
 def _usual_name(collation: str) -> str:
-    return BUILT_IN_COLLATIONS.get(fold(collation), collation)
+    return BUILT_IN_COLLATIONS.get(folded_name(collation), collation)
 
 
 def _view_collation(database: sqlite3.Connection, view: str, column: str) -> str:
@@ -172,7 +175,7 @@ def columns_read(database: sqlite3.Connection, view: str) -> set[tuple[str, str]
 
     def record(action: int, table: str | None, column: str | None, *_: str | None) -> int:
         if action == sqlite3.SQLITE_READ:
-            read.add((fold(table or ""), fold(column or "")))
+            read.add((folded_name(table or ""), folded_name(column or "")))
         return sqlite3.SQLITE_OK
 
     database.set_authorizer(record)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agentlake_engine.sql.text import folded_name
+
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`|\[[^\]]*\]|[\w$\x80-\U0010ffff]+|\S)""",
     re.DOTALL,
@@ -19,14 +21,9 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def fold(name: str) -> str:
-    """SQLite ignores the case of ASCII letters only."""
-    return name.encode(errors="replace").lower().decode()
-
-
 def words(sql: str) -> list[str]:
     """The tokens, unquoted and folded."""
-    return [fold(_unquote(token)) for token in _TOKEN.findall(sql) if token]
+    return [folded_name(_unquote(token)) for token in _TOKEN.findall(sql) if token]
 
 
 class Item(NamedTuple):
@@ -48,8 +45,8 @@ def items(sql: str) -> Iterator[Item]:
                 return
             found, collation = [], ""
         elif depth:
-            found.append(fold(_unquote(token)))
-            if depth == 1 and fold(last) == "collate":
+            found.append(folded_name(_unquote(token)))
+            if depth == 1 and folded_name(last) == "collate":
                 collation = _unquote(token)
         depth, last = depth + (token == "(") - (token == ")"), token
 

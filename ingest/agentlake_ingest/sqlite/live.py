@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from agentlake_engine.errors import SourceError
+from agentlake_engine.store.folder import make_folder
 from agentlake_ingest.sqlite.files import JOURNAL, WAL, beside, is_database, stamp_database
-from agentlake_ingest.writing.files import make_folder
 
 BUSY_SECONDS = 5.0
 COPY_ATTEMPTS = 3

@@ -7,10 +7,10 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
 from agentlake_ingest.sqlite.catalog import UnreadableError, read_schema
-from agentlake_ingest.sqlite.ddl import fold
 from agentlake_ingest.sqlite.planning import Plan, left_out_notice
 from agentlake_ingest.sqlite.platforms.agent_swarm import LOG_SESSION, LOGS
 from agentlake_ingest.sqlite.rows import open_rows
@@ -105,8 +105,10 @@ def erase_log_sessions(store: Store, tables: Sequence[Table], session_ids: Colle
     from agentlake_ingest.sqlite.segments import without_values
 
     def erase(table: Table) -> Table:
-        column = next((column for column in table.columns if fold(column.name) == fold(LOG_SESSION)), None)
-        if fold(table.name) != LOGS or column is None:
+        column = next(
+            (column for column in table.columns if folded_name(column.name) == folded_name(LOG_SESSION)), None
+        )
+        if folded_name(table.name) != LOGS or column is None:
             return table
         segments = (without_values(store, table, segment, column.name, session_ids) for segment in table.segments)
         return replace(table, segments=tuple(filter(None, segments)))

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, SqliteSchema, Withheld, class_column
 from agentlake_ingest.sqlite import credentials
 from agentlake_ingest.sqlite.catalog import (
@@ -14,7 +15,7 @@ from agentlake_ingest.sqlite.catalog import (
     own_faults,
     read_relations,
 )
-from agentlake_ingest.sqlite.ddl import fold, literal, quote, words
+from agentlake_ingest.sqlite.ddl import literal, quote, words
 from agentlake_ingest.sqlite.platforms import recognise
 from agentlake_ingest.sqlite.platforms.agent_swarm import LOG_SESSION, LOGS
 from agentlake_ingest.sqlite.reading import Field, Reading
@@ -37,7 +38,7 @@ class Plan:
         self._database, self._forgotten = database, forgotten
         relations = read_relations(database, schema)
         self._names = {relation.name: [column.name for column in relation.columns] for relation in relations}
-        self.platform = recognise({fold(relation.name) for relation in relations})
+        self.platform = recognise({folded_name(relation.name) for relation in relations})
         self.readings: list[Reading] = []
         self.withheld: list[Withheld] = []
         self.notices: list[Notice] = []
@@ -46,13 +47,13 @@ class Plan:
         triggers = [entry for entry in schema.entries if entry.type == "trigger"]
         self._withholding = Withholding(database, relations, triggers, self.platform, selection)
         self._session_copies = self._withholding.made_from([*leave_out, *(r.name for r in relations if _is_log(r))])
-        left_out = set(map(fold, leave_out))
+        left_out = set(map(folded_name, leave_out))
         for relation in relations:
-            if fold(relation.name) not in left_out and not _is_internal(relation):
+            if folded_name(relation.name) not in left_out and not _is_internal(relation):
                 self._take(relation)
         self._add_helpers(Patterns(selection.exclude))
         self.notices += unmatched(selection, self._names)
-        stored = {fold(reading.name): reading.name for reading in self.readings}
+        stored = {folded_name(reading.name): reading.name for reading in self.readings}
         self.notes += [
             Note(table=stored[note.table], text=note.text, guesses=note.guesses)
             for note in self.platform.notes
@@ -60,7 +61,7 @@ class Plan:
         ]
 
     def _take(self, relation: Relation) -> None:
-        copies_sessions = fold(relation.name) in self._session_copies
+        copies_sessions = folded_name(relation.name) in self._session_copies
         if copies_sessions and self._forgotten and not self._withholding.of(relation.name):
             self.withheld.append(Withheld(table=relation.name, reason=FORGOTTEN))
             return
@@ -100,7 +101,7 @@ class Plan:
             if (entry and not entry.partly) or not self._is_readable(relation, column):
                 continue
             field = Field(column.name, quote(column.name), column.declared, column.collation)
-            if fold(column.name) in ("", ROW, ROWID) or fold(column.name).startswith(class_column("")):
+            if folded_name(column.name) in ("", ROW, ROWID) or folded_name(column.name).startswith(class_column("")):
                 field = replace(field, name=self._rename(f"{relation.name}.{column.name}", f"_{column.name}", taken))
                 taken.append(field.name)
             if entry and entry.reason == FLAGGED:
@@ -124,7 +125,7 @@ class Plan:
         return True
 
     def _rename(self, place: str, name: str, taken: Collection[str]) -> str:
-        while fold(name) in map(fold, taken):
+        while folded_name(name) in map(folded_name, taken):
             name += "_"
         self.notices.append(Notice(place=place, message=f"stored as {name}, since its own name is empty or reserved"))
         return name
@@ -142,16 +143,18 @@ class Plan:
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
         found = self._database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
-        return tuple(name for (name,) in found if fold(name) not in BUILT_IN_COLLATIONS)
+        return tuple(name for (name,) in found if folded_name(name) not in BUILT_IN_COLLATIONS)
 
     def _add_helpers(self, exclude: Patterns) -> None:
         """A helper is built from the stored fields alone, and so shows nothing that is withheld."""
         tables = {
-            fold(reading.name): {fold(field.name): field for field in reading.fields if field.name != ROWID}
+            folded_name(reading.name): {
+                folded_name(field.name): field for field in reading.fields if field.name != ROWID
+            }
             for reading in self.readings
         }
         for helper in self.platform.helpers(tables):
-            if helper.name in map(fold, self._names):
+            if helper.name in map(folded_name, self._names):
                 self.notices.append(left_out_notice(helper.name, "the database has a table of this helper's name"))
                 continue
             names = self._names[helper.name] = [field.name for field in helper.fields]
@@ -168,8 +171,8 @@ def left_out_notice(place: str, cause: str) -> Notice:
 
 
 def _is_log(relation: Relation) -> bool:
-    return fold(relation.name) == LOGS and relation.column(LOG_SESSION) is not None
+    return folded_name(relation.name) == LOGS and relation.column(LOG_SESSION) is not None
 
 
 def _is_internal(relation: Relation) -> bool:
-    return fold(relation.name).startswith("sqlite_") and relation.name != "sqlite_sequence"
+    return folded_name(relation.name).startswith("sqlite_") and relation.name != "sqlite_sequence"

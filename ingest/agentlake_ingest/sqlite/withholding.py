@@ -4,10 +4,11 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import SchemaEntry, Selection, Withheld
 from agentlake_ingest.sqlite import credentials
 from agentlake_ingest.sqlite.catalog import Relation, SourceColumn, UnreadableError, columns_read, shadow_owners
-from agentlake_ingest.sqlite.ddl import fold, items, quote, words
+from agentlake_ingest.sqlite.ddl import items, quote, words
 from agentlake_ingest.sqlite.platforms import Platform
 from agentlake_ingest.sqlite.selection import Patterns
 
@@ -35,7 +36,7 @@ class Withholding:
         self._database, self._platform, self._triggers = database, platform, triggers
         self._include = Patterns(selection.include or ["*"])
         self._exclude, self._wanted = Patterns(selection.exclude), Patterns(selection.secrets)
-        self._relations = {fold(relation.name): relation for relation in relations}
+        self._relations = {folded_name(relation.name): relation for relation in relations}
         self._owners = shadow_owners(relations)
         self._found: dict[tuple[str, str | None], Withheld] = {}
         for relation in relations:
@@ -48,7 +49,7 @@ class Withholding:
             self._add(self._unselected(relation))
 
     def of(self, table: str, column: str | None = None) -> Withheld | None:
-        return self._found.get((fold(table), None if column is None else fold(column)))
+        return self._found.get((folded_name(table), None if column is None else folded_name(column)))
 
     def entries(self, relation: Relation) -> list[Withheld]:
         if whole := self.of(relation.name):
@@ -57,7 +58,7 @@ class Withholding:
 
     def made_from(self, tables: Collection[str]) -> set[str]:
         """The folded names of the views and virtual tables that show values of those tables, at any remove."""
-        given, found = set(map(fold, tables)), set[str]()
+        given, found = set(map(folded_name, tables)), set[str]()
         reads = {name: {table for table, _ in self._origins(relation)} for name, relation in self._relations.items()}
         while new := {name for name, read in reads.items() if read & (given | found)} - found:
             found |= new
@@ -68,13 +69,15 @@ class Withholding:
         for entry in entries:
             known = self.of(entry.table, entry.column)
             if known is None or (known.partly and not entry.partly):
-                self._found[fold(entry.table), None if entry.column is None else fold(entry.column)] = entry
+                self._found[folded_name(entry.table), None if entry.column is None else folded_name(entry.column)] = (
+                    entry
+                )
                 added = True
         return added
 
     def _by_name(self, relation: Relation) -> Iterator[Withheld]:
         table = relation.name
-        secret = fold(table) in self._platform.secret_tables or credentials.is_secret_table(relation)
+        secret = folded_name(table) in self._platform.secret_tables or credentials.is_secret_table(relation)
         if self._exclude.table(table):
             yield Withheld(table=table, reason=EXCLUDED)
         elif secret and not self._wanted.touches(table, (column.name for column in relation.columns)):
@@ -88,7 +91,7 @@ class Withholding:
                     yield Withheld(table=table, column=column.name, reason=reason, partly=reason != CREDENTIALS)
 
     def _secret_reason(self, relation: Relation, column: SourceColumn) -> str | None:
-        place = fold(f"{relation.name}.{column.name}")
+        place = folded_name(f"{relation.name}.{column.name}")
         if place in self._platform.secret_columns or credentials.is_secret_column(relation, column):
             return CREDENTIALS
         if credentials.secret_flags(relation, column):
@@ -107,7 +110,7 @@ class Withholding:
                 yield Withheld(table=relation.name, reason=f"made from {place}, which is withheld")
                 return
         for generated in relation.columns:
-            for word in sorted(generated.mentions - {fold(generated.name)}):
+            for word in sorted(generated.mentions - {folded_name(generated.name)}):
                 if entry := self.of(relation.name, word):
                     reason = f"generated from {entry.column}, which is withheld"
                     yield Withheld(table=relation.name, column=generated.name, reason=reason)
@@ -128,14 +131,16 @@ class Withholding:
         elif relation.kind == "virtual":
             yield from self._virtual_origins(relation)
         elif owner := self._owners.get(relation.name):
-            yield from self._whole(fold(owner))
+            yield from self._whole(folded_name(owner))
 
     def _virtual_origins(self, relation: Relation) -> Iterator[tuple[str, str]]:
-        name = fold(relation.name)
+        name = folded_name(relation.name)
         copied = [self._platform.full_text_copies.get(name, name.removesuffix("_fts").removeprefix("fts_"))]
         options = [item.words for item in items(relation.sql)]
         copied += [option[-1] for option in options if option[:2] == ["content", "="]]
-        yield from ((table, fold(column.name)) for table in copied if table != name for column in relation.columns)
+        yield from (
+            (table, folded_name(column.name)) for table in copied if table != name for column in relation.columns
+        )
         if {"fts5vocab", "fts4aux"} & set(words(relation.sql)):
             yield from (origin for option in options for word in option for origin in self._whole(word))
         for trigger in self._triggers:
@@ -147,12 +152,12 @@ class Withholding:
 
     def _whole(self, table: str) -> Iterator[tuple[str, str]]:
         if relation := self._relations.get(table):
-            yield from ((table, fold(column.name)) for column in relation.columns)
+            yield from ((table, folded_name(column.name)) for column in relation.columns)
 
     def _unselected(self, relation: Relation) -> Iterator[Withheld]:
         table, names = relation.name, [column.name for column in relation.columns]
         if owner := self._owners.get(table):
-            self._found.pop((fold(table), None), None)
+            self._found.pop((folded_name(table), None), None)
             yield Withheld(table=table, reason=f"a shadow table of {owner}")
         if not self._include.touches(table, names):
             yield Withheld(table=table, reason=NOT_INCLUDED)

@@ -9,13 +9,13 @@ from pathlib import Path
 import zstandard
 from msgspec.structs import replace
 
-from agentlake_engine.store.folder import Store
+from agentlake_engine.store.folder import Store, make_folder
 from agentlake_engine.store.manifest import CORE, FORMAT, File, Manifest, Segment, Table
 from agentlake_ingest.ledger import Ledger, decode_ledger, encode_ledger
 from agentlake_ingest.progress import Progress, silent
 from agentlake_ingest.tables import STORED_TABLES
 from agentlake_ingest.workers import Workers
-from agentlake_ingest.writing.files import make_folder, require_intact, write_meta
+from agentlake_ingest.writing.files import require_intact, write_meta
 from agentlake_ingest.writing.garbage import SCRATCH, collect_garbage
 from agentlake_ingest.writing.manifests import publish_manifest
 

@@ -8,14 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import META, REPAIR_HINT, Store
+from agentlake_engine.store.folder import META, REPAIR_HINT, Store, make_folder
 from agentlake_engine.store.manifest import File
-
-
-def make_folder(path: Path) -> None:
-    if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
 
 
 @contextmanager

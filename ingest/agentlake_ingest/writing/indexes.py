@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from agentlake_engine.errors import StoreError
 from agentlake_engine.search.builder import build_index
 from agentlake_engine.search.fields import READ_LOCK
-from agentlake_engine.store.folder import INDEXES, Store
+from agentlake_engine.store.folder import INDEXES, Store, make_folder
 from agentlake_engine.store.manifest import Index, Segment, Table
-from agentlake_ingest.writing.files import make_folder
 
 _WRITE_LOCK = ".tantivy-writer.lock"
 

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, PUBLISHED, SETTINGS, Store
+from agentlake_engine.store.folder import MANIFESTS, META, PUBLISHED, SETTINGS, Store, make_folder
 from agentlake_ingest.derived.prices import PRICES_FILE
-from agentlake_ingest.writing.files import make_folder
 from agentlake_ingest.writing.garbage import written
 
 #: Also marks a folder as a store.

@@ -10,8 +10,9 @@ from sqlglot import exp
 from agentlake_engine.dialects.base import Scope, Translation
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.types import Type
-from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.errors import QueryError
+from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import Table
 
 
@@ -67,7 +68,7 @@ class Statement:
         table = self.scope.resolve(schema, name)
         self.tables.append(table)
         columns = name_columns([(column.name, types.from_duckdb(column.type)) for column in table.visible_columns])
-        return Relation(f"{quote_name(table.schema)}.{quote_name(table.name)}", columns)
+        return Relation(f"{identifier(table.schema)}.{identifier(table.name)}", columns)
 
     def describe(self, sql: str) -> list[Column]:
         """Asks DuckDB for the columns of something that DataFusion does not have."""
@@ -125,12 +126,12 @@ class Namespace:
     def offer(self, table: str | None, columns: Sequence[Column]) -> tuple[str, list[Field]]:
         """The alias that a relation gets in the translation, and its fields."""
         hides_outer = self.outer is not None and self.outer.has_table(table)
-        alias = quote_name(table if table and not hides_outer else f"#{next(self.statement.serials)}")
+        alias = identifier(table if table and not hides_outer else f"#{next(self.statement.serials)}")
 
         def label_of(name: str, inherited: str) -> str:
             return f"{table}.{name}" if table else inherited or name
 
         return alias, [
-            Field(table, name, Value(f"{alias}.{quote_name(stored_as)}", kind, label_of(name, label), plain=True))
+            Field(table, name, Value(f"{alias}.{identifier(stored_as)}", kind, label_of(name, label), plain=True))
             for name, kind, stored_as, label in columns
         ]

@@ -11,8 +11,9 @@ from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation
 from agentlake_engine.dialects.pond.selection import Output, select_list, translate_select, translate_tail
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.tables import column_list, rename
-from agentlake_engine.dialects.pond.values import Value, listing, quote_name
+from agentlake_engine.dialects.pond.values import Value, listing
 from agentlake_engine.errors import QueryError, RefusedError
+from agentlake_engine.sql.text import identifier
 
 _SHARED_CLAUSES = "with_ order limit offset"
 
@@ -46,7 +47,7 @@ def _with(clause: exp.With, names: Namespace) -> tuple[str, Namespace]:
         alias = cte.args["alias"]
         name = name_of(alias.this)
         # A name of its own keeps the CTE apart from tables and other CTEs, whatever their case.
-        stored_as = quote_name(f"{name}#{next(names.statement.serials)}")
+        stored_as = identifier(f"{name}#{next(names.statement.serials)}")
         inner = names
         if _recurses(cte.this):
             anchor = rename(translate_query(cte.this.this, names).columns, alias)

@@ -9,8 +9,9 @@ from agentlake_engine.dialects.pond.calls import direction
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.tables import VECTOR, translate_from
-from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.errors import ParseError, QueryError, UnknownColumnError, UnknownTableError
+from agentlake_engine.sql.text import identifier
 
 _GROUPINGS: dict[type, str] = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS", exp.Tuple: ""}
 
@@ -44,7 +45,7 @@ def translate_select(node: exp.Select, names: Namespace) -> Relation:
 def select_list(outputs: list[Output]) -> tuple[str, list[Column]]:
     columns = name_columns([(name, value.type) for name, value in outputs])
     pairs = [(output.value, column) for output, column in zip(outputs, columns, strict=True)]
-    return ", ".join(f"{value.sql} AS {quote_name(column.stored_as)}" for value, column in pairs), [
+    return ", ".join(f"{value.sql} AS {identifier(column.stored_as)}" for value, column in pairs), [
         column._replace(label=value.label) if value.plain and value.label.endswith(f".{column.name}") else column
         for value, column in pairs
     ]

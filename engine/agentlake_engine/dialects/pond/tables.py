@@ -11,8 +11,9 @@ from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.namespace import Column, Field, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.predicates import compare
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
-from agentlake_engine.dialects.pond.values import Value, build, listing, quote_name
+from agentlake_engine.dialects.pond.values import Value, build, listing
 from agentlake_engine.errors import QueryError, UnknownColumnError
+from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import CORE
 
 #: pond's embedding column. ``*`` leaves it out, and here it is always NULL.
@@ -43,7 +44,7 @@ def rename(columns: list[Column], alias: exp.Expr | None) -> list[Column]:
 
 
 def column_list(columns: list[Column]) -> str:
-    return "(" + ", ".join(quote_name(column.stored_as) for column in columns) + ")"
+    return "(" + ", ".join(identifier(column.stored_as) for column in columns) + ")"
 
 
 def _item(node: exp.Expr, names: Namespace) -> Source:
@@ -98,7 +99,7 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
             arguments = [*(cast(end, kind) for end in arguments[:2]), *arguments[2:]]
         rows = f"(SELECT * FROM {name}({listing(arguments)}) AS series(value))"
         return f"{name}()", Relation(rows, name_columns([("value", arguments[0].type)]))
-    sql = f"{quote_name(name)}({listing(arguments)})"
+    sql = f"{identifier(name)}({listing(arguments)})"
     if name == "fts" and arguments and isinstance(arguments[0].constant, str):
         schema, _, table = arguments[0].constant.rpartition(".")
         columns = names.statement.resolve(schema or None, table).columns
@@ -106,7 +107,7 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
     stand_ins = [
         value if value.constant is not None else build(value.type, f"NULL::{value.type.sql}") for value in arguments
     ]
-    return name, Relation(sql, names.statement.describe(f"SELECT * FROM {quote_name(name)}({listing(stand_ins)})"))
+    return name, Relation(sql, names.statement.describe(f"SELECT * FROM {identifier(name)}({listing(stand_ins)})"))
 
 
 def _unnest(lists: list[Value]) -> Relation:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.types import Type
 from agentlake_engine.errors import UsageError
+from agentlake_engine.sql.text import literal as quote_text
 
 _SLOT = re.compile(r"\{(\d+)\}")
 
@@ -23,15 +24,6 @@ class Value(NamedTuple):
     constant: Any = None
     #: A column or a literal, which costs nothing to mention twice.
     plain: bool = False
-
-
-def quote_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def quote_text(text: str) -> str:
-    quoted = "'" + text.replace("'", "''") + "'"
-    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
 
 
 def literal(value: object) -> Value:

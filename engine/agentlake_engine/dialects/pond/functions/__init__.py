@@ -16,9 +16,10 @@ from agentlake_engine.dialects.pond.functions import (
 from agentlake_engine.dialects.pond.functions.base import Call, Function
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.syntax import DUCKDB_HINT
-from agentlake_engine.dialects.pond.values import Value, quote_name
+from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.dialects.pond.zones import wall_clock
 from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.sql.text import identifier
 
 _SCALARS: dict[str, Function] = {
     name: function
@@ -55,7 +56,7 @@ def _duckdb_function(call: Call) -> Value:
     def write(call: Call, arguments: list[Value]) -> str:
         # A bare number fits whichever integer type the function wants.
         bare = [value._replace(sql=f"({value.constant})") if _is_integer(value) else value for value in arguments]
-        return call.apply(quote_name(call.name), *bare)
+        return call.apply(identifier(call.name), *bare)
 
     # DuckDB knows one zone, UTC, so it is given the clock of any other.
     arguments = [value if value.type.zone in (None, "UTC") else wall_clock(value) for value in call.arguments]

@@ -7,8 +7,9 @@ from agentlake_engine.dialects.pond.casts import cast, try_cast, unify
 from agentlake_engine.dialects.pond.catalog import ARROW_NAMES
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
 from agentlake_engine.dialects.pond.types import Type
-from agentlake_engine.dialects.pond.values import Value, build, listing, literal, quote_name
+from agentlake_engine.dialects.pond.values import Value, build, listing, literal
 from agentlake_engine.errors import UnsupportedError
+from agentlake_engine.sql.text import identifier
 
 FUNCTIONS = Functions()
 
@@ -38,8 +39,8 @@ def _struct(call: Call) -> Value:
         call.take(2 * len(fields))
     else:
         fields = {f"c{place}": value for place, value in enumerate(call.arguments)}
-    members = ", ".join(f"{quote_name(name)} := {value.sql}" for name, value in fields.items())
-    kinds = ", ".join(f"{quote_name(name)} {value.type.sql}" for name, value in fields.items())
+    members = ", ".join(f"{identifier(name)} := {value.sql}" for name, value in fields.items())
+    kinds = ", ".join(f"{identifier(name)} {value.type.sql}" for name, value in fields.items())
     return Value(f"struct_pack({members})", Type(f"STRUCT({kinds})"))
 
 

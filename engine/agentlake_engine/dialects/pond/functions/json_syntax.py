@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from agentlake_engine.dialects.pond.values import quote_text
 from agentlake_engine.errors import QueryError
+from agentlake_engine.sql.text import literal as quote_text
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _NAME = r"""[^\s,.:{}\[\]()?@$|<>!=+*/%"'-]+"""
