@@ -8,40 +8,13 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
+from agentlake_engine.schema import declared
 from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import CORE, Column, Manifest, Notice, Source, Table, Withheld
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
 
-_CORE_NOTES = {
-    "sessions": (
-        "One row per session.",
-        "A subagent is a session of its own, with a parent_session_id and a source_agent like 'claude-code/Explore'."
-        " A fork has a parent too, but keeps the bare agent name.",
-    ),
-    "messages": (
-        "One row per message, in the order (timestamp, message_id).",
-        "message_id is unique only within its session: join on session_id and message_id.",
-        "search_text is what a user or the assistant said, and is NULL for tool, system and injected messages.",
-        "Usage in options repeats on each line of a response and in each fork. Sum token_usage instead.",
-    ),
-    "parts": (
-        "One row per piece of a message: text, reasoning, file, tool_call or tool_result.",
-        "It has no timestamp or project: join messages on session_id and message_id.",
-        "A call's arguments are at $.params of variant_data, and a result is at $.result. json_extract keeps a"
-        " string's quotes, and json_get_string does not.",
-        "Forks repeat their parent's calls here. Count in tool_uses instead.",
-    ),
-    "tool_uses": (
-        "One row per tool call, counted once however many sessions copied it.",
-        "outcome is ok, error, declined or unfinished. A non-zero exit is an error.",
-    ),
-    "token_usage": (
-        "One row per model response, counted once. The five token columns do not overlap.",
-        "cost_usd is an estimate at list prices. It is NULL for an unknown model, which sum() passes over.",
-    ),
-}
 _KINDS = {"view": "A view of the source, as it was at the last sync.", "helper": "A view that agentlake adds."}
 
 
@@ -114,7 +87,8 @@ def examples() -> list[Example]:
 
 def describe_tables(manifest: Manifest) -> list[TableInfo]:
     worked = examples()
-    return [_describe(table, manifest.source(table.schema), worked) for table in manifest.tables if not table.internal]
+    tables = (declared(table) for table in manifest.tables if not table.internal)
+    return [_describe(table, manifest.source(table.schema), worked) for table in tables]
 
 
 def status(lake: "Lake") -> Status:
@@ -140,7 +114,7 @@ def _describe(table: Table, source: Source | None, worked: list[Example]) -> Tab
         reads = re.compile(rf"FROM (fts\(')?{table.name}\b")
         fitting = [example for example in worked if reads.search(example.sql)]
         return TableInfo(
-            CORE, table.name, table.name, table.kind, table.rows, columns, [*_CORE_NOTES[table.name]], fitting
+            CORE, table.name, table.name, table.kind, table.rows, columns, [table.description, *table.notes], fitting
         )
     notes = [_KINDS[table.kind]] if table.kind in _KINDS else []
     if source:
@@ -163,7 +137,7 @@ def _describe(table: Table, source: Source | None, worked: list[Example]) -> Tab
 def _column_note(column: Column) -> str:
     if len(column.classes) > 1:
         return f"holds {' and '.join(column.classes)} values; the sqlite dialect tells them apart"
-    return f"declared {column.declared}" if column.declared else ""
+    return f"declared {column.declared}" if column.declared else column.description
 
 
 def _written(name: str) -> str:

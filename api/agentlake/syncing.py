@@ -11,7 +11,7 @@ from agentlake_engine.errors import UsageError
 from agentlake_ingest.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from agentlake_ingest.publishing.publish import PublishReport
+    from agentlake_ingest.publish.publish import PublishReport
     from agentlake_ingest.report import SyncReport
     from agentlake_ingest.upkeep.forget import ForgetReport, RemoveReport
     from agentlake_ingest.upkeep.verify import VerifyReport
@@ -104,7 +104,7 @@ def publish(
     A snapshot that it replaces stays readable for ``grace`` seconds. Without ``force``, it replaces only an older
     snapshot of the same store.
     """
-    from agentlake_ingest.publishing.publish import publish_store
+    from agentlake_ingest.publish.publish import publish_store
 
     if not (location := os.fspath(url)):
         raise UsageError("the place to publish to is empty", hint="Name a folder, or s3://BUCKET/PREFIX.")
@@ -112,7 +112,7 @@ def publish(
 
 
 def _prepare(sources: Sources, store: StorePath, progress: Progress, **given: Patterns) -> "Callable[[], SyncReport]":
-    from agentlake_ingest.scanning.naming import parse_request
+    from agentlake_ingest.discover.naming import parse_request
     from agentlake_ingest.sync import sync_store
 
     requests = [parse_request(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.schema.core import CORE_TABLES
 from bench.peers.base import Peer, Rows, limited, plain
 from bench.queries import Query
 from bench.workspace import Workspace, built

@@ -9,19 +9,19 @@ from agentlake_engine.errors import NoStoreError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import CHECKED, Store, make_folder
 from agentlake_engine.store.manifest import Manifest
-from agentlake_ingest.derived.prices import read_overrides
-from agentlake_ingest.derived.refresh import refresh_derived
+from agentlake_ingest.commit.compaction import build_indexes, compact
+from agentlake_ingest.commit.draft import EMPTY, open_draft
+from agentlake_ingest.commit.lock import writer_lock
+from agentlake_ingest.commit.manifests import current_manifest
+from agentlake_ingest.derive.prices import read_overrides
+from agentlake_ingest.derive.refresh import refresh_derived
+from agentlake_ingest.discover.changes import Changes
+from agentlake_ingest.discover.naming import Request
+from agentlake_ingest.discover.scan import Choices, scan_sources
+from agentlake_ingest.discover.summary import summarise
 from agentlake_ingest.progress import Progress
 from agentlake_ingest.report import SyncReport
-from agentlake_ingest.scanning.changes import Changes
-from agentlake_ingest.scanning.naming import Request
-from agentlake_ingest.scanning.scan import Choices, scan_sources
-from agentlake_ingest.scanning.summary import summarise
 from agentlake_ingest.upkeep.damage import require_whole
-from agentlake_ingest.writing.compaction import build_indexes, compact
-from agentlake_ingest.writing.draft import EMPTY, open_draft
-from agentlake_ingest.writing.lock import writer_lock
-from agentlake_ingest.writing.manifests import current_manifest
 
 
 def sync_store(store: Store, requests: Sequence[Request], choices: Choices, progress: Progress) -> SyncReport:
@@ -52,7 +52,7 @@ def complete(changes: Changes, *, settle_anew: bool = False, keep_stored: bool =
     """Everything between a scan and publishing. Returns how many sessions changed."""
     draft, sessions_changed = changes.draft, 0
     if changes.dirty:
-        from agentlake_ingest.sessions.absorb import absorb
+        from agentlake_ingest.pipeline.absorb import absorb
 
         sessions_changed = absorb(changes, keep_stored=keep_stored)
         if draft.forgotten:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agentlake_engine.store import core_tables
+from agentlake_engine.schema import core as core_tables
 from agentlake_engine.store.manifest import ROW, Column, Table
 
 #: A hash of a row as it was read. The parts of one message share theirs.

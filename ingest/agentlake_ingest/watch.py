@@ -12,9 +12,9 @@ import watchfiles
 
 from agentlake_engine.errors import Error, StoreBusyError
 from agentlake_engine.store.folder import Store
-from agentlake_ingest.derived.prices import PRICES_FILE
+from agentlake_ingest.derive.prices import PRICES_FILE
+from agentlake_ingest.discover.walk import companions_stamp
 from agentlake_ingest.report import SyncReport
-from agentlake_ingest.scanning.walk import companions_stamp
 
 #: How often the sources that are single files are looked at. The system reports changes in folders.
 TICK_SECONDS = 0.5

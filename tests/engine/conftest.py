@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 import agentlake
-from agentlake_engine.store.core_tables import MESSAGES, PARTS, RAW_RECORD_PLACEHOLDER
+from agentlake_engine.schema.core import MESSAGES, PARTS, RAW_RECORD_PLACEHOLDER
 from agentlake_engine.store.manifest import Note, Source, Withheld
 from tests.support.stores import source_table, write_store
 

@@ -6,7 +6,7 @@ import pytest
 
 import agentlake
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.core_tables import MESSAGES
+from agentlake_engine.schema.core import MESSAGES
 from tests.support.stores import write_store
 
 WHOLE = {"anthropic": {"usage": {"output": 7}}, "source": {"line": 1, "raw_record": {"gone": None, "n": 2}}}

@@ -14,7 +14,7 @@ from agentlake.demo import SOURCES, build_demo
 from agentlake.overview import describe_tables
 from agentlake_engine import errors
 from agentlake_engine.limits import Limits, variable_of
-from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.schema.core import CORE_TABLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

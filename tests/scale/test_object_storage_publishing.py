@@ -9,7 +9,7 @@ from botocore.handlers import BUILTIN_HANDLERS
 import agentlake
 from agentlake_engine.errors import StoreError
 from agentlake_engine.store.bucket import Bucket
-from tests.publishing.test_publish import TestAnyTarget, stop  # noqa: F401
+from tests.ingest.publish.test_publish import TestAnyTarget, stop  # noqa: F401
 from tests.support.publishing import keys_for, keys_of, on_step, sessions
 from tests.support.syncing import manifest_of
 

@@ -9,7 +9,7 @@ import pytest
 
 import agentlake
 from agentlake_engine.errors import UnsupportedError
-from agentlake_engine.store.core_tables import MESSAGES, PARTS
+from agentlake_engine.schema.core import MESSAGES, PARTS
 from tests.support.stores import source_table, write_store
 
 PAYLOAD = "iVBORw0KGgo+/A9" * 40

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import agentlake
+from agentlake_engine.schema.core import MESSAGES, PARTS
 from agentlake_engine.search.fields import stems_of
-from agentlake_engine.store.core_tables import MESSAGES, PARTS
 from tests.support.stores import source_table, write_store
 
 TEXTS = {

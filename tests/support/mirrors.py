@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CLASS_CODES, ROWID, Selection, Source, class_column
-from agentlake_ingest.sqlite import mirror_database, open_live
-from agentlake_ingest.writing.segments import read_segment
+from agentlake_ingest.commit.segments import read_segment
+from agentlake_ingest.mirror import mirror_database, open_live
 from tests.support.databases import run_script
 
 _CLASSES = {code: name for name, code in CLASS_CODES.items()}

@@ -3,7 +3,7 @@
 import shutil
 
 import agentlake
-from agentlake_ingest.publishing.targets import open_target
+from agentlake_ingest.publish.targets import open_target
 from tests.support.syncing import column, exchange, manifest_of
 from tests.support.transcripts import write_claude
 

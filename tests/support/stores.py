@@ -5,12 +5,12 @@ import secrets
 import pyarrow as pa
 from msgspec.structs import replace
 
-from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.store.folder import POINTER, Store, manifest_path
 from agentlake_engine.store.manifest import CORE, FORMAT, ROW, Column, Manifest, Source, Table, encode_manifest
-from agentlake_ingest.writing.files import create_file
-from agentlake_ingest.writing.indexes import index_segment
-from agentlake_ingest.writing.segments import arrow_schema, write_segment
+from agentlake_ingest.commit.files import create_file
+from agentlake_ingest.commit.indexes import index_segment
+from agentlake_ingest.commit.segments import arrow_schema, write_segment
 
 
 def source_table(schema, name, indexed=(), **types):

@@ -10,7 +10,7 @@ from typing import Any
 from agentlake import syncing
 from agentlake.cli.progress import counted, progress_bar, warn
 from agentlake.terminal import one_line
-from agentlake_engine.store.core_tables import CORE_TABLES
+from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.store.manifest import Source
 from agentlake_ingest.report import SyncError, SyncReport
 

@@ -15,7 +15,7 @@ from agentlake.syncing import remove, sync
 from agentlake_engine.errors import NoStoreError, UsageError
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Source
-from agentlake_ingest.writing.lock import writer_lock
+from agentlake_ingest.commit.lock import writer_lock
 
 #: The generated sources stay in this folder of the store, so that `sync` and `verify --repair` can be tried too.
 SOURCES = "demo-sources"

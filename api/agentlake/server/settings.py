@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 
 from agentlake_engine.errors import NotFoundError, StoreError, UsageError
-from agentlake_ingest.writing.files import create_file
+from agentlake_ingest.commit.files import create_file
 
 log = logging.getLogger(__name__)
 

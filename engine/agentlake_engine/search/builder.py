@@ -7,10 +7,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import tantivy
 
+from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search import fields as names
 from agentlake_engine.search.documents import Document, part_document, text_document
 from agentlake_engine.search.fields import Fields, fields_of
-from agentlake_engine.store.core_tables import holds_tool_bodies
 from agentlake_engine.store.manifest import Table
 
 #: Larger blocks make a smaller index, and more words to test for each substring.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from tantivy import Query
 
+from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.fields import ESCAPED, OPAQUE, OWN_WORDS, VOCABULARY, Fields, fields_of
 from agentlake_engine.search.needs import AllOf, AnyOf, Need, Needle
 from agentlake_engine.search.reader import SegmentIndex, all_of, any_of, without
 from agentlake_engine.search.tokens import term_of
-from agentlake_engine.store.core_tables import holds_tool_bodies
 from agentlake_engine.store.manifest import Table
 
 #: A fragment found in more blocks of the vocabulary than this narrows too little to repay listing its words.

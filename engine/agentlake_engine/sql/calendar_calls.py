@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from agentlake_engine.catalog import Catalog
+from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.sql import tree
 from agentlake_engine.sql.references import Reference
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node
-from agentlake_engine.store.core_tables import CORE_TABLES
 from agentlake_engine.store.manifest import CORE
 
 #: Wherever a core table has a column of such a name, it is a TIMESTAMPTZ.

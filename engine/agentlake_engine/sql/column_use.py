@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentlake_engine.dialects.base import Dialect
+from agentlake_engine.schema.core import RAW_RECORD
 from agentlake_engine.sql.json_access import json_access
 from agentlake_engine.sql.references import Reference
 from agentlake_engine.sql.scans import Scan, is_split, whole_text
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node, call, is_text_cast, walk
-from agentlake_engine.store.core_tables import RAW_RECORD
 
 Keys = tuple[str, ...]
 

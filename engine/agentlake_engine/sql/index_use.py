@@ -5,6 +5,7 @@ from typing import Any
 
 from tantivy import Query
 
+from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.candidates import candidates, opaque_rows, with_all_words
 from agentlake_engine.search.fields import OPAQUE, fields_of
 from agentlake_engine.search.needs import AllOf, Need
@@ -13,7 +14,6 @@ from agentlake_engine.sql import tree
 from agentlake_engine.sql.conditions import Conditions
 from agentlake_engine.sql.scans import Scan
 from agentlake_engine.sql.token_tests import searched_words
-from agentlake_engine.store.core_tables import holds_tool_bodies
 
 #: Listing more than this share of a table's rows costs more than testing them all.
 MAX_SHARE = 1 / 6

@@ -4,8 +4,8 @@ import glob
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from agentlake_engine.schema.core import RAW_RECORD, RAW_RECORD_MARKER
 from agentlake_engine.sql.text import folded_name, identifier, literal, number_list
-from agentlake_engine.store.core_tables import RAW_RECORD, RAW_RECORD_MARKER
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, ROW, Column, Segment, Table
 

@@ -53,6 +53,8 @@ class Index(Record, frozen=True, kw_only=True):
     #: For each column, the rows with ranked text and the tokens in them: what BM25 needs across segments.
     documents: tuple[int, ...]
     tokens: tuple[int, ...]
+    #: Of the way in which text is split and indexed. A sync builds an index of another version again.
+    version: int = 1
 
 
 class Segment(Record, frozen=True, kw_only=True):
@@ -89,13 +91,32 @@ class Column(Record, frozen=True, kw_only=True):
     #: DuckDB's name for the type.
     type: str
     hidden: bool = False
+    #: A hidden column that a query can still name.
+    by_name: bool = False
+    #: The table that has this column, joined on that table's ``key``. The files of this one do not have it.
+    #: A row with no match there gets NULL, or false in a BOOLEAN column.
+    lookup: str = ""
+    description: str = ""
     declared: str = ""
     collation: str = ""
     classes: tuple[StorageClass, ...] = ()
 
 
+class Derivation(Record, frozen=True, kw_only=True):
+    """How the rows of a table follow from those of others: settled from ``claims``, or selected by ``sql``."""
+
+    #: The table with a row for every session that holds a copy of a fact.
+    claims: str = ""
+    #: An ``ORDER BY`` that puts first the claim which knows most about its fact.
+    fullest: str = ""
+    #: A query in DuckDB's SQL over tables that are declared earlier. It gives the table's columns, by name.
+    sql: str = ""
+    #: What the query must see to give a session's rows: that session, those with the same root, or all of them.
+    scope: Literal["session", "family", "store"] = "session"
+
+
 class Table(Record, frozen=True, kw_only=True):
-    """All segments have all ``columns``. A source table's segments and rows are in SQLite's scan order."""
+    """All segments have all ``stored_columns``. A source table's segments and rows are in SQLite's scan order."""
 
     #: ``CORE``, or the name of the source.
     schema: str
@@ -109,6 +130,18 @@ class Table(Record, frozen=True, kw_only=True):
     internal: bool = False
     #: A view or virtual table made from conversations. No session can be picked out of it, so ``forget`` withholds it.
     copies_sessions: bool = False
+    #: The rest is set for core tables only. ``notes`` are the table's traps.
+    description: str = ""
+    notes: tuple[str, ...] = ()
+    #: The columns that tell its rows apart, those by which a segment is sorted, and those that get ``ranges``.
+    key: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
+    ranges: tuple[str, ...] = ()
+    #: A source table of the same name wins the bare name.
+    yields: bool = False
+    derivation: Derivation | None = None
+    #: Raised to have a sync make the table again although its columns and derivation read the same.
+    version: int = 1
 
     @property
     def rows(self) -> int:
@@ -117,6 +150,14 @@ class Table(Record, frozen=True, kw_only=True):
     @property
     def visible_columns(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if not column.hidden)
+
+    @property
+    def nameable_columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.by_name or not column.hidden)
+
+    @property
+    def stored_columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if not column.lookup)
 
     @property
     def qualified_name(self) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agentlake_engine.errors import StoreDamagedError
 from agentlake_engine.store.folder import REPAIR_HINT, Store
 from agentlake_engine.store.manifest import File, Segment, Table
-from agentlake_ingest.writing.draft import Draft
+from agentlake_ingest.commit.draft import Draft
 
 
 def require_whole(draft: Draft) -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from agentlake_ingest.scratch_sql import add_view, scratch_database
-from agentlake_ingest.sqlite import erase_log_sessions, withhold_session_copies
+from agentlake_ingest.commit.draft import Draft
+from agentlake_ingest.commit.layout import may_hold
+from agentlake_ingest.commit.removal import remove_rows
+from agentlake_ingest.commit.scratch_sql import add_view, scratch_database
+from agentlake_ingest.commit.segments import read_segment
+from agentlake_ingest.mirror import erase_log_sessions, withhold_session_copies
 from agentlake_ingest.tables import KEY, MESSAGES, SESSION_TABLES, SESSIONS, TOOL_CLAIMS, USAGE_CLAIMS
-from agentlake_ingest.writing.draft import Draft
-from agentlake_ingest.writing.layout import may_hold
-from agentlake_ingest.writing.removal import remove_rows
-from agentlake_ingest.writing.segments import read_segment
 
 _SAME_FACT = f'other."{KEY}" = own."{KEY}"'
 #: When a row of another session is a copy of one of ours. A fork may give its copies new ids.

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from agentlake_engine.errors import NotFoundError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import CHECKED, EXPORTS, Store
-from agentlake_ingest.ledger import valid_text
+from agentlake_ingest.commit.draft import open_draft
+from agentlake_ingest.commit.ledger import valid_text
+from agentlake_ingest.commit.lock import writer_lock
+from agentlake_ingest.commit.manifests import current_manifest
+from agentlake_ingest.discover.changes import Changes
+from agentlake_ingest.discover.naming import find_source
 from agentlake_ingest.progress import Progress, silent
-from agentlake_ingest.scanning.changes import Changes
-from agentlake_ingest.scanning.naming import find_source
 from agentlake_ingest.sync import complete
 from agentlake_ingest.tables import SESSIONS
 from agentlake_ingest.upkeep.damage import require_whole
 from agentlake_ingest.upkeep.erase import erase_sessions, forks_of, subagents_of
-from agentlake_ingest.writing.draft import open_draft
-from agentlake_ingest.writing.lock import writer_lock
-from agentlake_ingest.writing.manifests import current_manifest
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, Manifest, Source, Table
+from agentlake_ingest.commit.draft import open_draft
+from agentlake_ingest.commit.layout import may_hold
+from agentlake_ingest.commit.segments import read_segment
+from agentlake_ingest.discover.changes import Changes
+from agentlake_ingest.discover.scan import scan_source
+from agentlake_ingest.pipeline.absorb import best_copies
 from agentlake_ingest.progress import Progress
-from agentlake_ingest.scanning.changes import Changes
-from agentlake_ingest.scanning.scan import scan_source
-from agentlake_ingest.sessions.absorb import best_copies
 from agentlake_ingest.sync import complete
 from agentlake_ingest.tables import SESSION_TABLES
 from agentlake_ingest.upkeep.damage import without_damage
-from agentlake_ingest.writing.draft import open_draft
-from agentlake_ingest.writing.layout import may_hold
-from agentlake_ingest.writing.segments import read_segment
 
 _ROW_NAMES = ("session rows", "messages", "parts", "tool calls", "model responses")
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from agentlake_engine.errors import StoreDamagedError
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest
+from agentlake_ingest.commit.lock import LOCK, writer_lock
+from agentlake_ingest.commit.manifests import current_manifest, read_spare, restore_manifest, spare_path
 from agentlake_ingest.progress import Progress, silent
 from agentlake_ingest.upkeep.damage import index_files
-from agentlake_ingest.writing.lock import LOCK, writer_lock
-from agentlake_ingest.writing.manifests import current_manifest, read_spare, restore_manifest, spare_path
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import agentlake
-from agentlake_engine.store.core_tables import MESSAGES, PARTS, SESSIONS
+from agentlake_engine.schema.core import MESSAGES, PARTS, SESSIONS
 from tests.dialects.pond import corpus
 from tests.dialects.pond.oracle import Oracle, rows_of
 from tests.support.stores import source_table, write_store

@@ -9,8 +9,8 @@ from agentlake_engine.dialects.base import Scope
 from agentlake_engine.dialects.sqlite.replica.database import Replica, column_definitions
 from agentlake_engine.dialects.sqlite.replica.pragmas import READ_ONLY
 from agentlake_engine.errors import Error, ParseError, QueryError, RefusedError, UnknownTableError, UnsupportedError
+from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.sql.text import folded_name, identifier
-from agentlake_engine.store.core_tables import CORE_TABLES
 from agentlake_engine.store.manifest import CORE, SchemaEntry, SqliteSchema, Table
 
 _MOST_REPLICAS = 8

@@ -1,0 +1,19 @@
+"""The tables that agentlake itself fills, each declared once."""
+
+from msgspec.structs import replace
+
+from agentlake_engine.schema.core import CORE_TABLES
+from agentlake_engine.store.manifest import Table
+
+#: A table comes after those from which it is derived.
+TABLES = CORE_TABLES
+_BY_NAME = {(table.schema, table.name): table for table in TABLES}
+
+
+def declared(stored: Table) -> Table:
+    """A snapshot's table in this release's words, which an older store lacks."""
+    if (table := _BY_NAME.get((stored.schema, stored.name))) is None:
+        return stored
+    words = {column.name: column.description for column in table.columns}
+    columns = tuple(replace(column, description=words.get(column.name, "")) for column in stored.columns)
+    return replace(stored, columns=columns, description=table.description, notes=table.notes)

@@ -1,0 +1,138 @@
+"""The core tables, which hold every transcript, and the two that count its calls and responses once."""
+
+from agentlake_engine.schema.declaring import (
+    BIGINT,
+    BLOB,
+    BOOLEAN,
+    DOUBLE,
+    INTEGER,
+    JSON,
+    TEXT,
+    TIME,
+    column,
+    hidden,
+    table,
+)
+from agentlake_engine.store.manifest import CORE, Table
+
+#: Hidden: ``options.source.raw_record`` as JSON text, or NULL. It is most of a row's bytes and rarely read.
+RAW_RECORD = "raw_record"
+#: What the stored ``options`` holds in its place. A query that selects ``options`` gets the record spliced back.
+RAW_RECORD_PLACEHOLDER = "@raw_record"
+RAW_RECORD_MARKER = f'"{RAW_RECORD}":"{RAW_RECORD_PLACEHOLDER}"'
+
+SESSION_ID = column("session_id", TEXT, "The session's id.")
+MESSAGE_ID = column("message_id", TEXT, "The message's id, which is unique only within its session.")
+PROJECT = column("project", TEXT, "The folder in which the session began.")
+SOURCE_AGENT = column("source_agent", TEXT, "The agent, such as claude-code. A subagent adds its kind after a slash.")
+_RAW_RECORD = hidden(RAW_RECORD, JSON, "The agent's own record, which a query finds at options.source.raw_record.")
+BY_TIME = ("session_id", "timestamp", "message_id")
+
+SESSIONS = table(
+    "sessions",
+    "One row per session.",
+    SESSION_ID,
+    column("parent_session_id", TEXT, "The session that started this subagent, or that this fork continues."),
+    column("parent_message_id", TEXT, "The parent's message at which a fork begins, where the agent records it."),
+    SOURCE_AGENT,
+    column("created_at", TIME, "When the session began."),
+    PROJECT,
+    column("options", JSON, "What else the agent recorded about the session."),
+    _RAW_RECORD,
+    key=("session_id",),
+    notes=(
+        "A subagent is a session of its own, with a parent_session_id and a source_agent like 'claude-code/Explore'."
+        " A fork has a parent too, but keeps the bare agent name.",
+    ),
+)
+MESSAGES = table(
+    "messages",
+    "One row per message.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("timestamp", TIME, "When it was written, or the session's start if the agent does not say."),
+    column("role", TEXT, "user, assistant, tool or system."),
+    SOURCE_AGENT,
+    PROJECT,
+    column("content", TEXT, "A system message's text or kind. NULL for the other roles."),
+    column("search_text", TEXT, "What a person or the assistant said. NULL for tool, system and injected messages."),
+    column("embedding_model", TEXT, "Always NULL. It is here for queries that were written for pond."),
+    column("options", JSON, "What else the agent recorded. Its whole record is at $.source.raw_record."),
+    _RAW_RECORD,
+    key=("session_id", "message_id"),
+    order=BY_TIME,
+    indexed=("search_text",),
+    notes=(
+        "message_id is unique only within its session: join on session_id and message_id.",
+        "Usage in options repeats on each line of a response and in each fork. Sum token_usage instead.",
+    ),
+)
+PARTS = table(
+    "parts",
+    "One row per piece of a message.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("id", TEXT, "The part's id, which is unique within its message."),
+    column("ordinal", INTEGER, "Its position in the message, from 0."),
+    column("type", TEXT, "text, reasoning, file, tool_call or tool_result."),
+    column("provenance", TEXT, "conversational, or injected for tool results and what the harness wrote."),
+    column("tool_name", TEXT, "The tool of a call or result."),
+    column("call_id", TEXT, "The id that a call shares with its result."),
+    column("is_failure", BOOLEAN, "Whether the agent marked a result as an error. NULL for other parts."),
+    column("variant_data", JSON, "The content: $.text, a call's $.params, or a result's $.result."),
+    column("options", JSON, "What else the agent recorded about the part."),
+    _RAW_RECORD,
+    hidden("data", BLOB, "A file part's payload."),
+    key=("session_id", "message_id", "id"),
+    order=("type", "tool_name", "session_id", "message_id", "ordinal"),
+    indexed=("variant_data",),
+    notes=(
+        "It has no timestamp or project: join messages on session_id and message_id.",
+        "A call's arguments are at $.params of variant_data, and a result is at $.result. json_extract keeps a"
+        " string's quotes, and json_get_string does not.",
+        "Forks repeat their parent's calls here. Count in tool_uses instead.",
+    ),
+)
+TOOL_USES = table(
+    "tool_uses",
+    "One row per tool call, counted once however many sessions copied it.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("call_id", TEXT, "The call's id, as in parts."),
+    column("timestamp", TIME, "When the call was made."),
+    PROJECT,
+    SOURCE_AGENT,
+    column("tool_name", TEXT, "The tool, by the agent's name for it."),
+    column("command", TEXT, "The shell command that it ran."),
+    column("file_path", TEXT, "The path that it names. For a patch, that of the first file."),
+    column("outcome", TEXT, "ok, error, declined or unfinished. A non-zero exit is an error."),
+    column("exit_code", BIGINT, "The command's exit code, where the agent records it."),
+    column("error_signature", TEXT, "An error's telling line, with paths, numbers and ids masked so that it groups."),
+    column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
+    order=BY_TIME,
+)
+TOKEN_USAGE = table(
+    "token_usage",
+    "One row per model response, counted once however many sessions copied it.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("timestamp", TIME, "When the response came."),
+    PROJECT,
+    SOURCE_AGENT,
+    column("model", TEXT, "The model, by the agent's name for it."),
+    column("input_tokens", BIGINT, "Input that was neither read from the cache nor written to it."),
+    column("cache_read_tokens", BIGINT, "Input that was read from the cache."),
+    column("cache_write_tokens", BIGINT, "Input that was written to the cache."),
+    column("output_tokens", BIGINT, "Output, without the reasoning that is counted apart."),
+    column("reasoning_tokens", BIGINT, "Reasoning, where the agent counts it apart from the output."),
+    column("total_tokens", BIGINT, "The sum of the five token columns, which do not overlap."),
+    column("cost_usd", DOUBLE, "An estimate in US dollars. NULL for an unknown model."),
+    order=BY_TIME,
+    notes=("sum(cost_usd) passes over the responses whose cost is unknown.",),
+)
+
+CORE_TABLES = (SESSIONS, MESSAGES, PARTS, TOOL_USES, TOKEN_USAGE)
+
+
+def holds_tool_bodies(table: Table) -> bool:
+    return (table.schema, table.name) == (CORE, PARTS.name)

@@ -1,0 +1,92 @@
+"""The ledger: what each source held when it was last read, so that a sync reads only what changed."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+import msgspec
+
+from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.derive.prices import PriceBook
+
+
+class Copy(msgspec.Struct, array_like=True, gc=False):
+    """One session, as one file or database holds it."""
+
+    format: str
+    #: Empty where the stamp of the whole file serves.
+    fingerprint: str = ""
+    #: Its rows in each of the session tables.
+    rows: tuple[int, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+
+class Origin(msgspec.Struct, array_like=True, gc=False):
+    """A file or database of a source."""
+
+    #: Differs once the file may have changed. An empty one makes the next sync read the file.
+    stamp: str = ""
+    #: Empty if it holds no transcripts.
+    format: str = ""
+    database: bool = False
+    copies: dict[str, Copy] = {}
+    notices: tuple[Notice, ...] = ()
+
+    def read_again(self, session_ids: Iterable[str]) -> None:
+        """Makes the next scan take those sessions as changed."""
+        self.stamp = ""
+        for session_id in session_ids:
+            self.copies[session_id].fingerprint = ""
+
+
+class Holdings(msgspec.Struct):
+    """What the store has from one source."""
+
+    #: By path, as bytes: a file's name need not be valid Unicode.
+    origins: dict[bytes, Origin] = {}
+    #: Sessions that the source has deleted and the store keeps.
+    kept: dict[str, Copy] = {}
+    #: What was replaced or skipped in its source tables.
+    table_notices: tuple[Notice, ...] = ()
+
+    def session_ids(self) -> set[str]:
+        return {session_id for origin in self.origins.values() for session_id in origin.copies} | self.kept.keys()
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Names a copy. A kept one has no path."""
+
+    source: str
+    path: bytes | None
+    session_id: str
+
+
+class Ledger(msgspec.Struct):
+    sources: dict[str, Holdings] = {}
+    #: The limits under which the sources were read.
+    limits: str = ""
+    prices: PriceBook = msgspec.field(default_factory=PriceBook)
+
+    def copies(self, session_ids: Collection[str]) -> Iterator[tuple[Place, Copy]]:
+        """Every copy of those sessions."""
+        for source, holdings in self.sources.items():
+            held = [(None, holdings.kept), *((path, origin.copies) for path, origin in holdings.origins.items())]
+            for path, copies in held:
+                for session_id, copy in copies.items():
+                    if session_id in session_ids:
+                        yield Place(source, path, session_id), copy
+
+    def drop(self, place: Place) -> None:
+        holdings = self.sources[place.source]
+        del (holdings.kept if place.path is None else holdings.origins[place.path].copies)[place.session_id]
+
+
+def encode_ledger(ledger: Ledger) -> bytes:
+    return msgspec.msgpack.encode(ledger)
+
+
+def decode_ledger(data: bytes) -> Ledger:
+    return msgspec.msgpack.decode(data, type=Ledger)
+
+
+def valid_text(text: str) -> str:
+    """Text that may quote a file's name, with the bytes that are not UTF-8 spelled out."""
+    return text.encode(errors="backslashreplace").decode()

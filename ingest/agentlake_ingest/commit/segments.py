@@ -1,0 +1,115 @@
+"""Writes rows as one Parquet file, laid out so that a query can fetch a few of them cheaply."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from agentlake_engine.schema.core import MESSAGES
+from agentlake_engine.store.folder import DATA, Store
+from agentlake_engine.store.manifest import ROW, Column, Segment, Table
+from agentlake_ingest.commit.files import create_file
+
+#: A row id is a random segment number followed by this many bits of position.
+POSITION_BITS = 24
+MAX_SEGMENT_ROWS = 1 << POSITION_BITS
+#: A row is fetched by decompressing its page, and larger pages compress better. Indexed bodies get the small ones.
+#: A message's indexed text is short: what fills its pages is the raw record, which repeats itself and is rarely read.
+BODY_PAGE_ROWS = 256
+PAGE_ROWS = 2048
+PAGE_BYTES = 2 << 20
+#: Each row group costs every query a little, and is what one thread scans.
+ROW_GROUP_BYTES = 32 << 20
+MAX_ROW_GROUP_ROWS = 122_880
+_SAMPLE_ROWS = 4096
+
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "BLOB": pa.large_binary(),
+    "BOOLEAN": pa.bool_(),
+    "DOUBLE": pa.float64(),
+    "INTEGER": pa.int32(),
+    "JSON": pa.large_string(),
+    "TIMESTAMP WITH TIME ZONE": pa.timestamp("us", "UTC"),
+    "TINYINT": pa.int8(),
+    "VARCHAR": pa.large_string(),
+}
+
+
+def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
+    """The schema of the rows to hand to :func:`write_segment`, which adds the row ids itself."""
+    stored = (column for column in columns if column.name != ROW and not column.lookup)
+    return pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in stored])
+
+
+def write_segment(
+    store: Store, table: Table, rows: pa.Table, *, ranges: Sequence[str] = (), borders: Sequence[int] = ()
+) -> Segment:
+    """Writes rows in the order given, without an index.
+
+    The manifest gets the least and greatest value of each column in ``ranges``. A new row group starts at each
+    position in ``borders``.
+    """
+    if not 0 < rows.num_rows <= MAX_SEGMENT_ROWS:
+        raise ValueError(f"a segment cannot hold {rows.num_rows} rows")
+    number = secrets.randbits(63 - POSITION_BITS)
+    first_row = number << POSITION_BITS
+    schema = arrow_schema(table.columns)
+    rows = rows.select(schema.names).cast(schema)
+    stored = rows.append_column(ROW, pa.arange(first_row, first_row + rows.num_rows))
+    relative = f"{DATA}/{number:010x}.parquet"
+    comparable = [column.name for column in table.stored_columns if column.type not in ("JSON", "BLOB")]
+    has_bodies = bool(table.indexed) and (table.schema, table.name) != (MESSAGES.schema, MESSAGES.name)
+    with (
+        create_file(store.path(relative)) as stream,
+        pq.ParquetWriter(
+            stream,
+            stored.schema,
+            compression="zstd",
+            compression_level=3,
+            use_dictionary=[name for name in comparable if name != ROW and _repeats(rows[name])],
+            write_statistics=comparable,
+            column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            data_page_size=PAGE_BYTES,
+            max_rows_per_page=BODY_PAGE_ROWS if has_bodies else PAGE_ROWS,
+            write_batch_size=BODY_PAGE_ROWS,
+            write_page_index=True,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer,
+    ):
+        for start, stop in _row_groups(rows, borders):
+            writer.write_table(stored.slice(start, stop - start))
+    extremes = {name: pc.min_max(rows[name]).as_py() for name in ranges}
+    return Segment(
+        file=store.describe(relative),
+        rows=rows.num_rows,
+        first_row=first_row,
+        text_bytes=rows.nbytes,
+        ranges={name: (found["min"], found["max"]) for name, found in extremes.items() if found["min"] is not None},
+    )
+
+
+def read_segment(store: Store, table: Table, segment: Segment, columns: Sequence[str] | None = None) -> pa.Table:
+    """A segment's rows, in the types of :func:`arrow_schema`."""
+    schema = arrow_schema([column for column in table.columns if columns is None or column.name in columns])
+    with pq.ParquetFile(store.locate(segment.file)) as file:
+        return file.read(schema.names).select(schema.names).cast(schema)
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a dictionary pays. It is read whole to fetch one row, so it must not be as long as its column."""
+    sample = column.slice(max(len(column) - _SAMPLE_ROWS, 0) // 2, _SAMPLE_ROWS)
+    distinct: int = pc.count_distinct(sample).as_py()
+    return bool(0 < distinct * 3 <= len(sample) - sample.null_count)
+
+
+def _row_groups(rows: pa.Table, borders: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Each stretch between two borders, in pieces of equal length."""
+    for start, stop in pairwise(sorted({0, *borders, rows.num_rows})):
+        count = stop - start
+        pieces = min(max(rows.slice(start, count).nbytes // ROW_GROUP_BYTES, count // MAX_ROW_GROUP_ROWS) + 1, count)
+        yield from pairwise(start + count * piece // pieces for piece in range(pieces + 1))

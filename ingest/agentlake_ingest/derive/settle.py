@@ -1,0 +1,93 @@
+"""Settles ``tool_uses`` and ``token_usage`` from the claims: one row for each fact, however many sessions hold it."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agentlake_engine.store.manifest import ROW, Segment, Table
+from agentlake_ingest.commit.draft import Draft
+from agentlake_ingest.commit.layout import SegmentWriter, rows_with
+from agentlake_ingest.commit.removal import remove_rows
+from agentlake_ingest.commit.scratch_sql import add_view, scratch_database
+from agentlake_ingest.commit.segments import read_segment
+from agentlake_ingest.derive.prices import PriceBook
+from agentlake_ingest.tables import DIGEST, KEY, TOOL_CLAIMS, USAGE_CLAIMS
+
+BATCH_ROWS = 8192
+#: A fact counts in the session that made it, or else in the earliest that holds a copy.
+_OWNER_ORDER = "echo, created_at, session_id"
+_OWNER_COLUMNS = ("session_id", "message_id", "timestamp", "project", "source_agent")
+#: A copy may have been made before the call ended or the response was complete, so the values come from the fullest.
+_FULLEST_ORDER = {TOOL_CLAIMS.name: "outcome = 'unfinished'", USAGE_CLAIMS.name: "total_tokens DESC"}
+
+
+def settle(draft: Draft, derived: Table, claims: Table, before: Table | None) -> None:
+    """Settles the facts whose claims differ from ``before``, or all of them if that is None."""
+    claims, old = draft.table(claims), draft.table(derived).segments
+    if before is None or not before.segments:
+        keys, segments = None, list(claims.segments)
+        draft.swap(derived, old, [])
+    else:
+        keys = _changed_keys(draft, before, claims)
+        segments = [each for each in claims.segments if rows_with(draft.store, claims, each, KEY, keys).num_rows]
+        remove_rows(draft, derived, old, KEY, keys)
+    writer = SegmentWriter(draft.store, derived)
+    for batch in _settled(draft, claims, segments, keys) if segments else ():
+        writer.add_batch(_priced(batch, draft.ledger.prices) if claims.name == USAGE_CLAIMS.name else batch)
+    draft.swap(derived, [], writer.finish())
+
+
+def _changed_keys(draft: Draft, before: Table, after: Table) -> pa.Array:
+    """The keys of the claims that came or went. One that only moved to another segment keeps its digest."""
+
+    def only_in(table: Table, other: Table) -> pa.Table:
+        shared = {segment.file.path for segment in other.segments}
+        segments = (segment for segment in table.segments if segment.file.path not in shared)
+        empty = pa.schema({KEY: pa.int64(), DIGEST: pa.int64()}).empty_table()
+        return pa.concat_tables([empty, *(read_segment(draft.store, table, each, [KEY, DIGEST]) for each in segments)])
+
+    def keys_not_in(rows: pa.Table, others: pa.Table) -> list[pa.Array]:
+        return list(rows[KEY].filter(pc.invert(pc.is_in(rows[DIGEST], others[DIGEST].combine_chunks()))).chunks)
+
+    went, came = only_in(before, after), only_in(after, before)
+    return pa.chunked_array(keys_not_in(went, came) + keys_not_in(came, went), pa.int64()).unique()
+
+
+def _settled(draft: Draft, claims: Table, segments: list[Segment], keys: pa.Array | None) -> Iterator[pa.RecordBatch]:
+    values = [column.name for column in claims.columns if column.name not in (*_OWNER_COLUMNS, ROW)]
+    columns = [*(f'owner."{name}"' for name in _OWNER_COLUMNS), *(f'fullest."{name}"' for name in values)]
+    with scratch_database(draft) as database:
+        add_view(database, "claims", draft, segments)
+        wanted = "true"
+        if keys is not None:
+            database.register("changed", pa.table({"key": keys}))
+            wanted = f'"{KEY}" IN (SELECT key FROM changed)'
+        # Only narrow rows are ranked and held. The whole ones stream past them, in their order of sessions.
+        database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        statement = f"""
+            WITH ranked AS (
+                SELECT "{KEY}" AS key, "{DIGEST}" AS digest, {", ".join(_OWNER_COLUMNS)},
+                    row_number() OVER (PARTITION BY "{KEY}" ORDER BY {_OWNER_ORDER}) AS seniority,
+                    first("{DIGEST}") OVER (
+                        PARTITION BY "{KEY}" ORDER BY {_FULLEST_ORDER[claims.name]}, {_OWNER_ORDER}
+                    ) AS fullest_digest
+                FROM claims WHERE {wanted}
+            )
+            SELECT {", ".join(columns)}
+            FROM claims AS fullest JOIN ranked AS owner ON owner.fullest_digest = fullest."{DIGEST}"
+            WHERE owner.seniority = 1
+        """
+        yield from database.sql(statement).to_arrow_reader(BATCH_ROWS)
+
+
+def _priced(usage: pa.RecordBatch, book: PriceBook) -> pa.RecordBatch:
+    """Reasoning is billed as output."""
+    names = ("provider", "model", "input_tokens", "cache_read_tokens", "cache_write_tokens", "hour_tokens")
+    columns = [usage["timestamp"].cast(pa.int64()), pc.add(usage["output_tokens"], usage["reasoning_tokens"])]
+    rows = zip(*(column.to_pylist() for column in (*columns, *(usage[name] for name in names))), strict=True)
+    costs = []
+    for timestamp, output, provider, model, uncached, read, written, hour in rows:
+        rates = book.rates(provider, model, timestamp, uncached + read + written) if model else None
+        costs.append(None if rates is None else rates.cost(uncached, read, written, hour, output))
+    return usage.append_column("cost_usd", pa.array(costs, pa.float64()))

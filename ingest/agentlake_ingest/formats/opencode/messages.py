@@ -1,0 +1,89 @@
+"""Maps opencode's messages. A tool's row holds both call and result, and the result becomes a message of its own."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agentlake_ingest.formats.parts import (
+    CONVERSATIONAL,
+    INJECTED,
+    call_part,
+    file_part,
+    message_of,
+    reasoning_part,
+    result_part,
+    text_part,
+)
+from agentlake_ingest.formats.records import Json, Message, Part
+from agentlake_ingest.formats.values import as_list, as_object, as_text, dig, time_from_millis
+
+AGENT = "opencode"
+
+
+def options_of(record: Any, **source: Any) -> Json:
+    return {"source": {"adapter": AGENT, "raw_record": record, **source}}
+
+
+def v1_messages(message_id: str, timestamp: int, data: Json, items: Iterable[tuple[str, Json]]) -> Iterator[Message]:
+    """From a row of ``message``, and the ids and data of its rows in ``part``."""
+    role = data["role"] if data.get("role") in ("user", "assistant") else "system"
+    parts = [_part(item, part_id) for part_id, item in items]
+    return _with_results(message_of(message_id, timestamp, role, parts, options_of(data)))
+
+
+def v2_messages(message_id: str, timestamp: int, data: Json, kind: str, seq: object) -> Iterator[Message]:
+    """From a row of ``session_message``."""
+    role, content, parts = "user", None, []
+    if kind == "assistant":
+        role, parts = kind, [_part(item) for item in as_list(data.get("content"))]
+    elif kind == "user":
+        texts = [] if data.get("text") is None else [text_part(data["text"])]
+        parts = texts + [_file(as_object(file)) for file in as_list(data.get("files"))]
+    elif kind in ("synthetic", "skill", "compaction"):
+        parts = [text_part(data.get("text", data.get("summary")), INJECTED)]
+    elif kind == "shell":
+        parts = [
+            text_part(data.get("command")),
+            text_part(dig(data, "output", "output") or data.get("output"), INJECTED),
+        ]
+    else:
+        role, content = "system", (as_text(data.get("text")) if kind == "system" else as_text(kind))
+    return _with_results(message_of(message_id, timestamp, role, parts, options_of(data, seq=seq), content))
+
+
+def _part(item: Any, part_id: str = "") -> Part:
+    fields = as_object(item)
+    kind = fields.get("type")
+    if kind == "text":
+        part = text_part(fields.get("text"), INJECTED if fields.get("synthetic") is True else CONVERSATIONAL)
+    elif kind == "reasoning":
+        part = reasoning_part(fields.get("text"))
+    elif kind == "tool":
+        call_id, name = fields.get("callID") or fields.get("id"), fields.get("tool") or fields.get("name")
+        part = call_part(call_id, name, dig(fields, "state", "input"), provider_executed=fields.get("executed") is True)
+    elif kind == "file":
+        part = _file(fields)
+    else:
+        part = text_part(None, INJECTED)
+    part.id, part.options = part_id, options_of(item)
+    return part
+
+
+def _file(file: Json) -> Part:
+    name, url = file.get("filename") or file.get("name"), file.get("url") or file.get("uri")
+    return file_part(file.get("mime"), name, url)
+
+
+def _with_results(message: Message) -> Iterator[Message]:
+    yield message
+    for call in message.parts:
+        item = call.options["source"]["raw_record"] if call.type == "tool_call" else {}
+        state = as_object(item.get("state"))
+        if state.get("status") not in ("completed", "error"):
+            continue
+        failed = state["status"] == "error"
+        bodies = (state.get(name) for name in (("error", "output", "content") if failed else ("output", "content")))
+        rest = {name: value for name, value in state.items() if name != "input"}
+        result = next((body for body in bodies if body is not None), rest)
+        ended_at = time_from_millis(dig(state, "time", "end") or dig(item, "time", "completed")) or message.timestamp
+        part = result_part(call.call_id, call.tool_name, result, failed=failed)
+        yield message_of(f"{call.id}/result", ended_at, "tool", [part], {AGENT: {"synthetic": True}})

@@ -1,0 +1,18 @@
+"""Mirrors a live SQLite database into source tables.
+
+``live`` opens it, ``catalog`` describes it, ``planning`` decides what is taken, ``rows`` reads that, and ``tables``
+writes the segments that changed. Importing this package loads no PyArrow.
+"""
+
+from agentlake_ingest.mirror.files import is_database, stamp_database
+from agentlake_ingest.mirror.live import open_live
+from agentlake_ingest.mirror.mirror import erase_log_sessions, mirror_database, withhold_session_copies
+
+__all__ = [
+    "erase_log_sessions",
+    "is_database",
+    "mirror_database",
+    "open_live",
+    "stamp_database",
+    "withhold_session_copies",
+]

@@ -1,0 +1,159 @@
+import pytest
+
+from agentlake_ingest.mirror.credentials import mask_embedded
+from tests.support.databases import SECRET, fetch, swarm_database
+
+SECRET_COLUMNS = """password Password user_password passwordHash hashed_password PASSWD api_key apiKey APIKey apikey
+    x-api-key OPENAI_API_KEY secret client_secret clientsecret secretKey aws_secret_access_key private_key_pem token
+    accessToken refresh_token_encrypted session_token githubToken tokenHash credentials credentials_json codeVerifier
+    authorization cookie connection_string password2"""
+PLAIN_COLUMNS = """inputTokens output_tokens tokens token_class tokenType token_count tokenUrl keySuffix key
+    credentialKeySuffix credential_id idempotencyKey public_key primary_key contentHash secret_name isSecret
+    needsCredentials password_changed_at api_key_id cost_per_token time_to_first_token nextPageToken author secretary
+    has_password passed bypass"""
+USERS = f"CREATE TABLE users (id INTEGER PRIMARY KEY, name, password); INSERT INTO users VALUES (1, 'ann', '{SECRET}');"
+
+
+def test_columns_are_known_by_name(mirror):
+    secret, plain = SECRET_COLUMNS.split(), PLAIN_COLUMNS.split()
+    mirror.sync("".join(f'CREATE TABLE t{at} (id, "{name}" TEXT);' for at, name in enumerate(secret + plain)))
+    assert [each.column for each in mirror.source.withheld] == secret
+    assert [name for table in mirror.tables for name in mirror.names(table)[1:]] == plain
+
+
+def test_tables_are_known_by_name(mirror):
+    secret = ["credential", "UserCredentials", "secrets", "api_keys", "oauth_tokens", "refreshTokens", "user_tokens"]
+    plain = ["accounts", "token_usage", "api_key_status", "script_credential_bindings", "tokens"]
+    mirror.sync(
+        "".join(f"CREATE TABLE {name} (a);" for name in secret + plain) + "CREATE TABLE account (access_token, b)"
+    )
+    assert (list(mirror.withheld), list(mirror.tables)) == ([*secret, "account"], plain)
+
+
+def test_a_number_is_no_credential_and_a_ledgers_account_is_no_login(mirror):
+    mirror.sync("CREATE TABLE account (token INTEGER, secret BOOLEAN, password INTEGER)")
+    assert list(mirror.withheld) == ["account.password"]
+
+
+def test_agent_swarms_secrets_stay_behind_and_the_rest_arrives(mirror):
+    swarm_database(mirror.path)
+    assert not mirror.sync().holds(SECRET)
+    assert [(each.table, each.column, each.partly) for each in mirror.source.withheld] == [
+        ("workflows", "triggers", True),
+        ("swarm_config", "value", True),
+        ("oauth_authorizations", None, False),
+        ("pages", "passwordHash", False),
+    ]
+    assert [row[3] for row in mirror.rows("swarm_config")] == ["1000", None]
+    assert mirror.rows("workflows")[1][3] == '[{"type":"webhook","hmacSecret":"[withheld]"}]'
+    for table in mirror.tables.keys() - {"workflows", "swarm_config", "pages"}:
+        assert mirror.rows(table) == fetch(mirror.path, f"SELECT * FROM {table}")
+
+
+def test_opting_in_and_out_again(mirror):
+    swarm_database(mirror.path)
+    mirror.sync(secrets=("oauth_authorizations.accessToken", "SWARM_config"))
+    assert mirror.rows("oauth_authorizations") == [(f"{SECRET}-access",)]
+    assert mirror.holds(f"{SECRET}-slack")
+    assert not mirror.holds(f"{SECRET}-page")
+    assert mirror.sync(secrets=("*",)).withheld == {}
+    assert not mirror.sync().holds(SECRET)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": 1, "hmacSecret" : "@", "b": "c"}',
+        r'{"snapshot":"{\"triggers\":[{\"hmacSecret\":\"@\",\"b\":\"c\"}]}"}',
+        '{"headers":{"X-Api-Key":"@","Authorization":"@"}}',
+        '["server","--api-key","@","--port","80"]',
+        'export GITHUB_TOKEN=@\nexport A_SECRET="@" COPY_TOKEN=$GITHUB_TOKEN; login --password @',
+        "curl -H 'Authorization: Bearer @' https://me:@@example.com/?access_token=@&inputTokens=5",
+    ],
+)
+def test_credentials_inside_text_are_masked(text):
+    def filled(value):
+        return text.replace("@@", "@\0").replace("@", value).replace("\0", "@")
+
+    assert mask_embedded(filled(SECRET)) == filled("[withheld]")
+
+
+def test_a_masked_value_may_hold_escapes():
+    assert mask_embedded(r'{"secret":"a\"b\\c\n","x":"y"}') == '{"secret":"[withheld]","x":"y"}'
+    assert mask_embedded("PASSWORD='a b&c' USER='me'") == "PASSWORD='[withheld]' USER='me'"
+    assert mask_embedded(r'"{\"secret\":\"a\\\"b\\n\",\"x\":1}"') == r'"{\"secret\":\"[withheld]\",\"x\":1}"'
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CREATE VIEW made AS SELECT upper(password) AS p FROM users",
+        "CREATE VIEW made AS SELECT name FROM users WHERE password LIKE 'F%'",
+        "CREATE VIEW made AS SELECT p FROM between_; CREATE VIEW between_ AS SELECT password AS p FROM users",
+        'CREATE VIEW made AS SELECT g FROM users; ALTER TABLE users ADD g AS (lower("PASSWORD"))',
+        "CREATE VIRTUAL TABLE made USING fts5(name, password, content='users', content_rowid=id)",
+        """CREATE VIRTUAL TABLE made USING fts5(body);
+        CREATE TRIGGER fill AFTER UPDATE ON users BEGIN INSERT INTO made VALUES (new.password); END;
+        UPDATE users SET name = name""",
+        f"""CREATE VIEW made AS SELECT term FROM terms; CREATE VIRTUAL TABLE terms USING fts5vocab(f, row);
+        CREATE VIRTUAL TABLE f USING fts5(a, password); INSERT INTO f VALUES ('a', '{SECRET}')""",
+        f"""CREATE VIEW made AS SELECT c1 FROM f_content;
+        CREATE VIRTUAL TABLE f USING fts5(a, password); INSERT INTO f VALUES ('a', '{SECRET}')""",
+    ],
+)
+def test_what_is_made_from_a_credential_is_withheld(mirror, script):
+    mirror.sync(f"{USERS} CREATE VIEW names AS SELECT name FROM users; {script}")
+    assert "which is withheld" in mirror.withheld["made"]
+    assert not mirror.holds(SECRET) and not mirror.holds(SECRET.lower()) and not mirror.holds("'fake'")
+    assert mirror.rows("names") == [("ann",)]
+
+
+def test_generated_columns_follow_their_inputs(mirror):
+    mirror.sync(
+        """CREATE TABLE t (a DECIMAL(9, 2) DEFAULT ')', /* , */ c AS (b || a) STORED, b AS (substr([api key], 1, 4)),
+        "api key", d AS (a + 1)); INSERT INTO t (a, "api key") VALUES (1, 'abcdef')"""
+    )
+    assert (mirror.names("t"), mirror.rows("t")) == (["a", "d"], [(1, 2)])
+
+
+def test_a_full_text_copy_goes_with_its_excluded_table(mirror):
+    swarm_database(mirror.path)
+    mirror.sync("CREATE TABLE agent_memory (name, content); CREATE VIRTUAL TABLE memory_fts USING fts5(name, content)")
+    assert "memory_fts" in mirror.tables
+    assert "agent_memory.content" in mirror.sync(exclude=("agent_memory.content",)).withheld["memory_fts"]
+
+
+def test_include_and_exclude(mirror):
+    script = f"""{USERS} CREATE TABLE "a.b" (x, y); CREATE TABLE old_logs (z); CREATE TABLE t (n_logs);
+        CREATE VIEW names AS SELECT name FROM users"""
+    mirror.sync(script, exclude=("*_LOGS", "a.b.y", "users.name"))
+    assert list(mirror.withheld) == ["users.name", "users.password", "a.b.y", "old_logs", "names"]
+    assert mirror.names("t") == ["n_logs"]
+
+    mirror.sync(include=("names", "a.b.x"))
+    assert {table: mirror.names(table) for table in mirror.tables} == {"a.b": ["x"], "names": ["name"]}
+    assert mirror.withheld["users"] == "not included in the sync"
+    assert mirror.sync(include=("users",)).names("users") == ["id", "name"]
+
+
+def test_an_excluded_key_does_not_survive_as_the_rowid(mirror):
+    assert [column.name for column in mirror.sync(USERS, exclude=("users.id",)).tables["users"].columns] == ["name"]
+
+
+@pytest.mark.parametrize("option", ["include", "exclude", "secrets", "index"])
+def test_a_pattern_that_matches_nothing_is_reported(mirror, option):
+    mirror.sync(USERS, **{option: ("users.name", "user.*", "users.nope")})
+    assert mirror.notices == dict.fromkeys(
+        ("user.*", "users.nope"), f"this {option} pattern matches no table or column"
+    )
+
+
+def test_long_text_is_indexed_unless_the_user_chooses(mirror):
+    mirror.sync(
+        """CREATE TABLE t (id, at, n, prose, json); INSERT INTO t
+        VALUES (hex(randomblob(32)), datetime(), 1, 'three short words', json_array(hex(randomblob(40))))"""
+    )
+    assert mirror.tables["t"].indexed == ("prose", "json")
+    assert mirror.sync(index=()).tables["t"].indexed == ()
+    assert mirror.sync(index=("t.id", "t.n")).tables["t"].indexed == ("id",)
+    assert mirror.notices == {"t.n": "not indexed: it is not text"}
