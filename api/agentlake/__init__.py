@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from agentlake_engine.errors import Error
 
 if TYPE_CHECKING:
+    from agentlake.config import StorePath
     from agentlake.lake import Lake
-    from agentlake.location import StorePath
     from agentlake.syncing import forget, publish, remove, sync, verify, watch
     from agentlake_engine.database import Resources
     from agentlake_engine.results.result import Page, Result

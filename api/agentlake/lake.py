@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 from typing import Self
 
-from agentlake.location import StorePath, open_store
+from agentlake.config import StorePath, open_store
 from agentlake_engine.database import Resources
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.engine import Engine

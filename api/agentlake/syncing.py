@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agentlake.location import StorePath, local_store, normalized
+from agentlake.config import StorePath, local_store, normalized
 from agentlake_engine.errors import UsageError
 from agentlake_ingest.progress import Progress, silent
 

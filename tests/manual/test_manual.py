@@ -11,7 +11,7 @@ import pytest
 import agentlake
 from agentlake.cli import COMMANDS, build_parser, main
 from agentlake.demo import SOURCES, build_demo
-from agentlake.overview import describe_tables
+from agentlake.read.overview import describe_tables
 from agentlake_engine import errors
 from agentlake_engine.limits import Limits, variable_of
 from agentlake_engine.schema.core import CORE_TABLES

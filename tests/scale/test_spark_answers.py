@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import agentlake
-from agentlake.reports import Question, report_sql
+from agentlake.read.reports import Question, report_sql
 from agentlake_engine.errors import QueryError, UnsupportedError
 from bench.corpus.swarm import write_swarm
 from bench.corpus.transcripts import write_transcripts

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from textwrap import dedent
 
-from agentlake.location import local_store
+from agentlake.config import local_store
 from agentlake.terminal import one_line
 
 _TOUR = {

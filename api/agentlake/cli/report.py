@@ -3,7 +3,7 @@
 import argparse
 
 from agentlake.cli.output import add_output_arguments, write_result
-from agentlake.reports import REPORTS, TOTAL, Question, report_sql
+from agentlake.read.reports import REPORTS, TOTAL, Question, report_sql
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

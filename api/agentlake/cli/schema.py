@@ -8,8 +8,8 @@ from itertools import groupby
 
 from agentlake.cli.output import print_json
 from agentlake.cli.tables import render_table
-from agentlake.location import open_store
-from agentlake.overview import TableInfo, describe_tables
+from agentlake.config import open_store
+from agentlake.read.overview import TableInfo, describe_tables
 from agentlake.terminal import one_line, printable
 from agentlake_engine.catalog import Catalog
 from agentlake_engine.store.manifest import CORE

@@ -9,7 +9,7 @@ from agentlake.cli.output import print_json
 from agentlake.terminal import one_line
 
 if TYPE_CHECKING:
-    from agentlake.search import Hit
+    from agentlake.read.search import Hit
 
 _MARKED, _PLAIN = "\x1b[1;33m", "\x1b[0m"
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from agentlake.lake import Lake
-    from agentlake.search import search
+    from agentlake.read.search import search
 
     options = {
         name: getattr(args, name) for name in ("substring", "within", "project", "agent", "since", "until", "limit")

@@ -7,7 +7,7 @@ import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from agentlake.location import local_store
+from agentlake.config import local_store
 from agentlake.server.http.access import HOSTS_VARIABLE, TOKEN_VARIABLE, Access
 from agentlake.server.http.app import create_app
 from agentlake.server.http.listening import listen, listen_at_file, run_until_stopped, serve, url_of

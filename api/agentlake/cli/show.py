@@ -10,7 +10,7 @@ from agentlake.terminal import one_line, printable
 from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentlake.transcript import Transcript, TranscriptPart
+    from agentlake.read.transcript import Transcript, TranscriptPart
 
 #: Of a tool's call or result, or of reasoning. What was said is never clipped.
 BODY_CHARACTERS = 1500
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from agentlake.lake import Lake
-    from agentlake.transcript import read_transcript
+    from agentlake.read.transcript import read_transcript
 
     if args.limit is not None and args.limit < 1:
         raise UsageError(f"--limit must be at least 1, not {args.limit}")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from agentlake.cli.output import print_json
 from agentlake.cli.tables import render_table
-from agentlake.location import open_store
-from agentlake.overview import SourceStatus, Status, status
+from agentlake.config import open_store
+from agentlake.read.overview import SourceStatus, Status, status
 from agentlake.terminal import one_line
 
 _NOTICES_SHOWN = 20

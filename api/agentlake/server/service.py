@@ -14,7 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
-from agentlake.location import StorePath, is_remote, open_store
+from agentlake.config import StorePath, is_remote, open_store
 from agentlake.server.exports import Exports
 from agentlake.server.monitoring import Monitor
 from agentlake.server.settings import FILE_VARIABLE, Settings

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from agentlake import overview
+from agentlake.read import overview
 from agentlake.server.http.responses import respond, service_of
 from agentlake.server.requests import Arguments
 from agentlake.server.settings import HTTP_BUDGET_MS, HTTP_MAX_ROWS

@@ -4,8 +4,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from agentlake import overview
-from agentlake.reports import Question, report_sql
+from agentlake.read import overview
+from agentlake.read.reports import Question, report_sql
 from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
@@ -50,12 +50,12 @@ def catalog(lake: "Lake") -> dict[str, object]:
 
 
 def search(lake: "Lake", **asked: Any) -> object:
-    from agentlake.search import search
+    from agentlake.read.search import search
 
     return search(lake, **asked)
 
 
 def transcript(lake: "Lake", **asked: Any) -> object:
-    from agentlake.transcript import read_transcript
+    from agentlake.read.transcript import read_transcript
 
     return read_transcript(lake, **asked)

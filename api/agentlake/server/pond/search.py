@@ -85,6 +85,6 @@ def _sessions(lake: "Lake", hits: list[Document], query: str) -> list[Document]:
 
 
 def _snippet(text: str, query: str) -> str:
-    from agentlake.snippets import snippet_of_words
+    from agentlake.read.snippets import snippet_of_words
 
     return text if len(text) <= SNIPPET_CHARACTERS else snippet_of_words(text, query, SNIPPET_CHARACTERS).text

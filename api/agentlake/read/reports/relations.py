@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from agentlake.reports.templates import constant, fill
+from agentlake.read.reports.templates import constant, fill
 from agentlake_engine.sql.text import folded_name, identifier
 from agentlake_engine.store.manifest import Manifest, Source
 

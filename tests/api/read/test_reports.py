@@ -5,7 +5,7 @@ import pytest
 
 import agentlake
 from agentlake.cli import main
-from agentlake.reports import REPORTS, Question, report_sql
+from agentlake.read.reports import REPORTS, Question, report_sql
 from agentlake_engine.store.manifest import Source
 from tests.support.databases import fetch, platform_database, run_script, swarm_database
 from tests.support.stores import write_store

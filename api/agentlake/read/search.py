@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from agentlake.moments import Moment, parse_moment
-from agentlake.snippets import Span, snippet_of_substring, snippet_of_words
+from agentlake.read.moments import Moment, parse_moment
+from agentlake.read.snippets import Span, snippet_of_substring, snippet_of_words
 from agentlake_engine.errors import UsageError
 from agentlake_engine.search.documents import BODY_KEYS, strings_in, without_payloads
 from agentlake_engine.search.queries import plain_clauses

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from agentlake.moments import parse_moment
-from agentlake.reports.relations import findings, spend
-from agentlake.reports.templates import constant, fill
+from agentlake.read.moments import parse_moment
+from agentlake.read.reports.relations import findings, spend
+from agentlake.read.reports.templates import constant, fill
 from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from agentlake.server.settings import BOUNDED, HTTP_BUDGET_MS, SETTINGS, Setting
 from agentlake_engine.errors import StoreError, UsageError
 from bench.load import POD_SETTINGS
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.mark.parametrize(
