@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from agentlake.config import StorePath
     from agentlake.lake import Lake
     from agentlake.syncing import forget, publish, remove, sync, verify, watch
-    from agentlake_engine.database import Resources
-    from agentlake_engine.results.result import Page, Result
+    from agentlake_engine.run.database import Resources
+    from agentlake_engine.run.result import Page, Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,8 +34,8 @@ __all__ = [
 
 _HOMES = {
     "Lake": "agentlake.lake",
-    "Resources": "agentlake_engine.database",
-    **dict.fromkeys(("Page", "Result"), "agentlake_engine.results.result"),
+    "Resources": "agentlake_engine.run.database",
+    **dict.fromkeys(("Page", "Result"), "agentlake_engine.run.result"),
     **dict.fromkeys(("forget", "publish", "remove", "sync", "verify", "watch"), "agentlake.syncing"),
 }
 

@@ -7,12 +7,12 @@ from types import TracebackType
 from typing import Self
 
 from agentlake.config import StorePath, open_store
-from agentlake_engine.database import Resources
 from agentlake_engine.dialects.base import Params
-from agentlake_engine.engine import Engine
 from agentlake_engine.errors import UsageError
-from agentlake_engine.execution import Overrun
-from agentlake_engine.results.result import Result
+from agentlake_engine.run.database import Resources
+from agentlake_engine.run.engine import Engine
+from agentlake_engine.run.execution import Overrun
+from agentlake_engine.run.result import Result
 from agentlake_engine.store.folder import Snapshot
 from agentlake_engine.store.manifest import Manifest, Source
 

@@ -14,9 +14,9 @@ import pytest
 
 import agentlake
 from agentlake.cli import main
-from agentlake_engine.database import Database, Resources
 from agentlake_engine.dialects import DIALECTS, load_dialect
 from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError, UsageError
+from agentlake_engine.run.database import Database, Resources
 from agentlake_engine.store.bucket import Bucket
 from agentlake_engine.store.remote import RemoteStore
 from bench.corpus.swarm import write_swarm
@@ -25,7 +25,7 @@ from bench.parts.queries import difference
 from bench.queries import QUERIES
 from bench.remote import answer, transfers
 from bench.seaweed import free_ports
-from tests.engine.test_guard import FINE_IN_SQLITE, REFUSED
+from tests.engine.sql.test_guard import FINE_IN_SQLITE, REFUSED
 from tests.support.publishing import sessions
 from tests.support.servers import serving, with_client
 from tests.support.syncing import command, contents, files_of, manifest_of, rows, value

@@ -14,6 +14,7 @@ from bench.queries import QUERIES
 from tests.support.edges import statements, write_edges
 
 pytestmark = pytest.mark.scale
+SAME = Path(__file__).parents[1] / "engine/spark/same.sql"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,9 @@ def assert_same(expected, found, order=list, within=0):
     assert order(found.fetchall()) == [tuple(map(near, row)) for row in order(expected.fetchall())]
 
 
-@pytest.mark.parametrize("sql", statements(Path(__file__).parents[1] / "spark" / "same.sql"), ids=lambda sql: sql[:60])
+@pytest.mark.parametrize(
+    "sql", statements(Path(__file__).parents[1] / "engine/spark/same.sql"), ids=lambda sql: sql[:60]
+)
 def test_a_construct_means_the_same(edges, sail, sql):
     assert_same(edges.sql(sql), edges.sql(sql, engine="spark", remote=sail.remote))
 

@@ -12,7 +12,7 @@ from agentlake.terminal import one_line
 from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentlake_engine.results.result import Result
+    from agentlake_engine.run.result import Result
 
 FORMATS = ("text", "json", "ndjson", "csv", "parquet", "arrow")
 

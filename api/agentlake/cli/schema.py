@@ -11,7 +11,7 @@ from agentlake.cli.tables import render_table
 from agentlake.config import open_store
 from agentlake.read.overview import TableInfo, describe_tables
 from agentlake.terminal import one_line, printable
-from agentlake_engine.catalog import Catalog
+from agentlake_engine.schema.catalog import Catalog
 from agentlake_engine.store.manifest import CORE
 
 _WIDTH = 116

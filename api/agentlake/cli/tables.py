@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from agentlake.terminal import one_line
 
 if TYPE_CHECKING:
-    from agentlake_engine.results.result import Result
+    from agentlake_engine.run.result import Result
 
 TEXT_ROWS = 100
 CELL_CHARACTERS = 120

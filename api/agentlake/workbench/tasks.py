@@ -10,7 +10,7 @@ from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
-    from agentlake_engine.results.result import Page
+    from agentlake_engine.run.result import Page
 
 #: A page of long rows ends early. No value is clipped, and the total stays true.
 PAGE_CHARACTERS = 8 * MIB

@@ -4,9 +4,9 @@ import os
 from importlib.util import find_spec
 
 from agentlake_engine.dialects.base import Params
-from agentlake_engine.engine import Engine
 from agentlake_engine.errors import UsageError
-from agentlake_engine.results.result import Result
+from agentlake_engine.run.engine import Engine
+from agentlake_engine.run.result import Result
 from agentlake_engine.spark.remote import Remote
 from agentlake_engine.spark.translation import Query, translate
 from agentlake_engine.spark.types import unsupported
@@ -56,4 +56,4 @@ def query(
 
 def _translated(local: Result) -> Query:
     with local._execution.cursor(local._database) as cursor:
-        return translate(cursor, local._statement.plan)
+        return translate(cursor, local._subquery.plan)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from agentlake_engine.plan.scans import Scan
 from agentlake_engine.spark import grouping, joins
 from agentlake_engine.spark.constants import evaluate, source_of
 from agentlake_engine.spark.expressions import name_of
@@ -10,7 +11,6 @@ from agentlake_engine.spark.relations import Relation, Steps, listed
 from agentlake_engine.spark.scans import read_scan
 from agentlake_engine.spark.types import BIGINT, Type, unsupported
 from agentlake_engine.spark.values import Value, fresh
-from agentlake_engine.sql.scans import Scan
 from agentlake_engine.sql.tree import Node
 
 _CONSTRUCTS = {

@@ -12,23 +12,23 @@ import duckdb
 import pyarrow as pa
 
 from agentlake_engine.errors import ClusterError, UsageError
-from agentlake_engine.results import formats
-from agentlake_engine.results.result import Result
-from agentlake_engine.results.statement import Statement, distinct_names
+from agentlake_engine.plan.planner import Plan
+from agentlake_engine.run import formats
+from agentlake_engine.run.result import Result
+from agentlake_engine.run.subquery import Subquery, distinct_names
 from agentlake_engine.spark import exports
 from agentlake_engine.spark.constants import DAY_MICROS
 from agentlake_engine.spark.remote import Remote
 from agentlake_engine.spark.scans import cluster_path, stored_schema
 from agentlake_engine.spark.session import Session, open_session
 from agentlake_engine.spark.translation import Query
-from agentlake_engine.sql.planner import Plan
 from agentlake_engine.sql.text import identifier
 
 _RECEIVED = "#received"
 
 
 @dataclass(frozen=True)
-class _Fetching(Statement):
+class _Fetching(Subquery):
     """Gets from the cluster just the rows that are about to be selected."""
 
     fetch: Callable[[int | None], None]
@@ -87,7 +87,7 @@ class ClusterResult(Result):
             with self._session() as session:
                 return session.count(self._query.count())
 
-        return replace(job, statement=_Fetching(**vars(job.statement), fetch=fetch, total=total))
+        return replace(job, subquery=_Fetching(**vars(job.subquery), fetch=fetch, total=total))
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
@@ -107,7 +107,7 @@ class ClusterResult(Result):
 
     def _received(self, limit: int | None) -> pa.Table:
         """The rows wait in a file without a name, so that their number is not bounded by memory."""
-        names = self._statement.values()
+        names = self._subquery.values()
         sql = self._query.select([column.sql for column in self._query.rows.columns], names, limit)
         with tempfile.TemporaryFile(dir=self._workspace.scratch) as spool:
             with self._session() as session, ExitStack() as stack:

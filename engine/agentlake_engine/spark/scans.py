@@ -3,11 +3,11 @@
 import re
 
 from agentlake_engine.errors import UsageError
+from agentlake_engine.plan.scans import WHOLE_OPTIONS, Scan, is_split
 from agentlake_engine.schema.core import RAW_RECORD
 from agentlake_engine.spark.aggregates import Order
 from agentlake_engine.spark.types import Type
 from agentlake_engine.spark.values import Value, quoted
-from agentlake_engine.sql.scans import WHOLE_OPTIONS, Scan, is_split
 from agentlake_engine.store.manifest import ROW, Column, Table
 
 SCORE = "_score"

@@ -14,7 +14,7 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql.connect.session import SparkSession
 
 from agentlake_engine.errors import Error, UsageError
-from agentlake_engine.execution import Execution, timeout_error
+from agentlake_engine.run.execution import Execution, timeout_error
 from agentlake_engine.spark.remote import Remote
 
 _T = TypeVar("_T")

@@ -9,6 +9,8 @@ from typing import Any
 import duckdb
 
 from agentlake_engine.errors import UnsupportedError
+from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.scans import Scan
 from agentlake_engine.spark.expressions import name_of
 from agentlake_engine.spark.operators import Operators
 from agentlake_engine.spark.relations import Relation, Steps, listed
@@ -16,9 +18,7 @@ from agentlake_engine.spark.scans import SCORE, view_name
 from agentlake_engine.spark.types import FLOATS, LOCAL_HINT, unsupported
 from agentlake_engine.spark.values import quoted
 from agentlake_engine.sql import parser, tree
-from agentlake_engine.sql.planner import Plan
 from agentlake_engine.sql.references import references
-from agentlake_engine.sql.scans import Scan
 from agentlake_engine.sql.text import identifier, literal
 from agentlake_engine.sql.tree import Node
 

@@ -1,1 +1,1 @@
-"""From a statement in DuckDB's SQL to the one that runs: parsed, guarded, and pointed at the snapshot's files."""
+"""DuckDB's SQL as text and as a parse tree, and the guard that allows only reading."""

@@ -40,7 +40,7 @@ def table_text(lake: "Lake", query: str) -> str:
 
 
 def rows_document(lake: "Lake", query: str, limit: int) -> dict[str, Any]:
-    from agentlake_engine.results.statement import distinct_names
+    from agentlake_engine.run.subquery import distinct_names
 
     page = _first_rows(lake, query, limit, as_json)
     names = distinct_names(page["columns"]) if len(set(page["columns"])) < len(page["columns"]) else page["columns"]

@@ -18,10 +18,10 @@ from typing import Any, NoReturn
 
 from agentlake.lake import Lake
 from agentlake.server.workers.protocol import LENGTH, Allowance, Job, Reply, framed
-from agentlake_engine.database import Resources
 from agentlake_engine.errors import Error, OutOfMemoryError
 from agentlake_engine.limits import MIB
-from agentlake_engine.results.result import Result
+from agentlake_engine.run.database import Resources
+from agentlake_engine.run.result import Result
 
 #: Python and its libraries, before any query.
 _IDLE_BYTES = 64 * MIB

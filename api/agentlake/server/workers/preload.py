@@ -12,7 +12,7 @@ _MODULES = (
     "agentlake.server.pond.sql",
     "agentlake.server.pond.transcripts",
     "agentlake.server.swarm.results",
-    "agentlake_engine.sql.search_functions",
+    "agentlake_engine.plan.search_functions",
 )
 
 for dialect in DIALECTS:

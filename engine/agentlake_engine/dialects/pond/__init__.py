@@ -12,7 +12,7 @@ from agentlake_engine.dialects.json_getters import JSON_GETTERS
 from agentlake_engine.dialects.pond import arithmetic, casts, rendering
 from agentlake_engine.dialects.pond.expressions import translate_expression
 from agentlake_engine.dialects.pond.functions import json_paths, lists
-from agentlake_engine.dialects.pond.namespace import Namespace, Statement
+from agentlake_engine.dialects.pond.namespace import Namespace, PondStatement
 from agentlake_engine.dialects.pond.queries import translate_query
 from agentlake_engine.dialects.pond.syntax import parse_query
 from agentlake_engine.errors import LimitError
@@ -36,7 +36,7 @@ class Pond(Dialect):
             if tree is None:
                 # The guard runs DESCRIBE and SHOW, and refuses the rest by name.
                 return untouched
-            statement = Statement(scope, untouched.params, translate_query, translate_expression)
+            statement = PondStatement(scope, untouched.params, translate_query, translate_expression)
             query = translate_query(tree, Namespace(statement))
         except RecursionError:
             raise LimitError("the query is nested too deeply", hint="Name its inner parts in a WITH clause.") from None

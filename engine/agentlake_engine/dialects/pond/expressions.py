@@ -15,7 +15,7 @@ from agentlake_engine.dialects.pond.type_names import read_type
 from agentlake_engine.dialects.pond.types import BOOLEAN
 from agentlake_engine.dialects.pond.values import Value, listing, literal
 from agentlake_engine.errors import UsageError
-from agentlake_engine.hints import unknown_column
+from agentlake_engine.schema.hints import unknown_column
 
 RULES = Rules(calls.RULES | operators.RULES | predicates.RULES)
 

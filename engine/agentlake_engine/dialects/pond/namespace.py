@@ -52,7 +52,7 @@ def name_columns(pairs: Sequence[tuple[str, Type]]) -> list[Column]:
 
 
 @dataclass(frozen=True)
-class Statement:
+class PondStatement:
     """What all parts of one statement share."""
 
     scope: Scope
@@ -85,7 +85,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Namespace:
-    statement: Statement
+    statement: PondStatement
     ctes: Mapping[str, Relation] = field(default_factory=dict)
     fields: Sequence[Field] = ()
     #: The select list, by name. ORDER BY looks here before the fields; other clauses look here after them.

@@ -96,7 +96,7 @@ class Resolved(tree.Expression):
 
 
 @dataclass
-class Statement:
+class SqliteStatement:
     """What all parts of one translation share. The two functions are here because their callers are their callees."""
 
     checked: Checked
@@ -114,7 +114,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Context:
-    statement: Statement
+    statement: SqliteStatement
     outer: Context | None = None
     relations: Sequence[Relation] = ()
     #: What a bare name means where USING joined several columns of that name.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from agentlake_engine.dialects.base import Params, Scope, Translation
-from agentlake_engine.dialects.sqlite.context import Context, Statement
+from agentlake_engine.dialects.sqlite.context import Context, SqliteStatement
 from agentlake_engine.dialects.sqlite.conversions import as_result
 from agentlake_engine.dialects.sqlite.expressions.translate import translate_expression
 from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
@@ -47,7 +47,7 @@ def _query(parser: Parser, scope: Scope) -> Query:
     checked = Checked(parser, scope)
     if rows := checked.answer():
         return rows_query(rows, "answer")
-    return translate_select(select, Context(Statement(checked, translate_expression, translate_select)))
+    return translate_select(select, Context(SqliteStatement(checked, translate_expression, translate_select)))
 
 
 def _translation(query: Query) -> Translation:

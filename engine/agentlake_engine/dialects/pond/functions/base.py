@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast
-from agentlake_engine.dialects.pond.namespace import Statement
+from agentlake_engine.dialects.pond.namespace import PondStatement
 from agentlake_engine.dialects.pond.types import Type
 from agentlake_engine.dialects.pond.values import Value, build, listing
 from agentlake_engine.errors import QueryError, UnsupportedError
@@ -37,7 +37,7 @@ class SortKey(NamedTuple):
 class Call:
     name: str
     arguments: list[Value]
-    statement: Statement
+    statement: PondStatement
     distinct: bool = False
     order: Sequence[SortKey] = ()
     within_group: bool = False

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from agentlake_engine import hints
 from agentlake_engine.dialects.sqlite.context import Column, Context
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name
 from agentlake_engine.dialects.sqlite.values import Value, constant
+from agentlake_engine.schema import hints
 from agentlake_engine.sql.text import folded_name
 
 _TRUTHS = {"true": 1, "false": 0}

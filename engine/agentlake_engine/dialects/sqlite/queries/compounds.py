@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentlake_engine.dialects.sqlite.context import Context, Key, Statement
+from agentlake_engine.dialects.sqlite.context import Context, Key, SqliteStatement
 from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.functions.windows import keys_of
 from agentlake_engine.dialects.sqlite.queries.grouping import Grouping
@@ -40,7 +40,7 @@ def united(values: Sequence[Value], sql: str) -> Value:
     return Value(sql, all_classes(values), affinities.pop() if len(affinities) == 1 else None, collation)
 
 
-def _chain(arms: Sequence[Query], statement: Statement) -> Query:
+def _chain(arms: Sequence[Query], statement: SqliteStatement) -> Query:
     """UNION ALL. Its first key is the number of the arm."""
     if len(arms) == 1:
         return arms[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, Statement, distinct_keys, order_by
+from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, SqliteStatement, distinct_keys, order_by
 from agentlake_engine.dialects.sqlite.values import Value
 from agentlake_engine.sql.text import folded_name
 
@@ -47,7 +47,7 @@ class Query:
         in_order = self.in_order and (self.streams or not self.limit)
         return Query(columns, f"FROM {source} AS {alias}", order, in_order, False, self.at_most_one_row, self.labels)
 
-    def wrapped(self, statement: Statement) -> "Query":
+    def wrapped(self, statement: SqliteStatement) -> "Query":
         return self.read_from(f"({self.as_table()})", statement.alias())
 
     def as_relation(self, source: str, alias: str, names: Sequence[str] = ()) -> Relation:

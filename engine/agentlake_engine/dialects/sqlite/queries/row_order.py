@@ -10,7 +10,7 @@ from agentlake_engine.dialects.sqlite.context import Context, Key, Relation
 from agentlake_engine.dialects.sqlite.conversions import holds
 from agentlake_engine.dialects.sqlite.expressions.comparisons import COLLATIONS, sort_key
 from agentlake_engine.dialects.sqlite.replica.database import IndexTerm
-from agentlake_engine.dialects.sqlite.replica.plan import Plan, Walk
+from agentlake_engine.dialects.sqlite.replica.plan import JoinOrder, Walk
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, In, Name, Ordering, Source, operands
 from agentlake_engine.sql.text import folded_name
 
@@ -35,7 +35,7 @@ def follow_indexes(relations: Mapping[Source, Relation], where: Expression | Non
         relation.order, relation.in_order = keys + relation.order, relation.in_order and not keys
 
 
-def scan_order(relations: Sequence[Relation], wanted: Sequence[Key], plan: Plan) -> list[Key]:
+def scan_order(relations: Sequence[Relation], wanted: Sequence[Key], plan: JoinOrder) -> list[Key]:
     """``wanted`` is the order that the query asks for, which SQLite may get by walking an index backwards."""
     positions = [-1 if relation.outermost else plan.position(relation.labels) for relation in relations]
     if None not in positions:
@@ -51,7 +51,7 @@ def scan_order(relations: Sequence[Relation], wanted: Sequence[Key], plan: Plan)
 
 
 def group_order(
-    keys: Sequence[str], scan: Sequence[Key], order: Sequence[Ordering], relations: Sequence[Relation], plan: Plan
+    keys: Sequence[str], scan: Sequence[Key], order: Sequence[Ordering], relations: Sequence[Relation], plan: JoinOrder
 ) -> list[Key]:
     """The order in which groups come out."""
     # SQLite sorts groups in the directions of an ORDER BY that has as many terms, whatever those terms are.

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from agentlake_engine import hints
-from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, Statement
+from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, SqliteStatement
 from agentlake_engine.dialects.sqlite.conversions import affinity_of
 from agentlake_engine.dialects.sqlite.replica.check import ROWID_NAMES
 from agentlake_engine.dialects.sqlite.syntax.tree import Source
@@ -22,6 +21,7 @@ from agentlake_engine.dialects.sqlite.values import (
     from_parts,
     typed,
 )
+from agentlake_engine.schema import hints
 from agentlake_engine.sql.text import folded_name, identifier, literal
 from agentlake_engine.store import manifest
 from agentlake_engine.store.manifest import CLASS_CODES, CORE, ROW, ROWID, Table, class_column
@@ -30,7 +30,7 @@ from agentlake_engine.store.manifest import CLASS_CODES, CORE, ROW, ROWID, Table
 WITHHELD = "[withheld]"
 
 
-def stored_table(source: Source, statement: Statement) -> Relation:
+def stored_table(source: Source, statement: SqliteStatement) -> Relation:
     table, alias = statement.checked.tables[source], statement.alias()
     columns = _columns(table, alias, statement)
     relation = Relation(f"{identifier(table.schema)}.{identifier(table.name)}", alias, columns, table=table)
@@ -40,7 +40,7 @@ def stored_table(source: Source, statement: Statement) -> Relation:
     return relation
 
 
-def _columns(table: Table, alias: str, statement: Statement) -> dict[str, Column]:
+def _columns(table: Table, alias: str, statement: SqliteStatement) -> dict[str, Column]:
     stored = {folded_name(each.name): Column(each.name, _value(each, table, alias)) for each in table.visible_columns}
     declaration = statement.checked.declaration(table)
     columns = {}
@@ -88,13 +88,13 @@ def _mixed(column: manifest.Column, sql: str, code: str) -> Value:
     return replace(from_parts(parts), forms={Form.REAL: sql} if is_double else {})
 
 
-def _rowid(table: Table, alias: str, statement: Statement) -> str | None:
+def _rowid(table: Table, alias: str, statement: SqliteStatement) -> str | None:
     stored = {column.name for column in table.columns}
     name = next((each for each in (statement.checked.declaration(table).rowid_alias, ROWID) if each in stored), None)
     return f"{alias}.{identifier(name)}" if name else None
 
 
-def _stored_order(table: Table, alias: str, statement: Statement) -> list[Key]:
+def _stored_order(table: Table, alias: str, statement: SqliteStatement) -> list[Key]:
     if table.schema == CORE:
         return []
     if table.kind == "table" and (rowid := _rowid(table, alias, statement)):

@@ -11,7 +11,7 @@ from agentlake_engine.dialects.base import Scope
 from agentlake_engine.dialects.sqlite.functions.patterns import refused_full_text
 from agentlake_engine.dialects.sqlite.replica import catalog
 from agentlake_engine.dialects.sqlite.replica.database import Declaration, Rows, column_definitions
-from agentlake_engine.dialects.sqlite.replica.plan import Plan, read_plan
+from agentlake_engine.dialects.sqlite.replica.plan import JoinOrder, read_plan
 from agentlake_engine.dialects.sqlite.replica.pragmas import is_harmless, refusal
 from agentlake_engine.dialects.sqlite.replica.sources import as_error, described_source, replica_of
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
@@ -138,7 +138,7 @@ class Checked:
         self._stand_ins[f"{source.label}_table"] = column_definitions(table) + withheld + score
         return f"{source.label}_table"
 
-    def _judge(self) -> Plan:
+    def _judge(self) -> JoinOrder:
         for labelled in (True, False):
             sql, values = self._respelled(labelled=labelled)
             try:

@@ -32,7 +32,7 @@ class Loop(NamedTuple):
 
 
 @dataclass
-class Plan:
+class JoinOrder:
     #: By the label of their source.
     loops: dict[str, Loop] = field(default_factory=dict)
     sorting: set[tuple[int, str]] = field(default_factory=set)
@@ -51,8 +51,8 @@ class Plan:
         return next((self.loops[label] for label in labels if label in self.loops), None)
 
 
-def read_plan(steps: Rows, replica: Replica) -> Plan:
-    plan = Plan()
+def read_plan(steps: Rows, replica: Replica) -> JoinOrder:
+    plan = JoinOrder()
     # The steps that hold an OR or one of its branches, each with the step that the whole belongs to.
     branching: dict[int, int] = {}
     for position, (step, parent, _, detail) in enumerate(steps.rows):

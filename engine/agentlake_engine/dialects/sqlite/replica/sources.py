@@ -4,11 +4,11 @@ import sqlite3
 import threading
 from collections.abc import Sequence
 
-from agentlake_engine import hints
 from agentlake_engine.dialects.base import Scope
 from agentlake_engine.dialects.sqlite.replica.database import Replica, column_definitions
 from agentlake_engine.dialects.sqlite.replica.pragmas import READ_ONLY
 from agentlake_engine.errors import Error, ParseError, QueryError, RefusedError, UnknownTableError, UnsupportedError
+from agentlake_engine.schema import hints
 from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.sql.text import folded_name, identifier
 from agentlake_engine.store.manifest import CORE, SchemaEntry, SqliteSchema, Table

@@ -1,0 +1,97 @@
+"""``FROM fts('table', 'query')`` and ``FROM contains_tokens('table', 'words')``."""
+
+import heapq
+from collections.abc import Mapping
+from typing import Any
+
+from tantivy import Query
+
+from agentlake_engine.errors import QueryError
+from agentlake_engine.limits import Limits
+from agentlake_engine.plan.scans import Scan
+from agentlake_engine.schema.catalog import Catalog
+from agentlake_engine.search.candidates import with_all_words
+from agentlake_engine.search.fields import fields_of
+from agentlake_engine.search.queries import parse_query
+from agentlake_engine.search.ranking import Ranking
+from agentlake_engine.search.reader import Indexes, SegmentIndex, any_of
+from agentlake_engine.search.tokens import words_of
+from agentlake_engine.sql import tree
+from agentlake_engine.sql.references import Reference
+from agentlake_engine.sql.text import folded_name
+from agentlake_engine.sql.tree import Node
+from agentlake_engine.store.manifest import Table
+
+#: Scores are cut to single precision, where some that differ here become equal.
+_TIE = 1e-6
+
+
+def search_scan(
+    reference: Reference, catalog: Catalog, params: Mapping[str, Any], indexes: Indexes, limits: Limits
+) -> Scan:
+    name = reference.function_name
+    texts = [tree.constant_text(argument, params) for argument in tree.call(reference.node["function"])[1]]
+    if len(texts) != 2 or None in texts or reference.node.get("with_ordinality") == "WITH_ORDINALITY":
+        raise QueryError(
+            f"in FROM, {name}() takes two strings or parameters: a table's name, and what to look for",
+            hint=f"For example: SELECT * FROM {name}('messages', 'retry budget').",
+        )
+    table, wanted = catalog.resolve_text(str(texts[0])), str(texts[1])
+    if not table.indexed and table.rows:
+        raise QueryError(
+            f"{table.qualified_name} has no indexed column, so {name}() cannot search it",
+            hint="WHERE contains_tokens(column, 'words') works on any text. `agentlake sync --index` adds an index.",
+        )
+    opened = [indexes.stored_or_rebuilt(table, segment) for segment in table.segments]
+    scan = Scan(table, list(table.segments))
+    if name == "fts":
+        scores = Ranking(table, opened, parse_query(wanted, limits)).scores()
+        scan.remark = f"index ranks {len(scores):,} of {table.rows:,} rows"
+        _keep_scored(scan, scores, reference, params)
+    else:
+        words = words_of(wanted)
+        scan.keep_rows([row for index in opened for row in index.rows(_with_words(index, table, words)) or ()])
+        scan.remark = f"index finds {len(scan.rows or ()):,} of {table.rows:,} rows"
+    return scan
+
+
+def _with_words(index: SegmentIndex, table: Table, words: list[str]) -> Query:
+    numbers = range(len(table.indexed))
+    if words:
+        return with_all_words(index, numbers, words)
+    return any_of([Query.exists_query(fields_of(number).size) for number in numbers])
+
+
+def _keep_scored(scan: Scan, scores: dict[int, float], reference: Reference, params: Mapping[str, Any]) -> None:
+    select = reference.select
+    alone = select["from_table"] is reference.node
+    modifiers = {modifier["type"]: modifier for modifier in select.get("modifiers", [])}
+    best = _rows_wanted(reference, modifiers, params) if alone else None
+    if best and len(scores) > best:
+        least = heapq.nlargest(best, scores.values())[-1]
+        scores = {row: score for row, score in scores.items() if score >= least - abs(least) * _TIE}
+    scan.keep_rows(list(scores))
+    scan.scores = [scores[row] for row in scan.rows or ()]
+    scan.best_first = alone and "ORDER_MODIFIER" not in modifiers and "group_expressions" not in select
+
+
+def _rows_wanted(reference: Reference, modifiers: dict[str, Node], params: Mapping[str, Any]) -> int | None:
+    """The number of best rows that decide ``SELECT ... FROM fts(...) ORDER BY _score DESC LIMIT n``."""
+    select = reference.select
+    clauses = {"where_clause", "group_expressions", "having", "qualify", "sample", "column_name_alias"}
+    if modifiers.keys() != {"ORDER_MODIFIER", "LIMIT_MODIFIER"} or clauses & {*select, *reference.node}:
+        return None
+    first = modifiers["ORDER_MODIFIER"]["orders"][0]
+    key = [folded_name(name) for name in first["expression"].get("column_names", ())]
+    by_score = key in (["_score"], [folded_name(reference.alias), "_score"]) and first["type"] == "DESCENDING"
+    if not by_score or select["aggregate_handling"] != "STANDARD_HANDLING":
+        return None
+    for node in tree.walk([select["select_list"], modifiers["ORDER_MODIFIER"]]):
+        renames = folded_name(node.get("alias", "")) == "_score" or {"replace_list", "rename_list"} & node.keys()
+        if renames or node.get("class") == "WINDOW" or tree.call(node)[0] in ("unnest", "unlist"):
+            return None
+    limit = modifiers["LIMIT_MODIFIER"]
+    if "limit" not in limit or limit.keys() - {"type", "limit", "offset"}:
+        return None
+    counts = [tree.constant_integer(limit[key], params) for key in ("limit", "offset") if key in limit]
+    return None if None in counts else sum(filter(None, counts))
