@@ -9,7 +9,8 @@ MOVES = r"\x1b\[[0-9;]*[A-Hdf]"
 ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?"
 
 _MOVE, _ESCAPE = re.compile(MOVES), re.compile(ESCAPES)
-_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+#: Erasing the whole line comes to the same as going to its start and erasing from there.
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G|(?=\x1b\[2K)")
 _ERASURE = re.compile(r"\x1b\[[02]?K")
 _RUBBED_OUT = re.compile(r"[^\x08]\x08")
 
