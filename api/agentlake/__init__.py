@@ -7,22 +7,84 @@ it needs.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agentlake_engine.errors import Error
+from agentlake_engine.errors import (
+    ClusterError,
+    Error,
+    ExportError,
+    LimitError,
+    NoStoreError,
+    NotFoundError,
+    OutOfMemoryError,
+    ParseError,
+    QueryError,
+    QueryTimeoutError,
+    RefusedError,
+    SeveralStatementsError,
+    SourceError,
+    StoreBusyError,
+    StoreDamagedError,
+    StoreError,
+    StoreFormatError,
+    UnknownColumnError,
+    UnknownTableError,
+    UnsupportedError,
+    UsageError,
+    WithheldError,
+)
 
 if TYPE_CHECKING:
     from agentlake.config import StorePath
     from agentlake.lake import Lake
+    from agentlake.read.schema import ColumnInfo, Example, Schema, TableInfo
+    from agentlake.read.search import Hit, Hits
+    from agentlake.read.sessions import SessionHeader
+    from agentlake.read.status import SourceStatus, Status, TableStatus
+    from agentlake.read.transcript import Transcript, TranscriptMessage, TranscriptPart
     from agentlake.syncing import forget, publish, remove, sync, verify, watch
     from agentlake_engine.run.database import Resources
     from agentlake_engine.run.result import Page, Result
 
 __version__ = "0.1.0"
 __all__ = [
+    "ClusterError",
+    "ColumnInfo",
     "Error",
+    "Example",
+    "ExportError",
+    "Hit",
+    "Hits",
     "Lake",
+    "LimitError",
+    "NoStoreError",
+    "NotFoundError",
+    "OutOfMemoryError",
     "Page",
+    "ParseError",
+    "QueryError",
+    "QueryTimeoutError",
+    "RefusedError",
     "Resources",
     "Result",
+    "Schema",
+    "SessionHeader",
+    "SeveralStatementsError",
+    "SourceError",
+    "SourceStatus",
+    "Status",
+    "StoreBusyError",
+    "StoreDamagedError",
+    "StoreError",
+    "StoreFormatError",
+    "TableInfo",
+    "TableStatus",
+    "Transcript",
+    "TranscriptMessage",
+    "TranscriptPart",
+    "UnknownColumnError",
+    "UnknownTableError",
+    "UnsupportedError",
+    "UsageError",
+    "WithheldError",
     "forget",
     "open",
     "publish",
@@ -33,10 +95,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Lake": "agentlake.lake",
-    "Resources": "agentlake_engine.run.database",
-    **dict.fromkeys(("Page", "Result"), "agentlake_engine.run.result"),
-    **dict.fromkeys(("forget", "publish", "remove", "sync", "verify", "watch"), "agentlake.syncing"),
+    "agentlake.lake": ("Lake",),
+    "agentlake.read.schema": ("ColumnInfo", "Example", "Schema", "TableInfo"),
+    "agentlake.read.search": ("Hit", "Hits"),
+    "agentlake.read.sessions": ("SessionHeader",),
+    "agentlake.read.status": ("SourceStatus", "Status", "TableStatus"),
+    "agentlake.read.transcript": ("Transcript", "TranscriptMessage", "TranscriptPart"),
+    "agentlake.syncing": ("forget", "publish", "remove", "sync", "verify", "watch"),
+    "agentlake_engine.run.database": ("Resources",),
+    "agentlake_engine.run.result": ("Page", "Result"),
 }
 
 
@@ -48,6 +115,11 @@ def open(store: "StorePath" = None, *, resources: "Resources | None" = None) -> 
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'agentlake' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home), name)
+    raise AttributeError(f"module 'agentlake' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -18,6 +18,11 @@ def store_location(store: StorePath) -> str:
     return platformdirs.user_data_dir("agentlake", appauthor=False)
 
 
+def chosen_source(source: str | None) -> str | None:
+    """Where bare table names are looked up first."""
+    return source or os.environ.get("AGENTLAKE_SOURCE")
+
+
 def normalized(location: str) -> str:
     """A folder's path, or a URL that begins with ``s3://``. A ``Path`` leaves only one slash of the two."""
     found = re.match(r"(s3|file):/|([a-z][a-z0-9+.-]+)://", location, re.I)

@@ -1,12 +1,16 @@
 """The one object that the command line, the servers and Python programs all read a store through."""
 
 import copy
-import os
 from datetime import UTC, datetime
 from types import TracebackType
 from typing import Self
 
-from agentlake.config import StorePath, open_store
+from agentlake.config import StorePath, chosen_source, open_store
+from agentlake.read.reports import report, report_sql
+from agentlake.read.schema import schema, source_warnings
+from agentlake.read.search import search
+from agentlake.read.status import status
+from agentlake.read.transcript import transcript
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.errors import UsageError
 from agentlake_engine.run.database import Resources
@@ -19,6 +23,13 @@ from agentlake_engine.store.manifest import Manifest, Source
 
 class Lake:
     """A store, open for reading. Each call reads the newest snapshot, and calls may come from several threads."""
+
+    search = search
+    transcript = transcript
+    report = report
+    report_sql = report_sql
+    schema = schema
+    status = status
 
     def __init__(
         self, store: StorePath = None, *, resources: Resources | None = None, on_overrun: Overrun | None = None
@@ -45,21 +56,25 @@ class Lake:
         predicate gives the same rows by a scan. The engine ``spark`` runs it on the Spark Connect server at ``remote``.
         """
         params = () if params is None else params
-        source = source or os.environ.get("AGENTLAKE_SOURCE")
+        source = chosen_source(source)
+        snapshot = self._snapshot()
         if engine != "duckdb" or remote:
             from agentlake_engine.spark import engine as spark
 
             server = spark.chosen_server(engine, remote, dialect)
-            return spark.query(self._open_engine(), self._snapshot(), server, query, params, source, timeout)
-        return self._open_engine().query(
-            self._snapshot(),
-            query,
-            params,
-            dialect=dialect,
-            source=source,
-            timeout_seconds=timeout,
-            use_index=use_index,
-        )
+            result: Result = spark.query(self._open_engine(), snapshot, server, query, params, source, timeout)
+        else:
+            result = self._open_engine().query(
+                snapshot, query, params, dialect=dialect, source=source, timeout_seconds=timeout, use_index=use_index
+            )
+        if source:
+            result.warnings += source_warnings(snapshot.manifest, source)
+        return result
+
+    @property
+    def location(self) -> str:
+        """The store's folder or URL."""
+        return self._open_engine().store.url
 
     @property
     def manifest(self) -> Manifest:

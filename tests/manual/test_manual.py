@@ -11,7 +11,6 @@ import pytest
 import agentlake
 from agentlake.cli import COMMANDS, build_parser, main
 from agentlake.demo import SOURCES, build_demo
-from agentlake.read.overview import describe_tables
 from agentlake_engine import errors
 from agentlake_engine.limits import Limits, variable_of
 from agentlake_engine.schema.core import CORE_TABLES
@@ -69,7 +68,7 @@ def test_sql_runs(demo, info, text):
 
 def test_the_examples_of_every_table_run_and_those_of_the_core_find_something(demo):
     with agentlake.open(demo) as lake:
-        for table in describe_tables(lake.manifest):
+        for table in lake.schema().tables:
             for example in table.examples:
                 assert lake.sql(example.sql).fetchall() or table.schema != "core", example.title
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import agentlake
-from agentlake.read.reports import Question, report_sql
 from agentlake_engine.errors import QueryError, UnsupportedError
 from bench.corpus.swarm import write_swarm
 from bench.corpus.transcripts import write_transcripts
@@ -60,7 +59,7 @@ def test_the_benchmark_gives_the_same_rows_from_s3(corpus, sail, query):
 @pytest.mark.parametrize("report", ["failures", "cost", "activity", "sessions"])
 def test_a_report_gives_the_same_rows(corpus, sail, report):
     local, _ = corpus
-    sql = report_sql(local, Question(report))
+    sql = local.report_sql(report)
     # Costs are added in another order, so a sum that lies on a tie may round to the next millionth.
     assert_same(local.sql(sql), local.sql(sql, engine="spark", remote=sail.remote), within=1.1e-6)
 

@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import platformdirs
 
-    from agentlake.cli.tables import render_result
     from agentlake.demo import build_demo
     from agentlake.lake import Lake
+    from agentlake.text.tables import render_result
 
     store = local_store(args.store or platformdirs.user_data_dir("agentlake-demo", appauthor=False)).root
     build_demo(store)

@@ -2,19 +2,23 @@
 
 import argparse
 import json
+import shutil
 import sys
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from agentlake.cli.tables import TEXT_ROWS, render_result
-from agentlake.terminal import one_line
+from agentlake.terminal import one_line, printable
+from agentlake.text.tables import TEXT_ROWS, counted, render_result
 from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:
     from agentlake_engine.run.result import Result
 
 FORMATS = ("text", "json", "ndjson", "csv", "parquet", "arrow")
+#: Where there is no terminal to ask, and COLUMNS is not set.
+_WIDTH = 120
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,14 +35,31 @@ def print_json(value: object) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
-def write_result(result: "Result", args: argparse.Namespace) -> None:
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+
+
+def terminal_width() -> int:
+    return shutil.get_terminal_size((_WIDTH, 0)).columns
+
+
+def write_result(
+    result: "Result", args: argparse.Namespace, render: Callable[["Result", int], str] = render_result
+) -> None:
+    print_warnings(result.warnings)
     if args.output not in (None, "-"):
         if args.format == "text":
             raise UsageError("text is for reading, and is capped", hint="Write a file as csv, ndjson, json or parquet.")
         rows = result.export(args.output, args.format, limit=args.limit, raw=args.raw)
-        print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {one_line(args.output)}", file=sys.stderr)
+        print(f"Wrote {counted(rows, 'row')} to {one_line(args.output)}", file=sys.stderr)
     elif args.format in (None, "text"):
-        print(render_result(result, TEXT_ROWS if args.limit is None else args.limit))
+        print(render(result, TEXT_ROWS if args.limit is None else args.limit))
     elif sys.stdout.isatty():
         _write_to_terminal(result, args)
     else:
@@ -48,8 +69,6 @@ def write_result(result: "Result", args: argparse.Namespace) -> None:
 
 def _write_to_terminal(result: "Result", args: argparse.Namespace) -> None:
     import tempfile
-
-    from agentlake.terminal import printable
 
     if args.format in ("parquet", "arrow"):
         raise UsageError(f"{args.format} is binary, and is not written to a terminal", hint="Add -o FILE.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agentlake.terminal import one_line
+from agentlake.text.tables import counted as counted
 from agentlake_ingest.progress import Progress, silent
 
 
@@ -33,10 +34,6 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, description=label, completed=done)
 
         yield show
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def warn(text: str) -> None:

@@ -3,34 +3,34 @@
 import argparse
 from collections.abc import Iterator
 
-from agentlake.cli.output import print_json
-from agentlake.cli.tables import render_table
-from agentlake.config import open_store
-from agentlake.read.overview import SourceStatus, Status, status
+from agentlake.cli.options import add_text_or_json
+from agentlake.cli.output import print_json, print_lines
+from agentlake.lake import Lake
+from agentlake.read.status import SourceStatus, Status
 from agentlake.terminal import one_line
+from agentlake.text.tables import render_table
 
 _NOTICES_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    add_text_or_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from agentlake.lake import Lake
-
     with Lake(args.store) as lake:
-        found = status(lake.pinned())
+        found = lake.status()
     if args.format == "json":
         print_json(found)
     else:
-        print(f"Store {one_line(open_store(args.store).url)}", *_lines(found), sep="\n")
+        print_lines(_lines(found))
     return 0
 
 
 def _lines(found: Status) -> Iterator[str]:
     from rich.filesize import decimal
 
+    yield f"Store {one_line(found.store)}"
     yield f"Snapshot {found.snapshot}, {_age(found.age_seconds)} old, {decimal(found.bytes)}"
     if found.forgotten:
         yield f"Forgotten sessions: {found.forgotten:,}"

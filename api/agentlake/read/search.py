@@ -1,22 +1,19 @@
 """Finds words or a substring in conversations and in tools' calls and results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Unpack
 
 import msgspec
 
-from agentlake.read.moments import Moment, parse_moment
-from agentlake.read.snippets import Span, snippet_of_substring, snippet_of_words
+from agentlake.read import Reader
+from agentlake.read.filters import Filters, conditions, unmatched, valid_text
+from agentlake.read.options import About
 from agentlake_engine.errors import UsageError
-from agentlake_engine.search.documents import BODY_KEYS, strings_in, without_payloads
-from agentlake_engine.search.queries import plain_clauses
-from agentlake_engine.search.tokens import words_of
 
 if TYPE_CHECKING:
-    from agentlake.lake import Lake
-
-Within = Literal["all", "conversation", "tools"]
+    from agentlake.read.snippets import Snippet
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,8 @@ class Hit:
     #: BM25. Substring hits have none, and come newest first.
     score: float | None
     snippet: str = ""
-    highlights: tuple[Span, ...] = ()
+    #: Where the matches are in the snippet, as ranges of code points.
+    highlights: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,10 +40,10 @@ class Hits:
     hits: list[Hit]
     total: int
     snapshot: str
+    warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """One of the two tables that are searched, as ``found``. Its message is ``message``."""
 
     table: str
@@ -75,87 +73,106 @@ _IN_DECODED_BODY = """found.type IN ('tool_call', 'tool_result') AND EXISTS (
       AND contains(lower(node.atom ->> '$'), lower($substring)))"""
 
 
-def search(
-    lake: "Lake",
-    words: str,
-    *,
-    substring: bool = False,
-    within: Within = "all",
-    project: str | None = None,
-    agent: str | None = None,
-    since: Moment | None = None,
-    until: Moment | None = None,
-    limit: int = 20,
-    timeout: float | None = None,
-) -> Hits:
-    """The best hits that have all the words and "phrases" and none of the -exclusions.
+class _Match(NamedTuple):
+    """How a mode finds the rows of one place."""
 
-    ``project`` is any part of the project's path. ``agent`` takes in its subagents.
-    """
+    rows: str
+    score: str
+    conditions: list[str]
+    params: dict[str, str]
+
+
+class _Mode(NamedTuple):
+    match: Callable[[_Place, str], _Match]
+    #: Cuts the stretch of a hit's text that shows what was asked for.
+    snippet: Callable[[str, str], "Snippet"]
+
+
+def _with_all_words(place: _Place, words: str) -> _Match:
+    from agentlake_engine.search.queries import plain_clauses
+    from agentlake_engine.search.tokens import words_of
+
+    if not words_of(words):
+        raise UsageError("there is no word to search for", hint="To find punctuation, search with --substring.")
+    clauses = [(kind, {"phrase": {"terms": terms}}) for kind, terms in plain_clauses(words) if words_of(terms)]
+    must = [query for kind, query in clauses if kind != "excluded"]
+    must_not = [query for kind, query in clauses if kind == "excluded"]
+    query = msgspec.json.encode({"boolean": {"must": must, "must_not": must_not}}).decode()
+    return _Match(f"fts('core.{place.table}', $query)", "found._score", [], {"query": query})
+
+
+def _words_snippet(text: str, words: str) -> "Snippet":
+    from agentlake.read.snippets import snippet_of_words
+    from agentlake_engine.search.queries import plain_clauses
+
+    return snippet_of_words(text, " ".join(terms for kind, terms in plain_clauses(words) if kind != "excluded"))
+
+
+def _with_substring(place: _Place, text: str) -> _Match:
+    if not text.strip():
+        raise UsageError("there is no text to search for")
+    rows, stored = f"core.{place.table}", f"contains(lower(found.{place.text}), lower($stored))"
+    if place is not _TOOLS:
+        return _Match(rows, "NULL", [stored], {"stored": text})
+    params = {"stored": msgspec.json.encode(text).decode()[1:-1], "substring": text}
+    return _Match(rows, "NULL", [stored, _IN_DECODED_BODY], params)
+
+
+def _substring_snippet(text: str, substring: str) -> "Snippet":
+    from agentlake.read.snippets import snippet_of_substring
+
+    return snippet_of_substring(text, substring)
+
+
+_MODES = {"words": _Mode(_with_all_words, _words_snippet), "substring": _Mode(_with_substring, _substring_snippet)}
+
+
+def search(
+    lake: Reader,
+    words: Annotated[str, About('Words, "phrases" and -exclusions', "WORDS")],
+    *,
+    mode: Annotated[str, About("words needs them all, in any of their forms", choices=tuple(_MODES))] = "words",
+    substring: Annotated[bool, About("Find this exact text, in any case, also inside words; newest first")] = False,
+    within: Annotated[str, About("tools means their calls and results", choices=tuple(_PLACES))] = "all",
+    limit: Annotated[int, About("Hits to give", "HITS")] = 20,
+    timeout: float | None = None,
+    **filters: Unpack[Filters],
+) -> Hits:
+    """The best hits in conversations and in tools' calls and results, each with a snippet."""
+    if mode not in _MODES:
+        raise UsageError(f"there is no search mode {mode!r}", hint=f"Name one of {', '.join(_MODES)}.")
     if within not in _PLACES or limit < 0:
         raise UsageError(f"search takes a limit of zero or more, within one of {', '.join(_PLACES)}")
-    if not (words.strip() if substring else words_of(words)):
-        raise UsageError("there is no word to search for", hint="To find punctuation, search with --substring.")
-    lake = lake.pinned()
-    filters = {
-        "project": project,
-        "agent": agent,
-        "since": since and parse_moment(since).isoformat(),
-        "until": until and parse_moment(until, end=True).isoformat(),
-    }
+    lake, how = lake.pinned(), _MODES["substring" if substring else mode]
     found: list[Hit] = []
     total = 0
     for place in _PLACES[within]:
-        sql, params = _query(place, words, substring, {name: value for name, value in filters.items() if value})
-        rows = lake.sql(f"{sql} LIMIT {min(max(limit, 1), 2**62)}", params, timeout=timeout).fetchall()
+        match = how.match(place, valid_text(words))
+        sql = f"{_query(place, match, filters)} LIMIT {min(max(limit, 1), 2**62)}"
+        rows = lake.sql(sql, match.params, timeout=timeout).fetchall()
         total += rows[0][0] if rows else 0
         found += [Hit(*row[1:]) for row in rows]
     best = sorted(found, key=lambda hit: (hit.score or 0, hit.timestamp), reverse=True)[:limit]
     texts = _texts(lake, best, timeout)
-    shown = words if substring else " ".join(terms for kind, terms in plain_clauses(words) if kind != "excluded")
-    cut = snippet_of_substring if substring else snippet_of_words
-    snippets = [cut(texts[hit.session_id, hit.message_id, hit.part_id], shown) for hit in best]
+    snippets = [how.snippet(texts[hit.session_id, hit.message_id, hit.part_id], words) for hit in best]
     hits = [replace(hit, snippet=s.text, highlights=tuple(s.highlights)) for hit, s in zip(best, snippets, strict=True)]
-    return Hits(hits, total, lake.manifest.id)
+    return Hits(hits, total, lake.manifest.id, () if total else unmatched(lake, filters, timeout=timeout))
 
 
-def _query(place: _Place, words: str, substring: bool, filters: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def _query(place: _Place, match: _Match, filters: Filters) -> str:
     message = place.message
-    tests = {
-        "project": f"contains(lower({message}.project), lower($project))",
-        "agent": f"starts_with({message}.source_agent || '/', $agent || '/')",
-        "since": f"{message}.timestamp >= $since::TIMESTAMPTZ",
-        "until": f"{message}.timestamp < $until::TIMESTAMPTZ",
-    }
-    conditions = [tests[name] for name in filters]
-    if substring:
-        source, score = f"core.{place.table}", "NULL"
-        conditions.append(f"contains(lower(found.{place.text}), lower($stored))")
-        params = {"stored": words}
-        if place is _TOOLS:
-            conditions.append(_IN_DECODED_BODY)
-            params = {"stored": msgspec.json.encode(words).decode()[1:-1], "substring": words}
-    else:
-        source, score = f"fts('core.{place.table}', $query)", "found._score"
-        params = {"query": _all_required(words)}
-    sql = f"""
+    return f"""
         SELECT count(*) OVER (), found.session_id, found.message_id, {place.columns},
-               {message}.timestamp, {message}.project, {message}.source_agent, {score} AS score
-        FROM {source} AS found {place.join}
-        WHERE {" AND ".join(conditions) or "true"}
+               {message}.timestamp, {message}.project, {message}.source_agent, {match.score} AS score
+        FROM {match.rows} AS found {place.join}
+        WHERE {" AND ".join([*conditions(filters, message), *match.conditions]) or "true"}
         ORDER BY score DESC, {message}.timestamp DESC, found.session_id, found.message_id"""
-    return sql, params | filters
 
 
-def _all_required(words: str) -> str:
-    clauses = [(kind, {"phrase": {"terms": terms}}) for kind, terms in plain_clauses(words) if words_of(terms)]
-    must = [query for kind, query in clauses if kind != "excluded"]
-    must_not = [query for kind, query in clauses if kind == "excluded"]
-    return msgspec.json.encode({"boolean": {"must": must, "must_not": must_not}}).decode()
-
-
-def _texts(lake: "Lake", hits: list[Hit], timeout: float | None) -> dict[tuple[str, str, str | None], str]:
+def _texts(lake: Reader, hits: list[Hit], timeout: float | None) -> dict[tuple[str, str, str | None], str]:
     """Read only now, and only for the hits that are shown."""
+    from agentlake_engine.search.documents import without_payloads
+
     texts = {}
     for place, part_id in ((_CONVERSATION, "NULL"), (_TOOLS, "id")):
         keys = [(hit.session_id, hit.message_id) for hit in hits if (hit.part_id is not None) == (place is _TOOLS)]
@@ -172,5 +189,7 @@ def _texts(lake: "Lake", hits: list[Hit], timeout: float | None) -> dict[tuple[s
 
 
 def _body(variant_data: str) -> str:
+    from agentlake_engine.search.documents import BODY_KEYS, strings_in
+
     variant = msgspec.json.decode(variant_data)
     return "\n".join(strings_in([variant.get(key) for key in BODY_KEYS] if isinstance(variant, dict) else []))

@@ -3,35 +3,22 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import msgspec
 
-from agentlake_engine.errors import NotFoundError
+from agentlake.read import Reader
+from agentlake.read.options import About
+from agentlake.read.sessions import SessionHeader, children_of, find_session, message_order, only_one
+from agentlake_engine.errors import NotFoundError, UsageError
 
-if TYPE_CHECKING:
-    from agentlake.lake import Lake
+AROUND_MESSAGES = 21
 
-_SESSION = "SELECT session_id, source_agent, project, created_at, parent_session_id FROM core.sessions"
-# Messages of the same instant keep the order of their source.
-_MESSAGES = """
-    SELECT message_id, timestamp, role, content FROM core.messages
-    WHERE session_id = ? AND (? OR role <> 'system' OR message_id = ?)
-    ORDER BY timestamp, coalesce(json_get_int(options, 'source', 'line'), json_get_int(options, 'source', 'seq')),
-             message_id"""
+_MESSAGES = "SELECT message_id, timestamp, role, content FROM core.messages WHERE session_id = ? ORDER BY {}"
 _PARTS = """
     SELECT message_id, id, type, provenance, tool_name, call_id, is_failure, variant_data::VARCHAR FROM core.parts
     WHERE session_id = ? AND message_id IN (SELECT unnest(?::VARCHAR[]))
     ORDER BY ordinal, id"""
-
-
-@dataclass(frozen=True)
-class SessionHeader:
-    session_id: str
-    source_agent: str
-    project: str
-    created_at: datetime
-    parent_session_id: str | None
 
 
 @dataclass(frozen=True)
@@ -67,33 +54,36 @@ class Transcript:
     snapshot: str
 
 
-def read_transcript(
-    lake: "Lake",
-    session: str,
+def transcript(
+    lake: Reader,
+    session: Annotated[str, About("A session's id, or the start of one", "SESSION")],
     *,
-    offset: int = 0,
-    limit: int | None = None,
-    around: str | None = None,
-    with_system: bool = False,
+    around: Annotated[str | None, About("Only the messages near the one with this id", "MESSAGE")] = None,
+    offset: Annotated[int, About("Begin after this many messages", "MESSAGES")] = 0,
+    limit: Annotated[int | None, About(f"By default all, or {AROUND_MESSAGES} around a message", "MESSAGES")] = None,
+    full: Annotated[bool, About("Clip nothing, and show system messages too")] = False,
     timeout: float | None = None,
 ) -> Transcript:
-    """``session`` is an id, or the start of one. ``around`` centres the page on that message."""
+    """A session's messages in the order in which they were written, with its tool calls and their results."""
     lake = lake.pinned()
 
     def rows(sql: str, *params: object) -> list[tuple[Any, ...]]:
         return lake.sql(sql, params, timeout=timeout).fetchall()
 
-    header = _choose(
-        session,
-        rows(f"{_SESSION} WHERE session_id = ?", session)
-        or rows(f"{_SESSION} WHERE starts_with(session_id, ?) ORDER BY length(session_id), session_id", session),
-    )
-    listed = rows(_MESSAGES, header.session_id, with_system, around or "")
-    if around is not None:
-        position = next((n for n, row in enumerate(listed) if row[0] == around), None)
-        if position is None:
+    if limit is not None and limit < 0:
+        raise UsageError(f"the limit must be zero or more, not {limit}")
+    if (header := find_session(lake, session, timeout)) is None:
+        raise NotFoundError(
+            f"no such session: {session}", hint="`agentlake search WORDS` finds sessions by their text."
+        )
+    every = rows(_MESSAGES.format(message_order(lake.manifest)), header.session_id)
+    centre = only_one(around, (row[0] for row in every), "messages") if around else None
+    listed = [row for row in every if full or row[2] != "system" or row[0] == centre]
+    if around:
+        if centre is None:
             raise NotFoundError(f"the session {header.session_id} has no message {around}")
-        offset = 0 if limit is None else position - limit // 2
+        limit = AROUND_MESSAGES if limit is None else limit
+        offset = [row[0] for row in listed].index(centre) - limit // 2
     offset = max(offset, 0)
     page = listed[offset:][:limit]
     parts = defaultdict(list)
@@ -101,11 +91,9 @@ def read_transcript(
         provenance, tool_name, call_id, is_failure = facts
         text = part_text(kind, msgspec.json.decode(variant))
         parts[message_id].append(TranscriptPart(part_id, kind, provenance, tool_name, call_id, is_failure, text))
-    children = rows(f"{_SESSION} WHERE parent_session_id = ? ORDER BY created_at, session_id", header.session_id)
     messages = [TranscriptMessage(key, time, role, content, parts[key]) for key, time, role, content in page]
-    return Transcript(
-        header, [SessionHeader(*row) for row in children], len(listed), offset, messages, lake.manifest.id
-    )
+    children = children_of(lake, header.session_id, timeout)
+    return Transcript(header, children, len(listed), offset, messages, lake.manifest.id)
 
 
 def part_text(kind: str, variant: Any) -> str:
@@ -136,15 +124,3 @@ def _block(block: Any) -> str:
 
 def _plain(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-def _choose(wanted: str, rows: list[tuple[Any, ...]]) -> SessionHeader:
-    """The session that was meant. A subagent's id begins with its parent's, and does not make that ambiguous."""
-    ids = {row[0] for row in rows}
-    found = [SessionHeader(*row) for row in rows if "/" not in row[0] or row[0].partition("/")[0] not in ids]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        listed = ", ".join(header.session_id for header in found[:5])
-        raise NotFoundError(f"{len(found):,} sessions begin with {wanted!r}", hint=f"Among them: {listed}.")
-    raise NotFoundError(f"no such session: {wanted}", hint="`agentlake search WORDS` finds sessions by their text.")

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from agentlake.read import overview
+from agentlake.read.status import status
 from agentlake.server.http.responses import respond, service_of
 from agentlake.server.requests import Arguments
 from agentlake.server.settings import HTTP_BUDGET_MS, HTTP_MAX_ROWS
@@ -77,7 +77,7 @@ _TASKS: dict[str, tuple[type[Arguments], Callable[..., object]]] = {
     "report": (Report, tasks.report),
     "search": (Search, tasks.search),
     "statement": (Question, tasks.statement),
-    "status": (Arguments, overview.status),
+    "status": (Arguments, status),
     "transcript": (Transcript, tasks.transcript),
 }
 

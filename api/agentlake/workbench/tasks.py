@@ -4,8 +4,6 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from agentlake.read import overview
-from agentlake.read.reports import Question, report_sql
 from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
@@ -31,15 +29,15 @@ def report(lake: "Lake", limit: int, **question: Any) -> "Page":
     return query(lake, statement(lake, **question), limit)
 
 
-def statement(lake: "Lake", **question: Any) -> str:
-    return report_sql(lake, Question(**question))
+def statement(lake: "Lake", report: str, **question: Any) -> str:
+    return lake.report_sql(report, **question)
 
 
 def catalog(lake: "Lake") -> dict[str, object]:
     from agentlake_engine.dialects import DIALECTS
 
     [(projects, agents, earliest)] = lake.sql(_CHOICES).fetchall()
-    tables = overview.describe_tables(lake.manifest)
+    tables = lake.schema().tables
     return {
         "tables": tables,
         "dialects": DIALECTS,
@@ -50,12 +48,8 @@ def catalog(lake: "Lake") -> dict[str, object]:
 
 
 def search(lake: "Lake", **asked: Any) -> object:
-    from agentlake.read.search import search
-
-    return search(lake, **asked)
+    return lake.search(**asked)
 
 
-def transcript(lake: "Lake", **asked: Any) -> object:
-    from agentlake.read.transcript import read_transcript
-
-    return read_transcript(lake, **asked)
+def transcript(lake: "Lake", with_system: bool, **asked: Any) -> object:
+    return lake.transcript(full=with_system, **asked)

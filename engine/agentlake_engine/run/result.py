@@ -23,10 +23,12 @@ from agentlake_engine.run.subquery import Subquery
 from agentlake_engine.run.workspace import Workspace
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
     import pyarrow as pa
 
 _NOTEBOOK_ROWS = 20
+_NULLABLE = ("boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)))
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Result:
         self.types = [kind for _, kind in columns]
         #: The id of the snapshot that is read.
         self.snapshot = execution.snapshot.manifest.id
+        #: What a reader of the rows should know, such as a filter that matches nothing.
+        self.warnings: tuple[str, ...] = ()
         self._subquery = Subquery(plan, self.columns, self.types, database.dialect)
 
     def fetchall(self) -> list[tuple[Any, ...]]:
@@ -97,6 +101,17 @@ class Result:
         import polars as pl
 
         return pl.DataFrame(self.arrow())
+
+    def df(self) -> "pd.DataFrame":
+        """Whole numbers and booleans get pandas' nullable types, since a float would round a long number."""
+        try:
+            import pandas as pd
+        except ImportError:
+            raise UsageError("df() needs pandas", hint="Install pandas, or use pl() or arrow().") from None
+        import pyarrow as pa
+
+        nullable = {pa.from_numpy_dtype(each.numpy_dtype): each for each in map(pd.api.types.pandas_dtype, _NULLABLE)}
+        return self.arrow().to_pandas(types_mapper=nullable.get)
 
     def to_json(self, limit: int | None = None) -> bytes:
         """The ``json`` format: columns, rows, the true total, and the snapshot's id."""

@@ -5,7 +5,7 @@ import pytest
 
 import agentlake
 from agentlake.cli import main
-from agentlake.read.reports import REPORTS, Question, report_sql
+from agentlake.read.reports import REPORTS
 from agentlake_engine.store.manifest import Source
 from tests.support.databases import fetch, platform_database, run_script, swarm_database
 from tests.support.stores import write_store
@@ -114,7 +114,7 @@ def test_every_group_is_the_sum_of_the_rows_behind_it(store, name, measure):
     with agentlake.open(store) as lake:
 
         def rows(**question):
-            result = lake.sql(report_sql(lake, Question(name, **question)))
+            result = lake.report(name, **question)
             return [dict(zip(result.columns, row, strict=True)) for row in result.head(None, as_text=True).rows]
 
         [total] = rows(by=("total",))

@@ -1,16 +1,17 @@
-"""Ready-made analyses. Each is a file in ``sql/``, which the command line and the workbench both run."""
+"""Ready-made analyses. Each is an entry of ``REPORTS`` and a file in ``sql/``, which every surface runs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Unpack
 
-from agentlake.read.moments import parse_moment
+from agentlake.read import Reader
+from agentlake.read.filters import PERIOD, Filters, chosen, conditions, constant, unmatched
+from agentlake.read.options import About
 from agentlake.read.reports.relations import findings, spend
-from agentlake.read.reports.templates import constant, fill
+from agentlake.read.reports.templates import fill
 from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentlake.lake import Lake
+    from agentlake_engine.run.result import Result
 
 _PERIODS = {
     "day": "timestamp::DATE",
@@ -23,8 +24,7 @@ _EVERYWHERE = (*_PERIODS, "project", "agent", "session")
 TOTAL = "total"
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     summary: str
     #: What it can be grouped and narrowed by.
     dimensions: tuple[str, ...]
@@ -33,83 +33,123 @@ class Report:
     grouped: str | None = None
     listed: str | None = None
     #: Writes the CTEs that depend on which sources the store has.
-    relations: "Callable[[Lake], str]" = lambda lake: ""
+    relations: Callable[[Reader], str] | None = None
+    #: Of those, the one with rows that need not belong to a session.
+    facts: str = ""
+    #: The columns that a narrow terminal does without, in the order in which they go.
+    minor: tuple[str, ...] = ()
 
 
 REPORTS = {
     "failures": Report(
-        "which tools fail, and why", ("tool", "error", *_EVERYWHERE), ("tool", "error"), "failures", "failed-calls"
+        "which tools fail, and why",
+        ("tool", "error", *_EVERYWHERE),
+        default=("tool", "error"),
+        grouped="failures",
+        listed="failed-calls",
+        minor=("example_message", "last_seen", "sessions", "calls"),
     ),
-    "cost": Report("tokens and estimated spend", ("model", *_EVERYWHERE), ("day",), "cost", relations=spend),
-    "activity": Report("sessions, prompts and tool calls", _EVERYWHERE, ("day",), "activity"),
-    "sessions": Report("each session's first prompt and totals", _EVERYWHERE, listed="sessions", relations=spend),
-    "health": Report("what needs attention", ("finding", "source"), (), "health-summary", "health", findings),
+    "cost": Report(
+        "tokens and estimated spend",
+        ("model", *_EVERYWHERE),
+        default=("day",),
+        grouped="cost",
+        relations=spend,
+        facts="spend",
+    ),
+    "activity": Report("sessions, prompts and tool calls", _EVERYWHERE, default=("day",), grouped="activity"),
+    "sessions": Report(
+        "each session's first prompt and totals",
+        _EVERYWHERE,
+        listed="sessions",
+        relations=spend,
+        minor=("messages", "source_agent", "unpriced_tokens", "project", "failures", "tool_calls"),
+    ),
+    "health": Report(
+        "what needs attention",
+        ("finding", "source"),
+        grouped="health-summary",
+        listed="health",
+        relations=findings,
+        facts="findings",
+        minor=("timestamp", "source", "session_id"),
+    ),
 }
+_NAME = About("; ".join(f"{name}: {each.summary}" for name, each in REPORTS.items()), choices=tuple(REPORTS))
+_KEYS = "; ".join(f"{name}: {', '.join(each.dimensions)}" for name, each in REPORTS.items() if each.grouped)
+_BY = About(f"Group by these, or {TOTAL} for one row ({_KEYS})", "KEY[,KEY]")
+
+Group = Mapping[str, str | None]
 
 
-@dataclass(frozen=True)
-class Question:
-    report: str
-    #: None is the report's own grouping. Empty asks for the rows behind the numbers, or failing that their sessions.
-    by: tuple[str, ...] | None = None
-    since: str | None = None
-    until: str | None = None
-    #: As in a search: any part of a project's path, and an agent with its subagents.
-    project: str | None = None
-    agent: str | None = None
-    #: Narrows it to one group, by the exact value of each dimension.
-    group: dict[str, str | None] = field(default_factory=dict)
+def report(
+    lake: Reader,
+    name: Annotated[str, _NAME],
+    *,
+    by: Annotated[str | Sequence[str] | None, _BY] = None,
+    group: Group | None = None,
+    limit: int | None = None,
+    timeout: float | None = None,
+    **filters: Unpack[Filters],
+) -> "Result":
+    """Runs a ready-made analysis of failures, cost, activity, sessions or the store's health."""
+    lake = lake.pinned()
+    sql = report_sql(lake, name, by=by, group=group, **filters)
+    result = lake.sql(sql if limit is None else f"{sql}\nLIMIT {limit:d}", timeout=timeout)
+    if chosen(filters):
+        report = REPORTS[name]
+        also = f"WITH {report.relations(lake)} FROM {report.facts}" if report.relations and report.facts else ""
+        result.warnings += unmatched(lake, filters, also=also, timeout=timeout)
+    return result
 
 
-def report_sql(lake: "Lake", question: Question) -> str:
-    """One statement in the ``duckdb`` dialect, with no parameters."""
-    report = _checked(question)
-    by = report.default if question.by is None else question.by
+def report_sql(
+    lake: Reader,
+    name: str,
+    *,
+    by: str | Sequence[str] | None = None,
+    group: Group | None = None,
+    **filters: Unpack[Filters],
+) -> str:
+    """A report as one statement in the ``duckdb`` dialect, with no parameters.
+
+    An empty ``by`` asks for the rows behind the numbers, or failing that their sessions. ``group`` narrows the report
+    to one group, by the exact value of each key.
+    """
+    if by is not None:
+        by = [key.strip() for keys in ([by] if isinstance(by, str) else by) for key in keys.split(",")]
+    report = _checked(name, by, [*(group or ()), *(key for key in chosen(filters) if key not in PERIOD)])
+    by = report.default if by is None else by
     file = report.grouped if by else report.listed
     if file is None:
-        file, by = question.report, ("session",)
-    by = tuple(dict.fromkeys(name for name in by if name != TOTAL))
-    same_calls = ", ".join(_column(name) for name in by if name != "error")
+        file, by = name, ("session",)
+    by = tuple(dict.fromkeys(key for key in by if key != TOTAL))
+    same_calls = ", ".join(_column(key) for key in by if key != "error")
+    narrowed = [
+        f"{_PERIODS.get(key, _column(key))} {'IS NULL' if value is None else f'= {constant(value)}'}"
+        for key, value in (group or {}).items()
+    ]
     return fill(
         file,
-        relations=report.relations(lake),
-        keys=" ".join(f"{_PERIODS[name]} AS {name}," if name in _PERIODS else f"{_column(name)}," for name in by),
-        key_names=" ".join(f"{_column(name)}," for name in by),
-        newest_first=" ".join(f"{name} DESC," for name in by if name in _PERIODS),
+        relations=report.relations(lake) if report.relations else "",
+        keys=" ".join(f"{_PERIODS[key]} AS {key}," if key in _PERIODS else f"{_column(key)}," for key in by),
+        key_names=" ".join(f"{_column(key)}," for key in by),
+        newest_first=" ".join(f"{key} DESC," for key in by if key in _PERIODS),
         same_calls=same_calls and f"PARTITION BY {same_calls}",
-        conditions="\n    AND ".join(_conditions(question)) or "true",
+        conditions="\n    AND ".join([*conditions(filters), *narrowed]) or "true",
     )
 
 
-def _checked(question: Question) -> Report:
-    if not (report := REPORTS.get(question.report)):
-        raise UsageError(f"there is no report {question.report!r}", hint=f"Name one of {', '.join(REPORTS)}.")
-    if question.by and not report.grouped:
-        raise UsageError(f"the {question.report} report is a list, and has no groups")
-    filters = [name for name in ("project", "agent") if getattr(question, name)]
-    for name in (*(name for name in question.by or () if name != TOTAL), *question.group, *filters):
-        if name not in report.dimensions:
-            raise UsageError(
-                f"the {question.report} report has no {name!r}", hint=f"It has {', '.join(report.dimensions)}."
-            )
+def _checked(name: str, by: Sequence[str] | None, narrowed_by: list[str]) -> Report:
+    if not (report := REPORTS.get(name)):
+        raise UsageError(f"there is no report {name!r}", hint=f"Name one of {', '.join(REPORTS)}.")
+    if by and not report.grouped:
+        raise UsageError(f"the {name} report is a list, and has no groups")
+    for key in (*(key for key in by or () if key != TOTAL), *narrowed_by):
+        if key not in report.dimensions:
+            raise UsageError(f"the {name} report has no {key!r}", hint=f"It has {', '.join(report.dimensions)}.")
     return report
 
 
 def _column(dimension: str) -> str:
     return _COLUMNS.get(dimension, dimension)
-
-
-def _conditions(question: Question) -> list[str]:
-    conditions = []
-    if question.since:
-        conditions.append(f"timestamp >= {constant(parse_moment(question.since))}")
-    if question.until:
-        conditions.append(f"timestamp < {constant(parse_moment(question.until, end=True))}")
-    if question.project:
-        conditions.append(f"contains(lower(project), lower({constant(question.project)}))")
-    if question.agent:
-        conditions.append(f"starts_with(source_agent || '/', {constant(question.agent + '/')})")
-    for name, value in question.group.items():
-        test = "IS NULL" if value is None else f"= {constant(value)}"
-        conditions.append(f"{_PERIODS.get(name, _column(name))} {test}")
-    return conditions

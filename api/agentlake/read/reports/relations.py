@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
-from agentlake.read.reports.templates import constant, fill
+from agentlake.read import Reader
+from agentlake.read.filters import constant
+from agentlake.read.reports.templates import fill
 from agentlake_engine.sql.text import folded_name, identifier
 from agentlake_engine.store.manifest import Manifest, Source
-
-if TYPE_CHECKING:
-    from agentlake.lake import Lake
 
 STALE_AFTER = timedelta(days=1)
 
@@ -25,7 +23,7 @@ _RUNS = {
 }
 
 
-def spend(lake: "Lake") -> str:
+def spend(lake: Reader) -> str:
     """``token_usage``, with agent-swarm's own costs in place of the usage that they cover."""
     manifest = lake.manifest
     costs = [
@@ -37,7 +35,7 @@ def spend(lake: "Lake") -> str:
     return fill("swarm/spend", swarm_costs="\nUNION\n".join(costs)) if costs else "spend AS (FROM core.token_usage)"
 
 
-def findings(lake: "Lake") -> str:
+def findings(lake: Reader) -> str:
     manifest = lake.manifest
     checks, rows = [fill("checks/core")], []
     for source in manifest.sources:

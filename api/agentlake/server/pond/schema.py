@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from agentlake.read.overview import TableInfo, describe_tables
+from agentlake.read.schema import TableInfo, describe_tables
 from agentlake.server.pond.messages import records
 from agentlake_engine.store.manifest import CORE
 

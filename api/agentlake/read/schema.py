@@ -1,19 +1,18 @@
-"""Describes a snapshot without reading its data: its tables with their traps and examples, and its state."""
+"""Describes a snapshot's tables without reading their data: columns, traps and examples."""
 
 import re
-import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
-from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import Annotated
 
+from agentlake.config import chosen_source
+from agentlake.read import Reader
+from agentlake.read.options import About
+from agentlake.read.sessions import has_column
 from agentlake_engine.schema import declared
-from agentlake_engine.sql.text import identifier
-from agentlake_engine.store.manifest import CORE, Column, Manifest, Notice, Source, Table, Withheld
-
-if TYPE_CHECKING:
-    from agentlake.lake import Lake
+from agentlake_engine.schema.catalog import Catalog
+from agentlake_engine.sql.text import folded_name, identifier, literal
+from agentlake_engine.store.manifest import CORE, Column, Manifest, Source, Table
 
 _KINDS = {"view": "A view of the source, as it was at the last sync.", "helper": "A view that agentlake adds."}
 
@@ -31,6 +30,8 @@ class ColumnInfo:
     type: str
     indexed: bool
     note: str
+    #: It is there when a query names it, and absent from ``SELECT *``.
+    by_name: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,40 +48,47 @@ class TableInfo:
 
 
 @dataclass(frozen=True)
-class TableStatus:
-    name: str
-    rows: int
-    files: int
-    data_bytes: int
-    index_bytes: int
-
-
-@dataclass(frozen=True)
-class SourceStatus:
-    name: str
-    path: str
-    kinds: tuple[str, ...]
-    platform: str | None
-    synced_at: datetime
-    error: str | None
-    #: What was skipped or replaced.
-    notices: tuple[Notice, ...]
-    withheld: tuple[Withheld, ...]
-
-
-@dataclass(frozen=True)
-class Status:
+class Schema:
+    tables: list[TableInfo]
     snapshot: str
-    format: int
-    created_at: datetime
-    age_seconds: int
-    bytes: int
-    sources: list[SourceStatus]
-    tables: list[TableStatus]
-    forgotten: int
+    warnings: tuple[str, ...] = ()
+
+
+def schema(
+    lake: Reader,
+    table: Annotated[str | None, About("Describe this one in full, with example queries", "TABLE")] = None,
+    *,
+    source: Annotated[
+        str | None, About("Only the tables of this source, or look for the table here first", "NAME")
+    ] = None,
+) -> Schema:
+    """The tables, with their columns, indexes, traps and example queries."""
+    manifest = lake.manifest
+    catalog = Catalog(manifest, chosen_source(source))
+    tables = describe_tables(manifest)
+    if table:
+        wanted = catalog.resolve_text(table)
+        tables = [each for each in tables if (each.schema, each.name) == (wanted.schema, wanted.name)]
+    elif source:
+        tables = [each for each in tables if each.schema == catalog.source]
+    return Schema(tables, manifest.id, source_warnings(manifest, source) if source else ())
+
+
+def source_warnings(manifest: Manifest, source: str) -> tuple[str, ...]:
+    """A source says where names are looked up, and people take it for a filter."""
+    name = next((each.name for each in manifest.sources if folded_name(each.name) == folded_name(source)), None)
+    if name is None or any(table.schema == name for table in manifest.tables):
+        return ()
+    when = "" if has_column(manifest, "sessions", "source_name") else " after the next sync"
+    return (
+        f"the source {name} has no tables of its own, so choosing it narrows nothing: the core tables hold every"
+        f" source's sessions. To keep only its rows, write WHERE source_name = {literal(name)}{when}.",
+    )
 
 
 def examples() -> list[Example]:
+    from importlib.resources import files
+
     text = files("agentlake_data").joinpath("examples.sql").read_text("utf-8")
     return [Example(title, sql) for title, sql in re.findall(r"^-- (.+)\n([^;]+);", text, re.MULTILINE)]
 
@@ -91,24 +99,10 @@ def describe_tables(manifest: Manifest) -> list[TableInfo]:
     return [_describe(table, manifest.source(table.schema), worked) for table in tables]
 
 
-def status(lake: "Lake") -> Status:
-    manifest = lake.manifest
-    return Status(
-        snapshot=manifest.id,
-        format=manifest.format,
-        created_at=_time(manifest.created_at),
-        age_seconds=max(round(time.time() - manifest.created_at / 1e6), 0),
-        bytes=sum(file.bytes for file in manifest.files()),
-        sources=[_source_status(source, lake.checked_at(source)) for source in manifest.sources],
-        tables=[_table_status(table) for table in manifest.tables if not table.internal],
-        forgotten=len(manifest.forgotten),
-    )
-
-
 def _describe(table: Table, source: Source | None, worked: list[Example]) -> TableInfo:
     columns = [
-        ColumnInfo(column.name, column.type, column.name in table.indexed, _column_note(column))
-        for column in table.visible_columns
+        ColumnInfo(column.name, column.type, column.name in table.indexed, _column_note(column), column.by_name)
+        for column in table.nameable_columns
     ]
     if table.schema == CORE:
         reads = re.compile(rf"FROM (fts\(')?{table.name}\b")
@@ -152,26 +146,3 @@ def _keywords() -> frozenset[str]:
     with duckdb.connect() as database:
         rows = database.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
         return frozenset(name for (name,) in rows.fetchall())
-
-
-def _source_status(source: Source, synced_at: datetime) -> SourceStatus:
-    return SourceStatus(
-        source.name,
-        source.path,
-        source.kinds,
-        source.platform,
-        synced_at,
-        source.error,
-        source.notices,
-        source.withheld,
-    )
-
-
-def _table_status(table: Table) -> TableStatus:
-    index_bytes = sum(file.bytes for segment in table.segments if segment.index for file in segment.index.files)
-    data_bytes = sum(segment.file.bytes for segment in table.segments)
-    return TableStatus(table.qualified_name, table.rows, len(table.segments), data_bytes, index_bytes)
-
-
-def _time(microseconds: int) -> datetime:
-    return datetime.fromtimestamp(microseconds / 1e6, UTC)

@@ -1,0 +1,133 @@
+"""The filters that searches and reports share, and the warning for one that matches nothing."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
+from typing import Annotated, Any, NamedTuple, TypedDict
+
+from agentlake.read import Reader
+from agentlake.read.options import About
+from agentlake_engine.errors import UsageError
+from agentlake_engine.sql.text import literal
+
+Moment = str | date | datetime
+
+_AGO = re.compile(r"([0-9]+) ?([hdw])")
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+_VALUES_LISTED = 12
+
+
+class Filters(TypedDict, total=False):
+    """Each has its test in ``_TESTS``. None and an empty text choose everything."""
+
+    project: Annotated[str | None, About("Any part of the project's path, in any case", "TEXT")]
+    agent: Annotated[str | None, About("An agent such as claude-code or codex-cli, with its subagents", "NAME")]
+    since: Annotated[Moment | None, About("A date, an ISO time, or a span back from now such as 7d", "TIME")]
+    until: Annotated[Moment | None, About("Likewise; a date takes in its whole day", "TIME")]
+
+
+class _Test(NamedTuple):
+    column: str
+    #: Writes the condition, from the column and the filter's value.
+    condition: Callable[[str, Any], str]
+
+
+_TESTS = {
+    "project": _Test("project", lambda column, text: f"contains(lower({column}), lower({constant(text)}))"),
+    "agent": _Test("source_agent", lambda column, name: f"starts_with({column} || '/', {constant(name + '/')})"),
+    "since": _Test("timestamp", lambda column, moment: f"{column} >= {constant(parse_moment(moment))}"),
+    "until": _Test("timestamp", lambda column, moment: f"{column} < {constant(parse_moment(moment, end=True))}"),
+}
+PERIOD = ("since", "until")
+
+
+def chosen(filters: Filters) -> dict[str, Any]:
+    if unknown := sorted(filters.keys() - _TESTS.keys()):
+        raise TypeError(f"there is no option {unknown[0]!r}; the filters are {', '.join(_TESTS)}")
+    return {name: value for name, value in filters.items() if value}
+
+
+def conditions(filters: Filters, table: str = "") -> list[str]:
+    """In the ``duckdb`` dialect, with no parameters."""
+    return [_condition(name, value, table) for name, value in chosen(filters).items()]
+
+
+def unmatched(lake: Reader, filters: Filters, *, also: str = "", timeout: float | None = None) -> tuple[str, ...]:
+    """A warning for each filter that by itself leaves nothing. ``also`` is a query for rows outside any session."""
+
+    def known_instead(table: str, column: str, tests: list[str], known: str) -> list[Any] | None:
+        """None if some row passes the tests."""
+        rows = f"(SELECT {column} FROM core.{table}{f' UNION ALL SELECT {column} FROM ({also})' * bool(also)})"
+        if lake.sql(f"SELECT 1 FROM {rows} WHERE {' AND '.join(tests)} LIMIT 1", timeout=timeout).fetchall():
+            return None
+        return [value for (value,) in lake.sql(f"SELECT {known} FROM {rows}", timeout=timeout).fetchall()]
+
+    given, warnings = chosen(filters), []
+    period = {name: given.pop(name) for name in PERIOD if name in given}
+    for name, value in given.items():
+        column = _TESTS[name].column
+        if (values := known_instead("sessions", column, [_condition(name, value)], f"DISTINCT {column}")) is not None:
+            warnings.append(f"no {name} matches {value!r}. The store has {_listed(str(value), values)}.")
+    tests = [_condition(name, value) for name, value in period.items()]
+    if tests and (ends := known_instead("messages", "timestamp", tests, "unnest([min(timestamp), max(timestamp)])")):
+        asked = " and ".join(f"{name} {value}" for name, value in period.items())
+        held = f"runs from {ends[0]:%Y-%m-%d} to {ends[1]:%Y-%m-%d} (UTC)" if ends[0] else "has no messages"
+        warnings.append(f"nothing happened {asked}. The store {held}.")
+    return tuple(warnings)
+
+
+def parse_moment(moment: Moment, *, end: bool = False) -> datetime:
+    """An ISO date or time, in UTC unless it says otherwise, or a span back from now such as ``7d``.
+
+    With ``end`` it is a bound to stay below, so a date alone takes in that whole day.
+    """
+    text = (moment if isinstance(moment, str) else moment.isoformat()).strip()
+    try:
+        if ago := _AGO.fullmatch(text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        parsed = datetime.fromisoformat(text)
+        if end and len(text) <= len("YYYY-MM-DD"):
+            parsed += timedelta(days=1)
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{text!r} is not a time", hint="Write 2026-06-01, 2026-06-01T14:30+02:00, or a span such as 12h, 7d or 4w."
+        ) from None
+
+
+def constant(value: str | int | datetime | None) -> str:
+    """Text has its control characters as ``chr()``, which neither indenting nor a terminal can alter."""
+    if isinstance(value, datetime):
+        return f"TIMESTAMPTZ '{value.astimezone(UTC).isoformat(' ')}'"
+    if not isinstance(value, str):
+        return "NULL" if value is None else str(value)
+    runs = [
+        literal("".join(run)) if printable else " || ".join(f"chr({ord(character)})" for character in run)
+        for printable, run in groupby(value, str.isprintable)
+    ]
+    return literal(value) if value.isprintable() else f"({' || '.join(runs)})"
+
+
+def valid_text(text: str) -> str:
+    """A terminal in another encoding gives an argument that no stored text can equal."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UsageError(f"{text!a} is not valid UTF-8", hint="Set the terminal's encoding to UTF-8.") from None
+    return text
+
+
+def _condition(name: str, value: Any, table: str = "") -> str:
+    column, condition = _TESTS[name]
+    return condition(f"{table}.{column}" if table else column, valid_text(value) if isinstance(value, str) else value)
+
+
+def _listed(wanted: str, values: list[str | None]) -> str:
+    """The likest first."""
+    from difflib import SequenceMatcher
+
+    known = sorted(filter(None, values))
+    known.sort(key=lambda value: -SequenceMatcher(None, wanted[:200].lower(), value.lower()).ratio())
+    more = f" and {len(known) - _VALUES_LISTED:,} more" * (len(known) > _VALUES_LISTED)
+    return ", ".join(known[:_VALUES_LISTED]) + more or "none"

@@ -1,0 +1,83 @@
+"""The state of a snapshot: its age, its sources and its sizes."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from agentlake.read import Reader
+from agentlake_engine.store.manifest import Notice, Source, Table, Withheld
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    name: str
+    rows: int
+    files: int
+    data_bytes: int
+    index_bytes: int
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    name: str
+    path: str
+    kinds: tuple[str, ...]
+    platform: str | None
+    synced_at: datetime
+    error: str | None
+    #: What was skipped or replaced.
+    notices: tuple[Notice, ...]
+    withheld: tuple[Withheld, ...]
+
+
+@dataclass(frozen=True)
+class Status:
+    snapshot: str
+    format: int
+    created_at: datetime
+    age_seconds: int
+    bytes: int
+    sources: list[SourceStatus]
+    tables: list[TableStatus]
+    forgotten: int
+    #: The store's folder or URL.
+    store: str
+
+
+def status(lake: Reader) -> Status:
+    """The snapshot's id and age, its sources, its tables' sizes, and what was skipped or withheld."""
+    manifest = lake.manifest
+    return Status(
+        snapshot=manifest.id,
+        format=manifest.format,
+        created_at=_time(manifest.created_at),
+        age_seconds=max(round(time.time() - manifest.created_at / 1e6), 0),
+        bytes=sum(file.bytes for file in manifest.files()),
+        sources=[_source_status(source, lake.checked_at(source)) for source in manifest.sources],
+        tables=[_table_status(table) for table in manifest.tables if not table.internal],
+        forgotten=len(manifest.forgotten),
+        store=lake.location,
+    )
+
+
+def _source_status(source: Source, synced_at: datetime) -> SourceStatus:
+    return SourceStatus(
+        source.name,
+        source.path,
+        source.kinds,
+        source.platform,
+        synced_at,
+        source.error,
+        source.notices,
+        source.withheld,
+    )
+
+
+def _table_status(table: Table) -> TableStatus:
+    index_bytes = sum(file.bytes for segment in table.segments if segment.index for file in segment.index.files)
+    data_bytes = sum(segment.file.bytes for segment in table.segments)
+    return TableStatus(table.qualified_name, table.rows, len(table.segments), data_bytes, index_bytes)
+
+
+def _time(microseconds: int) -> datetime:
+    return datetime.fromtimestamp(microseconds / 1e6, UTC)
