@@ -4,9 +4,9 @@
 writes the segments that changed. Importing this package loads no PyArrow.
 """
 
-from agentlake_ingest.mirror.files import is_database, stamp_database
+from agentlake_ingest.mirror.files import is_database
 from agentlake_ingest.mirror.live import open_live
-from agentlake_ingest.mirror.mirror import erase_log_sessions, mirror_database, withhold_session_copies
+from agentlake_ingest.mirror.mirror import erase_log_sessions, mirror_database, stamp_database, withhold_session_copies
 
 __all__ = [
     "erase_log_sessions",

@@ -77,7 +77,7 @@ class Relation:
     columns: tuple[SourceColumn, ...] = ()
     #: A name that gives the rowid, if there is one and no column shadows it.
     rowid: str | None = None
-    #: The INTEGER PRIMARY KEY.
+    #: The INTEGER PRIMARY KEY, or an R-tree's first column.
     rowid_alias: str | None = None
     #: The index that a WITHOUT ROWID table is stored in.
     primary_index: str | None = None
@@ -131,20 +131,23 @@ def _describe(database: sqlite3.Connection, entry: SchemaEntry) -> Relation:
         return Relation(name, kind, sql, columns, primary_index=index[0])
     taken = {folded_name(column) for column, *_ in found}
     alias = None if index else next((column for column, _, key, _ in found if key), None)
+    if kind == "virtual" and module_of(sql).startswith("rtree"):
+        alias = columns[0].name
     rowid = next((word for word in _ROWID_NAMES if word not in taken), alias)
     return Relation(name, kind, sql, columns, rowid, alias)
 
 
-def module_of(relation: Relation) -> str:
-    tokens = words(relation.sql)
-    return tokens[tokens.index("using") + 1]
+def module_of(sql: str) -> str:
+    """The table's own name, the fourth word, may be ``using`` too."""
+    tokens = words(sql)
+    return tokens[tokens.index("using", 4) + 1]
 
 
 def shadow_owners(relations: list[Relation]) -> dict[str, str]:
     """For each table in which a virtual table keeps its data, that virtual table."""
     owners: dict[str, str] = {}
     for owner in relations:
-        if owner.kind == "virtual" and (suffixes := _SHADOWS.get(module_of(owner), ".+")):
+        if owner.kind == "virtual" and (suffixes := _SHADOWS.get(module_of(owner.sql), ".+")):
             pattern = re.compile(f"{re.escape(folded_name(owner.name))}_({suffixes})")
             owners |= {
                 r.name: owner.name for r in relations if r.kind == "table" and pattern.fullmatch(folded_name(r.name))
@@ -167,21 +170,3 @@ def _view_collation(database: sqlite3.Connection, view: str, column: str) -> str
             return {3: "NOCASE", 2: "RTRIM"}.get(len(distinct.fetchall()), "")
     except UnreadableError as error:
         return str(error).partition("no such collation sequence: ")[2]
-
-
-def columns_read(database: sqlite3.Connection, view: str) -> set[tuple[str, str]]:
-    """The folded table and column of all that a view reads, through other views too. Counting rows reads ``""``."""
-    read = set()
-
-    def record(action: int, table: str | None, column: str | None, *_: str | None) -> int:
-        if action == sqlite3.SQLITE_READ:
-            read.add((folded_name(table or ""), folded_name(column or "")))
-        return sqlite3.SQLITE_OK
-
-    database.set_authorizer(record)
-    try:
-        with own_faults():
-            database.execute(f"EXPLAIN SELECT * FROM {quote(view)}").close()
-    finally:
-        database.set_authorizer(None)
-    return read

@@ -1,99 +1,314 @@
-"""Knows a credential by its name: a table's, a column's, or the one before it in a text."""
+"""Knows a credential by its name: a table's, a column's, or the one before it in a text.
 
+A text is searched in linear time: each pattern either looks a bounded way ahead, or takes all that it has looked at.
+"""
+
+import json
 import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
 
-from agentlake_ingest.mirror.catalog import Relation, SourceColumn
+import orjson
 
-MASK = "[withheld]"
+
+class Credential(NamedTuple):
+    """A credential is ``text[start:end]``. In JSON, that never divides an escape or takes in a string's quotes."""
+
+    start: int
+    end: int
+    #: ``password``, ``key``, ``token``, ``secret``, ``cookie``, ``authorization`` or ``credential``.
+    kind: str
+    #: For a number in JSON: the quote that text in its place needs on each side.
+    quote: str = ""
+
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
-# The patterns below see a name as lower-case words joined by underscores.
+# The patterns for names see them as lower-case words joined by underscores, without digits.
 _KEY = (
     r"(api|secret|private|priv|access|signing|encryption|encrypted|hashed|master|ssh|auth|hmac|licen[cs]e|account"
-    r"|openai|anthropic|stripe)_?keys?"
+    r"|subscription|deploy|openai|anthropic|stripe)_?keys?"
 )
-_PASSWORD = r"pass_?(words?|wd|phrase|code)|(^|_)(pwd|pw_hash|pass_hash|(db|user|smtp|admin)_pass)"
 _TOKENS = r"(access|refresh|api|auth|bearer|reset)_?tokens"
-_FORM = r"(_?(hash|hashed|digest|salt|encrypted|enc|cipher|ciphertext|preview|value|plain|text|raw|json|pem|blob|hex))*"
-_COLUMN = re.compile(
-    rf"({_PASSWORD}|{_KEY}|{_TOKENS}|secrets?|credentials?|token|key_hash|code_?verifier|connection_?string"
-    rf"|(recovery|backup)_codes?|(^|_)(authorization|auth_header|bearer|cookies?|creds|jwt|totp)){_FORM}$"
+_KINDS = {
+    "password": r"pass_?(words?|wd|phrase|code)|(^|_)(pwd|pw_hash|pass_hash|(db|user|smtp|admin)_pass)",
+    "key": rf"{_KEY}|key_hash",
+    "token": rf"{_TOKENS}|token|(^|_)(bearer|jwt)",
+    "secret": r"secrets?|secret_key_base|code_?verifier|(recovery|backup)_codes?|(^|_)totp",
+    "cookie": r"(^|_)cookies?",
+    "authorization": r"(^|_)(authorization|auth_header)",
+    "credential": r"credentials?|connection_?string|(^|_)creds",
+}
+_FORM = "hash|hashed|digest|salt|encrypted|enc|cipher|ciphertext|preview|value|plain|text|raw|json|pem|blob|hex|b|base"
+#: What marks a copy, an earlier or later state, or one of several. A ``v`` is left of ``v2``.
+_COPY = (
+    "v|old|new|bak|bk|bkp|backups?|copy|tmp|temp|orig|original|legacy|deprecated|archived?|history|prev|previous"
+    "|current|next|pending|migrated|migration|staging|prod|production|dev|test|live|confirm|confirmation"
+)
+_CREDENTIAL = re.compile(
+    rf"({'|'.join(f'(?P<{kind}>{names})' for kind, names in _KINDS.items())})(_?({_FORM}|{_COPY}))*$"
 )
 _TABLE = re.compile(
-    rf"(pass_?words?|{_KEY}|{_TOKENS}|secrets?|credentials?|(^|_)cookies|(access|api|auth|refresh|user)_?tokens?)$"
+    rf"(pass_?words?|{_KEY}|{_TOKENS}|secrets?|credentials?|(^|_)cookies|(access|api|auth|refresh|user)_?tokens?)"
+    rf"(_?({_COPY}|store|vault))*$"
 )
 #: Questions about a credential, and tokens of a language model or a pager.
 _HARMLESS = re.compile(
     r"^(is|has|needs?|requires?|uses?|show|allow|num)_"
     r"|(^|_)(per|first|last|max|min|input|output|prompt|completion|total|cached?|stop|eos|bos|pad|page|next"
-    r"|continuation)_?token$"
+    rf"|continuation)_?token(_({_COPY}))*$"
 )
-_NUMERIC = re.compile("INT|BOOL|REAL|FLOA|DOUB", re.IGNORECASE)
-_FLAGS = ("is_secret", "secret", "encrypted", "is_encrypted", "sensitive", "is_sensitive")
-
-_NAME = r"(?<![\w-])(?P<name>[\w-]{3,80})"
-_EMBEDDED = (
-    # "name": "value" and "--name", "value", in JSON that may itself lie in a JSON string.
-    re.compile(
-        r'(?<!\\)(?P<quote>\\*)"(?P<name>[\w .-]{3,80})(?P=quote)"\s*:\s*(?P=quote)"'
-        r'(?=(?P<value>(?:[^"\\]|(?P=quote)\\(?P=quote)[\\"]|\\+[^"\\])*+)(?P=quote)")'
-    ),
-    re.compile(r'--(?P<name>[\w-]{3,80})(?:\\*"\s*,\s*\\*"| +)(?=(?P<value>[^\s"\'\\$-][^\s"\'\\]*))'),
-    # NAME=value in a script or a URL, unless the value only names a variable.
-    re.compile(rf"""{_NAME}=(?P<quote>\\*["'])(?=(?P<value>[^\n"'$].{{0,4096}}?)(?P=quote))"""),
-    re.compile(rf"""{_NAME}=(?:\\*["'])?(?=(?P<value>[^\s"'\\&$][^\s"'\\&]*))"""),
-    re.compile(r"""(?P<name>Bearer) (?=(?P<value>[^\s"'\\$]{8,}))"""),
-    re.compile(r"""://[^\s/:@"']*:(?=(?P<value>[^\s/@"'$]+)@)"""),
-)
+_COPY_MARKS = re.compile(rf"^(({_COPY})_)+|(_({_COPY}))+$")
+_LONGEST_NAME = 80
 
 
-def _snake(name: str) -> str:
-    return "_".join(_WORD.findall(name)).lower()
+def snake(name: str) -> str:
+    return "_".join(_WORD.findall(name[-4 * _LONGEST_NAME :])).lower()
+
+
+def original_name(name: str) -> str:
+    """``agents`` for ``agents_backup_2024`` and ``_old_agents``."""
+    return _COPY_MARKS.sub("", snake(name))
 
 
 @lru_cache(maxsize=4096)
-def _names_credential(name: str) -> bool:
-    name = _snake(name)
-    return bool(_COLUMN.search(name)) and not _HARMLESS.search(name)
+def credential_kind(name: str) -> str | None:
+    """The kind of credential that a column, field, variable, header or option of this name holds, if any."""
+    name = snake(name)
+    found = None if _HARMLESS.search(name) else _CREDENTIAL.search(name)
+    return next(kind for kind in _KINDS if found[kind]) if found else None
 
 
-def is_secret_table(relation: Relation) -> bool:
-    name = _snake(relation.name)
-    if name in ("account", "control_account"):
-        # opencode's, and not a ledger's.
-        return relation.column("access_token") is not None
-    return bool(_TABLE.search(name))
+def names_credentials(table: str) -> bool:
+    return bool(_TABLE.search(snake(table)))
 
 
-def is_secret_column(relation: Relation, column: SourceColumn) -> bool:
-    if _NUMERIC.search(column.declared) and not re.search(f"({_PASSWORD})$", _snake(column.name)):
+#: Every credential's name has one of these in it, in lower case.
+_STEM = "pass|pw|key|token|bearer|jwt|secret|verifier|_code|-code|ycode|pcode|totp|cookie|auth|cred|connection"
+_NAME_STEM = re.compile(_STEM)
+_ANY_SIGN = re.compile(rf"{_STEM}|@|-u|-p|\\u00")
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+_NAME_PART = re.compile(rf"[\w-]{{0,{_LONGEST_NAME}}}")
+
+_QUOTE = r"""\\{0,15}["'`]"""
+_GAP = r"[ \t]{0,80}+"
+_BREAK = r"(?:\s|\\{1,8}[nrt\n]){0,200}+"
+#: What stands between a name and its value.
+_ASSIGNED = re.compile(
+    rf"""(?:{_QUOTE})?,?{_BREAK}(?<![\w-])(?:{_QUOTE})?value(?:{_QUOTE})?{_GAP}[:=]{_GAP}
+    | (?:{_QUOTE}\]?)?{_GAP}(?::{_GAP}[\w\[\]|]{{1,40}}[ ]=[ ] | =>|[:?]?=(?![=~]) | :(?!:|//))
+      (?:{_BREAK}(?={_QUOTE}(?![\w -]{{1,80}}{_QUOTE}:)) | (?<!=){_GAP} | (?<=[ \t]=){_GAP} | {_GAP}(?={_QUOTE}) |)""",
+    re.VERBOSE,
+)
+_SPACED = re.compile(r"(?:[ \t]|\\\r?\n){1,200}+(?![-<])")
+_LISTED = re.compile(rf"{_QUOTE}{_GAP},{_BREAK}(?={_QUOTE}(?!-))")
+#: What comes before a name whose value follows after a mere space: a Dockerfile, ``config set``, a ``.netrc``.
+_SETTER = re.compile(r"(\bENV|\b(setenv|setx|config(ure)?( set)?|set(?= -)|login \S+)( --?\w+)*)\s+(\S*[:./])?$")
+_CALL = re.compile(rf"\({_QUOTE}$")
+_LINE_START = re.compile(r"(\A|\n)[ \t]*(- )?[\w.]*$")
+_SCHEME = re.compile(r"(bearer|basic|token|digest|bot|api-?key|key|oauth|negotiate|ntlm|splunk|ssws)[ \t]+", re.I)
+_OPENING = re.compile(r"""(?:[bfr$]?)(?P<escapes>\\{0,15})(?P<mark>"{3}|'{3}|["'`])""")
+_BARE_WORD = re.compile(r"""(?:[^\s"'\\&]|\\[ $!#&;])++""")
+_REST_OF_LINE = re.compile(r"[^\r\n]*[^\s]")
+_REST_OF_HEADER = re.compile(r"""[^\r\n"'\\]*[^\s"'\\]""")
+_BLOCK = re.compile(r"[|>][-+]?[ \t]*\r?\n(?P<indent>[ \t]++)(?P<value>.*+(?:\n(?P=indent).*+)*+)")
+_ELEMENT = re.compile(r">(?P<value>[^<>]++)</")
+_NEXT_ITEM = re.compile(rf"[\[,]{_BREAK}(?={_QUOTE})")
+#: A value that says where the credential is, and does not give it.
+_REFERENCE = re.compile(
+    r"""(\$[A-Za-z_]\w{0,80}|\$\{[\w.]{1,80}\}|\$?\{\{[^{}]{1,80}\}\}|\[withheld\])(?![^\s"'`\\&;,)@}])|\$\("""
+)
+_CODE = re.compile(
+    r"(null|nil|none|true|false|undefined|str|string)(?![^\s,;)}\\])|[\[{]|(process\.env|os\.environ)\b"
+    r"|[a-z_][\w.]{0,80}\((\)|[\"'])",
+    re.I,
+)
+_PROSE = re.compile(r"(tokens?|auth|authentication|authorization|credentials?|headers?|scheme)\b(?![-\w])", re.I)
+_SHORTEST_BEARER = 8
+
+_ARGUMENT = r"""(?P<value>(?<=')[^'\n]{1,200}(?=')|(?<=")[^"\n]{1,200}(?=")|[^\s"'\\-][^\s"'\\]*+)"""
+#: Credentials that their place gives away: a text that each has, the kind, and the pattern.
+_PLACED = (
+    ("://", "password", re.compile(r"""://[^\s/:@"']*+:(?P<value>[^\s/"'\\]+)@""")),
+    ("://", "token", re.compile(r"://(?P<value>[\w-]{20,}+)(?::(?:x-oauth-basic)?)?@")),
+    (
+        "curl",
+        "password",
+        re.compile(
+            r"""curl\b(?:[^\n|;]|(?<=\\)\n){0,400}?\s(?:-u|--user)[ =]?\\?["']?[^\s:"']{0,80}:"""
+            r"""(?P<value>[^\s"'\\]++)"""
+        ),
+    ),
+    ("-p", "password", re.compile(rf"""(?:sshpass|login\b[^\n|;&]{{0,200}}?) -p ?["']?{_ARGUMENT}""")),
+    ("mysql", "password", re.compile(rf"""mysql[^\n|;&]{{0,200}}? -p["']?{_ARGUMENT}""")),
+    (
+        "echo ",
+        "credential",
+        re.compile(
+            r"""echo (?:-n )?["']?(?P<value>[^\s"'|]{1,400}+)["']? ?\|"""
+            r"[^\n|]{0,200}?--(?:password-stdin|with-token)"
+        ),
+    ),
+    ("PRIVATE KEY", "key", re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+(?P<value>[\w+/=\s\\]*[\w+/=])")),
+)
+
+_JSON_START = re.compile(r'\s*+[\[{"]')
+_JSON_TOKEN = re.compile(r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*+:)?|(?P<number>-?\d[\d.eE+-]*+)|[\[\]{}]|[tfn]')
+_JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
+#: JSON in a string of JSON is followed this deep, and then read as any other text.
+_DEEPEST_JSON = 8
+
+
+def find_credentials(text: str) -> list[Credential]:
+    """The credentials in JSON, a script, a configuration, a header or a URL: in order, and not overlapping."""
+    merged: list[Credential] = []
+    for found in sorted(_find(text, _DEEPEST_JSON)):
+        if not merged or found.start >= merged[-1].end:
+            merged.append(found)
+        elif found.end > merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=found.end)
+    return merged
+
+
+def _find(text: str, depth: int) -> Iterator[Credential]:
+    # Only ASCII is folded, which keeps every position.
+    lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+    if not _ANY_SIGN.search(lower):
+        return
+    if depth and _is_json(text):
+        yield from _in_json(text, depth)
+        return
+    yield from _after_names(text, lower)
+    for sign, kind, pattern in _PLACED:
+        for found in pattern.finditer(text) if sign in text else ():
+            if not _REFERENCE.match(text, found.start("value")):
+                yield Credential(*found.span("value"), kind)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return bool(_JSON_START.match(text) and orjson.loads(text))
+    except orjson.JSONDecodeError:
         return False
-    if _snake(relation.name).split("_")[-1] in ("token", "tokens") and _snake(column.name) in ("value", "hash"):
-        return True
-    return _names_credential(column.name)
 
 
-def secret_flags(relation: Relation, column: SourceColumn) -> list[str]:
-    """In a table of settings, the columns that say which rows' ``value`` is a secret."""
-    if _snake(column.name) != "value":
-        return []
-    return [flag.name for flag in relation.columns if _snake(flag.name) in _FLAGS]
+def _in_json(text: str, depth: int) -> Iterator[Credential]:
+    """Each string is searched as the text that it stands for, so that nothing found reaches beyond it."""
+    enclosing: list[str | None] = [None]
+    announced = named = None
+    key = ""
+    for token in _JSON_TOKEN.finditer(text):
+        kind, raw = announced or enclosing[-1], token["text"]
+        announced = None
+        if token["key"]:
+            key = raw.lower()
+            announced = credential_kind(_unescape(raw)) or (named if key == "value" else None)
+        elif raw and kind:
+            yield Credential(*token.span("text"), kind)
+        elif raw:
+            yield from _in_json_string(raw, token.start("text"), depth)
+            if len(raw) <= _LONGEST_NAME and key in ("name", "key"):
+                named = credential_kind(raw)
+            elif raw.startswith("-") and _NAME_PART.fullmatch(raw):
+                announced = credential_kind(raw)
+        elif token["number"] and kind == "password":
+            yield Credential(*token.span(), kind, '"')
+        elif token[0] in ("[", "{"):
+            enclosing.append(kind)
+            key = ""
+        elif token[0] in ("]", "}"):
+            enclosing.pop()
+            named = None
 
 
-def mask_embedded(value: object) -> object:
-    """Masks the credentials inside JSON, a script or a URL, and leaves every other character as it is."""
-    if not isinstance(value, str):
-        return value
-    spans = sorted(
-        found.span("value")
-        for pattern in _EMBEDDED
-        for found in pattern.finditer(value)
-        if found["value"] and _names_credential(found.groupdict().get("name", "password"))
-    )
-    pieces, position = [], 0
-    for start, end in spans:
-        if start >= position:
-            pieces += [value[position:start], MASK]
-        position = max(position, end)
-    return "".join(pieces) + value[position:]
+def _unescape(raw: str) -> str:
+    return str(json.loads(f'"{raw}"')) if "\\" in raw else raw
+
+
+def _in_json_string(raw: str, offset: int, depth: int) -> Iterator[Credential]:
+    if not (inner := list(_find(_unescape(raw), depth - 1))):
+        return
+    escapes = [escape.span() for escape in _JSON_ESCAPE.finditer(raw)]
+    surplus = list(accumulate((end - start - 1 for start, end in escapes), initial=0))
+    places = [start - before for (start, _), before in zip(escapes, surplus, strict=False)]
+    for found in inner:
+        start, end = (offset + at + surplus[bisect_left(places, at)] for at in (found.start, found.end))
+        yield Credential(start, end, found.kind, json.dumps(found.quote)[1:-1])
+
+
+def _after_names(text: str, lower: str) -> Iterator[Credential]:
+    position = 0
+    while stem := _NAME_STEM.search(lower, position):
+        at = stem.start()
+        start = at - _reach(text[max(at - _LONGEST_NAME, position) : at][::-1], 0)
+        position = _reach(text, at)
+        if text[start - 1 : start] == "\\" and text[start] in "nrt" and start < at:
+            start += 1
+        if kind := credential_kind(text[start:position]):
+            for span in _values(text, start, position, kind):
+                position = span[1]
+                if span[0] < span[1]:
+                    yield Credential(*span, kind)
+
+
+def _reach(text: str, start: int) -> int:
+    found = _NAME_PART.match(text, start)
+    return found.end() if found else start
+
+
+def _values(text: str, start: int, end: int, kind: str) -> Iterator[tuple[int, int]]:
+    """The values of the name ``text[start:end]``."""
+    before, is_option = text[max(start - _LONGEST_NAME, 0) : start], text[start] == "-"
+    if before.endswith("<") and (found := _ELEMENT.match(text, end)):
+        yield found.span("value")
+    elif found := _ASSIGNED.match(text, end):
+        is_shell = found[0] == "="
+        if not is_shell and (block := _BLOCK.match(text, found.end())):
+            yield block.span("value")
+        elif text.startswith("[", found.end()):
+            yield from _items(text, found.end())
+        elif is_shell or not _CODE.match(text, found.end()):
+            bare = _REST_OF_HEADER if kind in ("authorization", "cookie") and ":" in found[0] else _BARE_WORD
+            # In YAML and INI files a value without quotes may have spaces in it.
+            yield from _value(text, found.end(), _REST_OF_LINE if not is_shell and _LINE_START.search(before) else bare)
+    elif found := _LISTED.match(text, end):
+        if is_option or _CALL.search(before):
+            yield from _value(text, found.end(), _BARE_WORD)
+    elif found := _SPACED.match(text, end):
+        if is_option or _SETTER.search(before):
+            yield from _value(text, found.end(), _BARE_WORD)
+        elif text[start:end].lower() == "bearer" and not _PROSE.match(text, found.end()):
+            spans = _value(text, found.end(), _BARE_WORD)
+            yield from (span for span in spans if span[1] - span[0] >= _SHORTEST_BEARER)
+
+
+def _items(text: str, position: int) -> Iterator[tuple[int, int]]:
+    while (item := _NEXT_ITEM.match(text, position)) and (opening := _OPENING.match(text, item.end())):
+        span = _quoted(text, opening)
+        yield span
+        position = span[1] + len(opening[0])
+
+
+def _value(text: str, position: int, bare: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    if opening := _OPENING.match(text, position):
+        if opening["mark"] == "'" or not _REFERENCE.match(text, opening.end()):
+            yield _quoted(text, opening)
+        return
+    if scheme := _SCHEME.match(text, position):
+        position = scheme.end()
+    if not _REFERENCE.match(text, position) and (found := bare.match(text, position)):
+        yield found.span()
+
+
+def _quoted(text: str, opening: re.Match[str]) -> tuple[int, int]:
+    found = _inside(opening["escapes"], opening["mark"]).match(text, opening.end())
+    return opening.end(), found.end() if found else opening.end()
+
+
+@lru_cache
+def _inside(escapes: str, mark: str) -> re.Pattern[str]:
+    """Up to the closing quote, or to the end if there is none. Quotes in a quoted text are themselves escaped."""
+    own = re.escape(escapes)
+    return re.compile(rf"""(?:{own}\\{own}[\\"']|(?!{own}{mark}).)*+""", re.DOTALL)

@@ -54,7 +54,7 @@ def _sqlite_accepts(path: Path) -> bool:
     return True
 
 
-def stamp_database(path: Path) -> str:
+def stamp_files(path: Path) -> str:
     """Text that differs whenever the content may. Take it before reading the content that it is to stand for."""
     path = path.resolve()
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.folder import make_folder
-from agentlake_ingest.mirror.files import JOURNAL, WAL, beside, is_database, stamp_database
+from agentlake_ingest.mirror.files import JOURNAL, WAL, beside, is_database, stamp_files
 
 BUSY_SECONDS = 5.0
 COPY_ATTEMPTS = 3
@@ -114,7 +114,7 @@ def _private_file(original: Path, scratch: Path, stack: ExitStack) -> Iterator[P
 
 def _copy_files(path: Path, copy: Path) -> None:
     for _ in range(COPY_ATTEMPTS):
-        stamp = stamp_database(path)
+        stamp = stamp_files(path)
         shutil.copyfile(path, copy)
         for suffix in (WAL, JOURNAL):
             beside(copy, suffix).touch(0o600)
@@ -122,7 +122,7 @@ def _copy_files(path: Path, copy: Path) -> None:
                 shutil.copyfile(beside(path, suffix), beside(copy, suffix))
             except FileNotFoundError:
                 beside(copy, suffix).unlink()
-        if stamp_database(path) == stamp:
+        if stamp_files(path) == stamp:
             return
     raise SourceError(
         f"{path} cannot be read in place, and kept changing while it was copied",

@@ -3,23 +3,29 @@
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
 from agentlake_ingest.commit.files import write_meta
 from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
+from agentlake_ingest.mirror.files import stamp_files
 from agentlake_ingest.mirror.planning import Plan, left_out_notice
-from agentlake_ingest.mirror.platforms.agent_swarm import LOG_SESSION, LOGS
+from agentlake_ingest.mirror.platforms import session_column
 from agentlake_ingest.mirror.rows import open_rows
 from agentlake_ingest.mirror.selection import Patterns
-from agentlake_ingest.mirror.withholding import FORGOTTEN
+from agentlake_ingest.mirror.withholding import FORGOTTEN, RULES_VERSION
 
 #: Each indexed column adds fields to every index of its table.
 MAX_CHOSEN_COLUMNS = 32
+
+
+def stamp_database(path: Path) -> str:
+    """Text that differs whenever a mirror of the database may. Take it before reading what it is to stand for."""
+    return f"{stamp_files(path)}:rules{RULES_VERSION}"
 
 
 def mirror_database(
@@ -101,16 +107,14 @@ def _store_schema(store: Store, schema: SqliteSchema, known: File | None) -> Fil
 
 
 def erase_log_sessions(store: Store, tables: Sequence[Table], session_ids: Collection[str]) -> tuple[Table, ...]:
-    """The same tables, without those sessions' rows in ``session_logs``. New segments have no index yet."""
+    """The same tables, without the rows of those sessions. New segments have no index yet."""
     from agentlake_ingest.mirror.segments import without_values
 
     def erase(table: Table) -> Table:
-        column = next(
-            (column for column in table.columns if folded_name(column.name) == folded_name(LOG_SESSION)), None
-        )
-        if folded_name(table.name) != LOGS or column is None:
+        column = session_column(table.name, (column.name for column in table.columns))
+        if column is None:
             return table
-        segments = (without_values(store, table, segment, column.name, session_ids) for segment in table.segments)
+        segments = (without_values(store, table, segment, column, session_ids) for segment in table.segments)
         return replace(table, segments=tuple(filter(None, segments)))
 
     return tuple(map(erase, tables))

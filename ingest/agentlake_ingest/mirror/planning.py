@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, SqliteSchema, Withheld, class_column
-from agentlake_ingest.mirror import credentials
 from agentlake_ingest.mirror.catalog import (
     BUILT_IN_COLLATIONS,
     Relation,
@@ -16,11 +15,19 @@ from agentlake_ingest.mirror.catalog import (
     read_relations,
 )
 from agentlake_ingest.mirror.ddl import literal, quote, words
-from agentlake_ingest.mirror.platforms import recognise
-from agentlake_ingest.mirror.platforms.agent_swarm import LOG_SESSION, LOGS
+from agentlake_ingest.mirror.lineage import Lineage
+from agentlake_ingest.mirror.platforms import recognise, session_column
 from agentlake_ingest.mirror.reading import Field, Reading
 from agentlake_ingest.mirror.selection import Patterns, unmatched
-from agentlake_ingest.mirror.withholding import EMBEDDED, EXCLUDED, FLAGGED, FORGOTTEN, Withholding
+from agentlake_ingest.mirror.withholding import (
+    EMBEDDED,
+    EXCLUDED,
+    FLAGGED,
+    FORGOTTEN,
+    Withholding,
+    mask_embedded,
+    secret_flags,
+)
 
 _CLOCK_WORDS = {"now", "current_date", "current_time", "current_timestamp"}
 _CLOCK_NOTE = "This view reads the clock, and its rows are those of the last sync that found the database changed."
@@ -45,8 +52,10 @@ class Plan:
         self.notes: list[Note] = []
 
         triggers = [entry for entry in schema.entries if entry.type == "trigger"]
-        self._withholding = Withholding(database, relations, triggers, self.platform, selection)
-        self._session_copies = self._withholding.made_from([*leave_out, *(r.name for r in relations if _is_log(r))])
+        lineage = Lineage(database, relations, triggers, self.platform.full_text_copies)
+        self._withholding = Withholding(database, relations, lineage, self.platform, selection)
+        logs = (table for table, columns in self._names.items() if session_column(table, columns))
+        self._session_copies = lineage.made_from([*leave_out, *logs])
         left_out = set(map(folded_name, leave_out))
         for relation in relations:
             if folded_name(relation.name) not in left_out and not _is_internal(relation):
@@ -105,13 +114,13 @@ class Plan:
                 field = replace(field, name=self._rename(f"{relation.name}.{column.name}", f"_{column.name}", taken))
                 taken.append(field.name)
             if entry and entry.reason == FLAGGED:
-                flags = credentials.secret_flags(relation, column)
+                flags = secret_flags(relation, column)
                 plain = " AND ".join(
                     f"lower(coalesce({quote(flag)}, 0)) IN ('0', '0.0', '', 'false')" for flag in flags
                 )
                 field = replace(field, expression=f"CASE WHEN {plain} THEN {field.expression} END")
             elif entry and entry.reason == EMBEDDED:
-                field = replace(field, convert=credentials.mask_embedded)
+                field = replace(field, convert=mask_embedded)
             yield field
 
     def _is_readable(self, relation: Relation, column: SourceColumn) -> bool:
@@ -137,8 +146,8 @@ class Plan:
         return quote(relation.rowid) if relation.rowid is not None and has_room else None
 
     def _condition(self, relation: Relation) -> str:
-        if self._forgotten and _is_log(relation):
-            return f"coalesce({LOG_SESSION} NOT IN ({', '.join(map(literal, sorted(self._forgotten)))}), 1)"
+        if self._forgotten and (column := session_column(relation.name, self._names[relation.name])):
+            return f"coalesce({quote(column)} NOT IN ({', '.join(map(literal, sorted(self._forgotten)))}), 1)"
         return "1"
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
@@ -168,10 +177,6 @@ class Plan:
 
 def left_out_notice(place: str, cause: str) -> Notice:
     return Notice(place=place, message=f"left out: {cause}")
-
-
-def _is_log(relation: Relation) -> bool:
-    return folded_name(relation.name) == LOGS and relation.column(LOG_SESSION) is not None
 
 
 def _is_internal(relation: Relation) -> bool:

@@ -1,25 +1,38 @@
 """Decides what stays out of the store: what the user excluded, credentials, and whatever is made from those."""
 
+import re
 import sqlite3
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 
 from agentlake_engine.sql.text import folded_name
-from agentlake_engine.store.manifest import SchemaEntry, Selection, Withheld
-from agentlake_ingest.mirror import credentials
-from agentlake_ingest.mirror.catalog import Relation, SourceColumn, UnreadableError, columns_read, shadow_owners
-from agentlake_ingest.mirror.ddl import items, quote, words
+from agentlake_engine.store.manifest import Selection, Withheld
+from agentlake_ingest.mirror.catalog import Relation, SourceColumn
+from agentlake_ingest.mirror.credentials import (
+    credential_kind,
+    find_credentials,
+    names_credentials,
+    original_name,
+    snake,
+)
+from agentlake_ingest.mirror.ddl import quote
+from agentlake_ingest.mirror.lineage import Lineage
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.selection import Patterns
+
+#: Raise this with any change to what is withheld or masked. The next sync then reads every database again.
+RULES_VERSION = 2
+MASK = "[withheld]"
 
 EXCLUDED = "excluded from the sync"
 NOT_INCLUDED = "not included in the sync"
 CREDENTIALS = "holds credentials"
 FORGOTTEN = "made from conversations, and so may show a forgotten session"
 FLAGGED = "NULL in the rows that are flagged as secret"
-EMBEDDED = f"credentials inside its text read {credentials.MASK}"
+EMBEDDED = f"credentials inside its text read {MASK}"
 #: SQLite's own tables that hold samples or pages of all the others.
-_RAW_TABLES = ("sqlite_dbpage", "sqlite_stat3", "sqlite_stat4")
+_RAW_TABLES = ("sqlite_dbdata", "sqlite_dbpage", "sqlite_stat3", "sqlite_stat4")
+_NUMERIC = re.compile("INT|BOOL|REAL|FLOA|DOUB", re.IGNORECASE)
+_FLAGS = ("is_secret", "secret", "encrypted", "is_encrypted", "sensitive", "is_sensitive")
 
 
 class Withholding:
@@ -29,15 +42,13 @@ class Withholding:
         self,
         database: sqlite3.Connection,
         relations: list[Relation],
-        triggers: list[SchemaEntry],
+        lineage: Lineage,
         platform: Platform,
         selection: Selection,
     ) -> None:
-        self._database, self._platform, self._triggers = database, platform, triggers
+        self._database, self._platform, self._lineage = database, platform, lineage
         self._include = Patterns(selection.include or ["*"])
         self._exclude, self._wanted = Patterns(selection.exclude), Patterns(selection.secrets)
-        self._relations = {folded_name(relation.name): relation for relation in relations}
-        self._owners = shadow_owners(relations)
         self._found: dict[tuple[str, str | None], Withheld] = {}
         for relation in relations:
             self._add(self._by_name(relation))
@@ -56,14 +67,6 @@ class Withholding:
             return [whole]
         return [entry for column in relation.columns if (entry := self.of(relation.name, column.name))]
 
-    def made_from(self, tables: Collection[str]) -> set[str]:
-        """The folded names of the views and virtual tables that show values of those tables, at any remove."""
-        given, found = set(map(folded_name, tables)), set[str]()
-        reads = {name: {table for table, _ in self._origins(relation)} for name, relation in self._relations.items()}
-        while new := {name for name, read in reads.items() if read & (given | found)} - found:
-            found |= new
-        return found
-
     def _add(self, entries: Iterator[Withheld]) -> bool:
         added = False
         for entry in entries:
@@ -77,7 +80,7 @@ class Withholding:
 
     def _by_name(self, relation: Relation) -> Iterator[Withheld]:
         table = relation.name
-        secret = folded_name(table) in self._platform.secret_tables or credentials.is_secret_table(relation)
+        secret = _is_among(self._platform.secret_tables, table) or _is_secret_table(relation)
         if self._exclude.table(table):
             yield Withheld(table=table, reason=EXCLUDED)
         elif secret and not self._wanted.touches(table, (column.name for column in relation.columns)):
@@ -91,21 +94,21 @@ class Withholding:
                     yield Withheld(table=table, column=column.name, reason=reason, partly=reason != CREDENTIALS)
 
     def _secret_reason(self, relation: Relation, column: SourceColumn) -> str | None:
-        place = folded_name(f"{relation.name}.{column.name}")
-        if place in self._platform.secret_columns or credentials.is_secret_column(relation, column):
+        place = relation.name, column.name
+        if _is_among(self._platform.secret_columns, *place) or _is_secret_column(relation, column):
             return CREDENTIALS
-        if credentials.secret_flags(relation, column):
+        if secret_flags(relation, column):
             return FLAGGED
-        if place in self._platform.embedding_columns:
+        if _is_among(self._platform.embedding_columns, *place):
             values = self._database.execute(f"SELECT {quote(column.name)} FROM {quote(relation.name)}")
-            if any(credentials.mask_embedded(value) != value for (value,) in values):
+            if any(mask_embedded(value) != value for (value,) in values):
                 return EMBEDDED
         return None
 
     def _by_origin(self, relation: Relation) -> Iterator[Withheld]:
         if self.of(relation.name):
             return
-        for table, column in sorted(self._origins(relation)):
+        for table, column in sorted(self._lineage.origins(relation.name)):
             if place := self._withheld_place(table, column):
                 yield Withheld(table=relation.name, reason=f"made from {place}, which is withheld")
                 return
@@ -123,40 +126,9 @@ class Withholding:
             return None
         return entry.table if entry.column is None else f"{entry.table}.{entry.column}"
 
-    def _origins(self, relation: Relation) -> Iterator[tuple[str, str]]:
-        """The folded tables and columns whose values may show in the relation."""
-        if relation.kind == "view":
-            with suppress(UnreadableError):
-                yield from columns_read(self._database, relation.name)
-        elif relation.kind == "virtual":
-            yield from self._virtual_origins(relation)
-        elif owner := self._owners.get(relation.name):
-            yield from self._whole(folded_name(owner))
-
-    def _virtual_origins(self, relation: Relation) -> Iterator[tuple[str, str]]:
-        name = folded_name(relation.name)
-        copied = [self._platform.full_text_copies.get(name, name.removesuffix("_fts").removeprefix("fts_"))]
-        options = [item.words for item in items(relation.sql)]
-        copied += [option[-1] for option in options if option[:2] == ["content", "="]]
-        yield from (
-            (table, folded_name(column.name)) for table in copied if table != name for column in relation.columns
-        )
-        if {"fts5vocab", "fts4aux"} & set(words(relation.sql)):
-            yield from (origin for option in options for word in option for origin in self._whole(word))
-        for trigger in self._triggers:
-            mentioned = set(words(trigger.sql or ""))
-            if name in mentioned:
-                yield from (
-                    (table, word) for table in mentioned & self._relations.keys() - {name} for word in mentioned
-                )
-
-    def _whole(self, table: str) -> Iterator[tuple[str, str]]:
-        if relation := self._relations.get(table):
-            yield from ((table, folded_name(column.name)) for column in relation.columns)
-
     def _unselected(self, relation: Relation) -> Iterator[Withheld]:
         table, names = relation.name, [column.name for column in relation.columns]
-        if owner := self._owners.get(table):
+        if owner := self._lineage.owners.get(table):
             self._found.pop((folded_name(table), None), None)
             yield Withheld(table=table, reason=f"a shadow table of {owner}")
         if not self._include.touches(table, names):
@@ -166,3 +138,46 @@ class Withholding:
                 yield Withheld(table=table, column=name, reason=NOT_INCLUDED)
         if names and all((entry := self.of(table, name)) and not entry.partly for name in names):
             yield Withheld(table=table, reason="all its columns are withheld")
+
+
+def _is_among(places: Iterable[str], *path: str) -> bool:
+    """Whether a table or column is one of those, or a copy of one, in any style of writing."""
+    place = ".".join(map(original_name, path)).replace("_", "")
+    return any(place == each.replace("_", "") for each in places)
+
+
+def _is_secret_table(relation: Relation) -> bool:
+    if original_name(relation.name) in ("account", "control_account"):
+        # opencode's, and not a ledger's.
+        return relation.column("access_token") is not None
+    return names_credentials(relation.name)
+
+
+def _is_secret_column(relation: Relation, column: SourceColumn) -> bool:
+    kind = credential_kind(column.name)
+    if _NUMERIC.search(column.declared):
+        return kind == "password"
+    of_tokens = original_name(relation.name).split("_")[-1] in ("token", "tokens")
+    return bool(kind) or (of_tokens and original_name(column.name) in ("value", "hash"))
+
+
+def secret_flags(relation: Relation, column: SourceColumn) -> list[str]:
+    """In a table of settings, the columns that say which rows' ``value`` is a secret."""
+    if original_name(column.name) != "value":
+        return []
+    return [flag.name for flag in relation.columns if snake(flag.name) in _FLAGS]
+
+
+def mask_embedded(value: object) -> object:
+    """Masks the credentials inside a text or blob, and leaves every other character as it is."""
+    if isinstance(value, bytes):
+        return _masked(value.decode("latin-1")).encode("latin-1")
+    return _masked(value) if isinstance(value, str) else value
+
+
+def _masked(text: str) -> str:
+    pieces, position = [], 0
+    for found in find_credentials(text):
+        pieces += [text[position : found.start], found.quote, MASK, found.quote]
+        position = found.end
+    return "".join(pieces) + text[position:]

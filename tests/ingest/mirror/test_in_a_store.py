@@ -1,6 +1,7 @@
 """The mirror as a user meets it: through a sync, and read by DuckDB."""
 
 import agentlake
+from agentlake_ingest.mirror import lineage, mirror
 from tests.support.databases import SECRET, fetch, run_script, swarm_database
 from tests.support.mirrors import exactly
 from tests.support.syncing import manifest_of, rows, traces_of
@@ -45,3 +46,20 @@ def test_forgetting_withholds_views_and_full_text_copies_of_conversations(tmp_pa
         assert {"bodies", "again", "parts_fts"} <= {each.table for each in manifest_of(store).source("chat").withheld}
         assert rows(store, "FROM chat.unrelated") == [(1,)]
         agentlake.sync([run_script(path, "CREATE TABLE IF NOT EXISTS later (a)")], store)
+
+
+def test_what_older_rules_let_in_goes_though_the_database_is_unchanged(tmp_path, monkeypatch):
+    store, path = tmp_path / "store", tmp_path / "app.db"
+    run_script(
+        path,
+        f"""CREATE TABLE users (id, password); CREATE TABLE old (id, password);
+        INSERT INTO users VALUES (1, '{SECRET}');
+        CREATE VIEW v AS SELECT password AS p FROM users FULL JOIN old USING (password)""",
+    )
+    with monkeypatch.context() as older:
+        older.setattr(mirror, "RULES_VERSION", 1)
+        older.setattr(lineage.Lineage, "_joined", lambda *_: ())
+        agentlake.sync([path], store)
+    assert traces_of(store, SECRET)
+    agentlake.sync([path], store)
+    assert not traces_of(store, SECRET)

@@ -5,7 +5,7 @@ from collections.abc import Set
 from agentlake_engine.store.manifest import Note
 from agentlake_ingest.mirror.platforms.base import Platform
 
-LOGS, LOG_SESSION = "session_logs", "sessionId"
+LOGS = "session_logs"
 
 _TELLING_TABLES = {"agent_tasks", "agent_log", "session_costs", LOGS, "task_context_snapshots", "oauth_authorizations"}
 _LARGE = "Counts, sums and scans of the whole table are fine here: no query reaches the live database."
@@ -96,4 +96,5 @@ AGENT_SWARM = Platform(
         "workflows.triggers",
     ),
     full_text_copies={"memory_fts": "agent_memory"},
+    session_columns={LOGS: "sessionid"},
 )

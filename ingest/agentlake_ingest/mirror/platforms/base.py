@@ -24,4 +24,6 @@ class Platform:
     embedding_columns: tuple[str, ...] = ()
     #: For a full-text table that the application fills itself, the table that it copies.
     full_text_copies: Mapping[str, str] = field(default_factory=dict)
+    #: The tables whose rows belong to sessions, each with its column of session ids. ``forget`` erases those rows.
+    session_columns: Mapping[str, str] = field(default_factory=dict)
     helpers: Callable[[StoredTables], Iterable[Reading]] = field(default=lambda tables: ())
