@@ -11,6 +11,7 @@ from bench.corpus.swarm import write_swarm
 from bench.corpus.transcripts import write_transcripts
 from bench.queries import QUERIES
 from tests.support.edges import statements, write_edges
+from tests.support.named import write_named
 
 pytestmark = pytest.mark.scale
 SAME = Path(__file__).parents[1] / "engine/spark/same.sql"
@@ -42,11 +43,23 @@ def assert_same(expected, found, order=list, within=0):
     assert order(found.fetchall()) == [tuple(map(near, row)) for row in order(expected.fetchall())]
 
 
-@pytest.mark.parametrize(
-    "sql", statements(Path(__file__).parents[1] / "engine/spark/same.sql"), ids=lambda sql: sql[:60]
-)
+@pytest.mark.parametrize("sql", statements(SAME), ids=lambda sql: sql[:60])
 def test_a_construct_means_the_same(edges, sail, sql):
     assert_same(edges.sql(sql), edges.sql(sql, engine="spark", remote=sail.remote))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT *, seq, repo, is_copy, machine FROM notes ORDER BY body",
+        "SELECT n.repo, count(*) FROM notes n WHERE NOT n.is_copy GROUP BY 1 ORDER BY 1",
+        "SELECT * FROM core.steps ORDER BY turn",
+        "SELECT body, repo FROM fts('notes', 'tea') ORDER BY seq",
+    ],
+)
+def test_columns_by_name_mean_the_same(tmp_path, sail, sql):
+    with agentlake.open(write_named(tmp_path / "store")) as lake:
+        assert_same(lake.sql(sql), lake.sql(sql, engine="spark", remote=sail.remote))
 
 
 @pytest.mark.parametrize("query", QUERIES, ids=lambda query: query.name)

@@ -23,7 +23,8 @@ def keep_column_names(nodes: Sequence[Node], rewritten: Sequence[Node], unparse:
     items = [item for node in nodes for item in node.get("select_list", ()) if "alias" not in item] if changing else []
     for item in items:
         if item["class"] != "STAR" and not changing.isdisjoint(map(id, tree.walk(item))):
-            item["alias"] = unparse(tree.select(item)).removeprefix("SELECT ")
+            names = item.get("column_names")
+            item["alias"] = names[-1] if names else unparse(tree.select(item)).removeprefix("SELECT ")
 
 
 def drop_schemas_from_columns(nodes: Sequence[Node], found: Sequence[Reference]) -> None:

@@ -1,7 +1,7 @@
 """Turns a translated statement into the one that runs, in which every table is a scan of the snapshot's files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -10,10 +10,12 @@ import msgspec
 from agentlake_engine.dialects.base import Dialect, Translation
 from agentlake_engine.errors import QueryError, RefusedError
 from agentlake_engine.limits import Limits
+from agentlake_engine.plan import by_name
 from agentlake_engine.plan.calendar_calls import calendar_rewrites
 from agentlake_engine.plan.column_use import narrow_columns
 from agentlake_engine.plan.conditions import Conditions
 from agentlake_engine.plan.information_schema import describing_query
+from agentlake_engine.plan.levels import levels
 from agentlake_engine.plan.naming import SCAN_PREFIX, check_cte_names, drop_schemas_from_columns, keep_column_names
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.text_needs import need
@@ -113,12 +115,17 @@ class Planner:
         token_tests = [node for node in nodes if node.get("function_name", "").lower() in SEARCH_FUNCTIONS]
         keep_column_names(nodes, [*(r.node for r in found), *token_tests, *(old for old, _ in quicker)], self._unparse)
         drop_schemas_from_columns(nodes, found)
+        described = [describing_query(reference, self._catalog) for reference in found]
+        read = [reference for reference, query in zip(found, described, strict=True) if query is None]
+        scans = {id(reference.node): self._scan(reference, params, use_index=use_index) for reference in read}
+        self._add_named_columns(root, nodes, scans, params)
         relations: dict[str, str] = {}
-        scans = []
-        for reference in found:
-            if (query := describing_query(reference, self._catalog)) is None:
-                scans.append(self._scan(reference, params, use_index=use_index))
-                query = scans[-1].sql(self._store, with_hidden=self._dialect.sees_hidden)
+        for reference, query in zip(found, described, strict=True):
+            if query is None:
+                scan = scans[id(reference.node)]
+                narrow_columns(scan, reference, self._dialect, params)
+                scan.join_lookups(self.manifest)
+                query = scan.sql(self._store, with_hidden=self._dialect.sees_hidden)
             relations[f"{SCAN_PREFIX}{len(relations)}"] = query
         for reference, name in zip(found, relations, strict=True):
             reference.point_at(name)
@@ -134,7 +141,41 @@ class Planner:
         self._create_macros(functions)
         ctes = ", ".join(f"{identifier(name)} AS NOT MATERIALIZED ({query})" for name, query in relations.items())
         used = {name: params[name] for name in _placeholders(nodes)}
-        return Plan(body, f"WITH {ctes}" if ctes else "", used, functions, scans)
+        return Plan(body, f"WITH {ctes}" if ctes else "", used, functions, list(scans.values()))
+
+    def _add_named_columns(
+        self, root: Node, nodes: Sequence[Node], scans: Mapping[int, Scan], params: Mapping[str, Any]
+    ) -> None:
+        if self._dialect.sees_hidden:
+            named = {tuple(node["column_names"]) for node in nodes if "column_names" in node}
+            for node in nodes:
+                if scan := scans.get(id(node)):
+                    columns = (column for column in scan.table.columns if column.by_name)
+                    scan.added = {column.name: column for column in columns if (node["alias"], column.name) in named}
+        elif any(column.by_name for scan in scans.values() for column in scan.table.columns):
+            selects = levels(root, scans)
+            found = by_name.mentions(selects)
+            if found and not self._binds(root, scans, params):
+                by_name.expose(found, selects, params, lambda old: keep_column_names(nodes, old, self._unparse))
+
+    def _binds(self, root: Node, scans: Mapping[int, Scan], params: Mapping[str, Any]) -> bool:
+        """Whether the statement is one for the first release after all, by names that only binding can tell."""
+        if any(scan.table.yields for scan in scans.values()):
+            return False
+        trial = msgspec.json.decode(msgspec.json.encode(root))
+        relations: list[str] = []
+        for own, copy in zip(references(root), references(trial), strict=True):
+            scan = scans.get(id(own.node))
+            query = replace(scan, segments=[]).sql(self._store) if scan else describing_query(own, self._catalog)
+            relations.append(f"{identifier(name := f'{SCAN_PREFIX}{len(relations)}')} AS ({query})")
+            copy.point_at(name)
+        self._create_macros({node["function_name"].lower() for node in tree.walk(trial) if "function_name" in node})
+        used = {name: params[name] for name in _placeholders(tree.walk(trial))}
+        try:
+            Plan(self._unparse(trial), f"WITH {', '.join(relations)}", used).columns(self._cursor, None)
+        except duckdb.BinderException:
+            return False
+        return True
 
     def _scan(self, reference: Reference, params: Mapping[str, Any], *, use_index: bool) -> Scan:
         if "at_clause" in reference.node:
@@ -151,7 +192,6 @@ class Planner:
             if use_index and table.indexed and scan.segments:
                 self._use_index(scan, conditions, params)
         self.tables.append(scan.table)
-        narrow_columns(scan, reference, self._dialect, params)
         return scan
 
     def _use_index(self, scan: Scan, conditions: Conditions, params: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """Says which table a name means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agentlake_engine.errors import UnknownTableError, UsageError
 from agentlake_engine.schema import hints
@@ -27,7 +27,10 @@ class Catalog:
             self.source = names[folded_name(source)]
 
     def resolve(self, schema: str | None, name: str) -> Table:
-        """A bare name means the table of the chosen source, else the core table, else the one source's that has it."""
+        """A bare name means the table of the chosen source, else the core table, else the one source's that has it.
+
+        A core table that ``yields`` comes last.
+        """
         named = [table for table in self.tables if folded_name(table.name) == folded_name(name)]
         if schema and folded_name(schema) not in DEFAULT_SCHEMAS:
             named = [table for table in named if folded_name(table.schema) == folded_name(schema)]
@@ -35,8 +38,9 @@ class Catalog:
             schema = None
             if self.source and (withheld := hints.withheld_table(self.manifest, self.source, name)):
                 raise withheld
-            for preferred in (self.source, CORE):
-                named = [table for table in named if table.schema == preferred] or named
+            named = [table for table in named if table.schema == self.source] or named
+            named = [table for table in named if not table.yields] or named
+            named = [table for table in named if table.schema == CORE] or named
         if len(named) > 1:
             raise UnknownTableError(
                 f"the table name {name} is ambiguous: it could be {' or '.join(t.qualified_name for t in named)}",
@@ -54,3 +58,8 @@ class Catalog:
         if any(folded_name(table.name) == folded_name(text) for table in self.tables):
             return self.resolve(None, text)
         return self.resolve_path([piece.strip('"') for piece in text.split(".", 1)])
+
+
+def new_names(tables: Iterable[Table]) -> set[str]:
+    """The folded names of columns that the first release did not have, so that no statement for it relies on them."""
+    return {folded_name(column.name) for table in tables if table.yields for column in table.visible_columns}

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from agentlake_engine.errors import Error, RefusedError, UnknownColumnError, UnknownTableError, WithheldError
+from agentlake_engine.schema import TABLES
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import CORE, Manifest, Table, Withheld
 
 _FILE_NAME = re.compile(r"[/\\]|\.(csv|db|duckdb|gz|json|jsonl|ndjson|parquet|sqlite3?|tsv|txt|xlsx)$", re.I)
 _MAX_LISTED = 40
+_SYNC_HINT = "An earlier release wrote this store. Run `agentlake sync`, and `agentlake publish` for a published copy."
 
 
 def unknown_table(schema: str | None, name: str, tables: Sequence[Table]) -> Error:
@@ -17,6 +19,8 @@ def unknown_table(schema: str | None, name: str, tables: Sequence[Table]) -> Err
         return RefusedError(
             f"{written} is no table, and a query cannot read files", hint="Add a source with `agentlake sync PATH`."
         )
+    if folded_name(schema or CORE) == CORE and any(t.name == folded_name(name) and not t.internal for t in TABLES):
+        return UnknownTableError(f"no such table: {written}; the next sync adds it to this store", hint=_SYNC_HINT)
     near = _nearest(name, {table.name for table in tables})
     suggested = [table.qualified_name for found in near for table in tables if table.name == found]
     core = ", ".join(table.name for table in tables if table.schema == CORE)
@@ -41,6 +45,8 @@ def unknown_column(name: str, tables: Sequence[Table], manifest: Manifest) -> Er
     tables = list({table.qualified_name: table for table in tables}.values())
     advice = []
     for table in tables:
+        if folded_name(column) in _missing_columns(table):
+            return UnknownColumnError(f"no such column: {name}; the next sync adds it to {table.name}", hint=_SYNC_HINT)
         if source := manifest.source(table.schema):
             for entry in source.withheld:
                 if entry.table == table.name and folded_name(entry.column or "") == folded_name(column):
@@ -55,7 +61,7 @@ def unknown_column(name: str, tables: Sequence[Table], manifest: Manifest) -> Er
     advice += [
         f"{other.schema}.{other.name} is another table of that name, and has this column."
         for other in shadowed
-        if folded_name(column) in (folded_name(found.name) for found in other.visible_columns)
+        if folded_name(column) in (folded_name(found.name) for found in other.nameable_columns)
     ]
     if near := _columns_like(column, tables):
         advice.append(f"Did you mean {' or '.join(near)}?")
@@ -63,6 +69,11 @@ def unknown_column(name: str, tables: Sequence[Table], manifest: Manifest) -> Er
         advice.append(f"Other tables have {', '.join(elsewhere)}.")
     advice += map(_column_listing, tables[:4])
     return UnknownColumnError(f"no such column: {name}", hint=" ".join(advice) or None)
+
+
+def _missing_columns(stored: Table) -> set[str]:
+    declared = (table for table in TABLES if (table.schema, table.name) == (stored.schema, stored.name))
+    return {column.name for table in declared for column in table.nameable_columns} - {c.name for c in stored.columns}
 
 
 def _withheld(source: str, entry: Withheld) -> Error:
@@ -74,7 +85,7 @@ def _withheld(source: str, entry: Withheld) -> Error:
 
 
 def _columns_like(name: str, tables: Sequence[Table]) -> list[str]:
-    columns = [(table, column.name) for table in tables for column in table.visible_columns]
+    columns = [(table, column.name) for table in tables for column in table.nameable_columns]
     near = _nearest(name, {column for _, column in columns})
     return [f"{table.qualified_name}.{column}" for found in near for table, column in columns if column == found][:5]
 
@@ -82,6 +93,8 @@ def _columns_like(name: str, tables: Sequence[Table]) -> list[str]:
 def _column_listing(table: Table) -> str:
     names = [column.name for column in table.visible_columns]
     more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    by_name = ", ".join(column.name for column in table.columns if column.by_name)
+    more += f", and by name {by_name}" if by_name else ""
     return f"The columns of {table.qualified_name} are {', '.join(names[:_MAX_LISTED])}{more}."
 
 

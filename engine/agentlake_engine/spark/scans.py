@@ -4,7 +4,6 @@ import re
 
 from agentlake_engine.errors import UsageError
 from agentlake_engine.plan.scans import WHOLE_OPTIONS, Scan, is_split
-from agentlake_engine.schema.core import RAW_RECORD
 from agentlake_engine.spark.aggregates import Order
 from agentlake_engine.spark.types import Type
 from agentlake_engine.spark.values import Value, quoted
@@ -13,8 +12,10 @@ from agentlake_engine.store.manifest import ROW, Column, Table
 SCORE = "_score"
 
 
-def view_name(scan_name: str) -> str:
-    return f"agentlake_{scan_name.lstrip('#')}"
+def views_of(scan: Scan, name: str) -> dict[str, Scan]:
+    """What a scan reads, by the name of its view: its own files first, and then those of its lookups."""
+    parts = [scan, *scan.lookups.values()] if scan.segments else []
+    return {f"agentlake_{name.lstrip('#')}_{number}": part for number, part in enumerate(parts) if part.segments}
 
 
 def cluster_path(path: str) -> str:
@@ -25,28 +26,36 @@ def cluster_path(path: str) -> str:
 
 
 def stored_schema(table: Table) -> str:
-    return ", ".join(f"{quoted(column.name)} {Type(column.type).spark}" for column in table.columns if _is_read(column))
-
-
-def _is_read(column: Column) -> bool:
-    return not column.hidden or column.name in (ROW, RAW_RECORD)
+    read = (column for column in table.stored_columns if column.type != "BLOB" or not column.hidden)
+    return ", ".join(f"{quoted(column.name)} {Type(column.type).spark}" for column in read)
 
 
 def read_scan(scan: Scan, name: str, types: list[Type]) -> tuple[list[Value], str, Order]:
-    """The visible columns, the query from its FROM on, and the order of its rows."""
+    """The columns, the query from its FROM on, and the order of its rows."""
     if not scan.segments:
         return [Value(kind, f"CAST(NULL AS {kind.spark})") for kind in types], "FROM range(0)", ()
-    # The expressions that splice the raw record into `options` mean the same in both engines.
-    expressions = [
-        scan.substitutes.get(column.name, WHOLE_OPTIONS) if is_split(scan.table, column) else quoted(column.name)
-        for column in scan.table.visible_columns
-    ]
+    expressions = [_expression(scan, column) for column in scan.columns().values()]
     expressions += ["CAST(split_part(`#hit`, ' ', 2) AS FLOAT)"] * (scan.scores is not None)
     columns = [Value(kind, sql) for kind, sql in zip(types, expressions, strict=True)]
-    rest = f"FROM {view_name(name)}"
+    own, *others = views_of(scan, name).items()
+    rest = f"FROM {own[0]}"
     if scan.rows is not None:
         # One string is parsed far faster than as many literals.
         hits = ",".join(f"{row} {score!r}" for row, score in zip(scan.rows, scan.scores or scan.rows, strict=True))
         rest += f" JOIN (SELECT explode(split('{hits}', ',')) AS `#hit`) hits"
         rest += f" ON {quoted(ROW)} = CAST(split_part(`#hit`, ' ', 1) AS BIGINT)"
+    for view, other in others:
+        table = other.table
+        listed = ", ".join(f"{quoted(each)} AS {quoted(table.name + each)}" for each in scan.looked_up(table))
+        matches = " AND ".join(f"{quoted(key)} = {quoted(table.name + key)}" for key in table.key)
+        rest += f" LEFT JOIN (SELECT {listed} FROM {view}) {view}_rows ON {matches}"
     return columns, rest, [(columns[-1], "DESC")] if scan.best_first else ()
+
+
+def _expression(scan: Scan, column: Column) -> str:
+    if column.lookup:
+        stored = column.lookup in scan.lookups and scan.lookups[column.lookup].segments
+        value = quoted(column.lookup + column.name) if stored else f"CAST(NULL AS {Type(column.type).spark})"
+        return f"coalesce({value}, false)" if column.type == "BOOLEAN" else value
+    # The expressions that splice the raw record into `options` mean the same in both engines.
+    return scan.substitutes.get(column.name, WHOLE_OPTIONS) if is_split(scan.table, column) else quoted(column.name)

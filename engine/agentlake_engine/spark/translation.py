@@ -14,7 +14,7 @@ from agentlake_engine.plan.scans import Scan
 from agentlake_engine.spark.expressions import name_of
 from agentlake_engine.spark.operators import Operators
 from agentlake_engine.spark.relations import Relation, Steps, listed
-from agentlake_engine.spark.scans import SCORE, view_name
+from agentlake_engine.spark.scans import SCORE, views_of
 from agentlake_engine.spark.types import FLOATS, LOCAL_HINT, unsupported
 from agentlake_engine.spark.values import quoted
 from agentlake_engine.sql import parser, tree
@@ -49,7 +49,7 @@ def translate(cursor: duckdb.DuckDBPyConnection, plan: Plan) -> Query:
         raise UnsupportedError("SHOW and information_schema describe the store, and need no cluster", hint=LOCAL_HINT)
     scans = dict(zip(names, plan.scans, strict=True))
     for name, scan in scans.items():
-        columns = [f"{identifier(column.name)} {column.type}" for column in scan.table.visible_columns]
+        columns = [f"{identifier(each)} {column.type}" for each, column in scan.columns().items()]
         columns += [f"{SCORE} FLOAT"] * (scan.scores is not None)
         cursor.execute(f"CREATE TEMP TABLE {identifier(name)} ({listed(columns)})").fetchall()
     _put_parameters(cursor, root, plan.params)
@@ -62,7 +62,7 @@ def translate(cursor: duckdb.DuckDBPyConnection, plan: Plan) -> Query:
             column.type.id == "TUPLE"
         ):
             raise unsupported(f"a result column of type {column.type}")
-    views = {view_name(name): scan for name, scan in scans.items() if scan.segments}
+    views = {view: read for name, scan in scans.items() for view, read in views_of(scan, name).items()}
     return Query("WITH " + ",\n".join(steps.definitions), rows, views)
 
 

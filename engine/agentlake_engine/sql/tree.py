@@ -80,6 +80,10 @@ def constant(value: str | bool) -> Node:
     return {"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": {"kind": kind, "text": text}}
 
 
+def column(*names: str) -> Node:
+    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": list(names)}
+
+
 def function(name: str, *arguments: Node) -> Node:
     return {
         "class": "FUNCTION",

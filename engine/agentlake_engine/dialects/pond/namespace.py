@@ -12,6 +12,7 @@ from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.types import Type
 from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.errors import QueryError
+from agentlake_engine.schema.catalog import new_names
 from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import Table
 
@@ -30,6 +31,8 @@ class Relation(NamedTuple):
 
     sql: str
     columns: list[Column]
+    #: A table's further columns, which are there only when named.
+    by_name: Sequence[Column] = ()
 
 
 class Field(NamedTuple):
@@ -41,6 +44,7 @@ class Field(NamedTuple):
     in_star: bool = True
     #: False for the second copy of a USING column, which only its table's name reaches.
     bare: bool = True
+    by_name: bool = False
 
 
 def name_columns(pairs: Sequence[tuple[str, Type]]) -> list[Column]:
@@ -63,12 +67,16 @@ class PondStatement:
     serials: Iterator[int] = field(default_factory=count)
     #: The tables named so far, for the hint of an unknown column.
     tables: list[Table] = field(default_factory=list)
+    #: A column that is there by name yields to an alias or an outer query's column, unless its name is one of these.
+    new_names: set[str] = field(default_factory=set)
 
     def resolve(self, schema: str | None, name: str) -> Relation:
         table = self.scope.resolve(schema, name)
         self.tables.append(table)
         columns = name_columns([(column.name, types.from_duckdb(column.type)) for column in table.visible_columns])
-        return Relation(f"{identifier(table.schema)}.{identifier(table.name)}", columns)
+        by_name = name_columns([(each.name, types.from_duckdb(each.type)) for each in table.columns if each.by_name])
+        self.new_names.update(new_names([table]))
+        return Relation(f"{identifier(table.schema)}.{identifier(table.name)}", columns, by_name)
 
     def describe(self, sql: str) -> list[Column]:
         """Asks DuckDB for the columns of something that DataFusion does not have."""
@@ -104,19 +112,23 @@ class Namespace:
         alias = None if table else self.aliases.get(name)
         if alias and self.aliases_first:
             return alias
-        found = self.find_field(table, name) or (self.outer and self.outer.find_field(table, name, outward=True))
+        is_new = name.lower() in self.statement.new_names
+        found = self.find_field(table, name, outward=True, by_name=is_new)
+        if not (found or alias) and (found := self.find_field(table, name, outward=True)):
+            self.statement.new_names.add(name.lower())
         return found.value if found else alias
 
-    def find_field(self, table: str | None, name: str, *, outward: bool = False) -> Field | None:
+    def find_field(self, table: str | None, name: str, *, outward: bool = False, by_name: bool = True) -> Field | None:
         reached = [field for field in self.fields if (field.table == table if table else field.bare)]
-        found = [field for field in reached if field.name == name]
+        found = [field for field in reached if field.name == name and not field.by_name]
         # Source tables keep their own spelling, which an unquoted name could not reach otherwise.
         found = found or [field for field in reached if field.name.lower() == name.lower()]
+        found = [field for field in found if not field.by_name] or (found if by_name else [])
         if len({field.table for field in found}) > 1:
             choices = " or ".join(f"{field.table}.{name}" for field in found)
             raise QueryError(f"the column name {name} is ambiguous", hint=f"Write {choices}.")
         if not found and outward and self.outer:
-            return self.outer.find_field(table, name, outward=True)
+            return self.outer.find_field(table, name, outward=True, by_name=by_name)
         return found[0] if found else None
 
     def has_table(self, table: str | None) -> bool:

@@ -55,7 +55,8 @@ def _item(node: exp.Expr, names: Namespace) -> Source:
     table, relation = _relation(node, names)
     columns = rename(relation.columns, alias)
     table = name_of(alias.this) if alias and alias.this else table
-    stored_as, fields = names.offer(table, columns)
+    stored_as, fields = names.offer(table, [*columns, *relation.by_name])
+    fields[len(columns) :] = [field._replace(in_star=False, by_name=True) for field in fields[len(columns) :]]
     if isinstance(node, exp.Table) and "embedding_model" in (column.name for column in columns):
         fields.append(Field(table, "vector", VECTOR, in_star=False))
     renamed = columns != relation.columns or not isinstance(node.this, exp.Identifier | exp.Anonymous)
@@ -100,10 +101,12 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
         rows = f"(SELECT * FROM {name}({listing(arguments)}) AS series(value))"
         return f"{name}()", Relation(rows, name_columns([("value", arguments[0].type)]))
     sql = f"{identifier(name)}({listing(arguments)})"
-    if name == "fts" and arguments and isinstance(arguments[0].constant, str):
+    if name in ("fts", "contains_tokens") and arguments and isinstance(arguments[0].constant, str):
         schema, _, table = arguments[0].constant.rpartition(".")
-        columns = names.statement.resolve(schema or None, table).columns
-        return "fts()", Relation(sql, [*columns, Column("_score", types.FLOAT, "_score")])
+        found = names.statement.resolve(schema or None, table)._replace(sql=sql)
+        if name == "fts":
+            return "fts()", found._replace(columns=[*found.columns, Column("_score", types.FLOAT, "_score")])
+        return name, found
     stand_ins = [
         value if value.constant is not None else build(value.type, f"NULL::{value.type.sql}") for value in arguments
     ]
@@ -153,7 +156,7 @@ def _merge(fields: list[Field], one: Field, other: Field, side: str) -> list[Fie
     merged = []
     for field in fields:
         if field is first:
-            merged.append(Field(None, field.name, value._replace(label=one.value.label)))
+            merged.append(Field(None, field.name, value._replace(label=one.value.label), one.in_star or other.in_star))
         merged.append(field._replace(bare=False) if field is one or field is other else field)
     return merged
 

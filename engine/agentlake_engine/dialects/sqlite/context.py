@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.values import Value
-from agentlake_engine.errors import Error
+from agentlake_engine.errors import Error, QueryError
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import Table
 
@@ -53,6 +53,8 @@ class Column:
     value: Value
     #: Left out of ``*``.
     hidden: bool = False
+    #: Hidden, and yields to any other column of its name.
+    by_name: bool = False
     #: As the query spelled it, which is its name to a query around that one.
     written: str = ""
     #: Set if the store does not hold its values: makes the error for a statement that depends on them.
@@ -144,10 +146,32 @@ class Context:
             yield from self.outer.levels()
 
     def column(self, name: tree.Name) -> Column | None:
-        """The column of this query's own relations that a name means. SQLite has ruled out ambiguous names."""
+        """The column of this query's own relations that a name means. SQLite has ruled out most ambiguous ones."""
         key = folded_name(name.column)
         if name.table is None and key in self.joined:
             return self.joined[key]
         relations = (each for each in self.relations if name.table is None or each.name == folded_name(name.table))
         found = [relation.columns[key] for relation in relations if key in relation.columns]
+        checked = self.statement.checked
+        if found and all(column.by_name for column in found):
+            if key not in checked.new_names and self._means_more(name):
+                return None
+            checked.new_names.add(key)
+        else:
+            found = [column for column in found if not column.by_name]
+        if len(found) > 1 and key in checked.unjudged:
+            raise QueryError(f"ambiguous column name: {name.column}")
         return min(found, key=lambda column: column.hidden, default=None)
+
+    def _means_more(self, name: tree.Name) -> bool:
+        """Whether a name has a meaning apart from the columns that are there by name."""
+        key = folded_name(name.column)
+        return name.may_be_string or any(
+            (name.table is None and key in level.aliases)
+            or any(
+                key in each.columns and not each.columns[key].by_name
+                for each in level.relations
+                if name.table is None or each.name == folded_name(name.table)
+            )
+            for level in self.levels()
+        )

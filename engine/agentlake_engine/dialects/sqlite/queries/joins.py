@@ -12,6 +12,7 @@ from agentlake_engine.dialects.sqlite.queries.json_tables import json_table
 from agentlake_engine.dialects.sqlite.queries.tables import stored_table
 from agentlake_engine.dialects.sqlite.replica.check import is_json_table
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Source, operands
+from agentlake_engine.errors import QueryError
 from agentlake_engine.sql.text import folded_name
 
 
@@ -93,13 +94,16 @@ class From:
     def _merge(self, name: str, source: Source, left: list[Relation], right: list[Relation]) -> str:
         """Makes one column of those that USING names, and gives the condition."""
         sides = (Context(self.outer.statement, None, left, self.joined), Context(self.outer.statement, None, right))
-        one, other = (column for side in sides if (column := side.column(Name(name))))
+        one, other = (side.column(Name(name)) for side in sides)
+        if not (one and other):
+            raise QueryError(f"cannot join using column {name} - column not present in both tables")
         for column in (one, other):
             if column.withheld:
                 raise column.withheld()
         merged = {"RIGHT": other.value, "FULL": coalesce(one.value, other.value)}.get(source.join, one.value)
         self.joined[folded_name(name)] = replace(one, value=merged)
-        next(each for each in right if folded_name(name) in each.columns).merged.add(folded_name(name))
+        if not one.by_name:
+            next(each for each in right if folded_name(name) in each.columns).merged.add(folded_name(name))
         return holds(compare("=", one.value, other.value))
 
     def _joins(self, sources: Sequence[Source], context: Context, moved: Sequence[Source]) -> str:

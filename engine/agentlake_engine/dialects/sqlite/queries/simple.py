@@ -32,6 +32,9 @@ def simple_query(core: tree.Core, outer: Context, order: Sequence[Ordering] = ()
     tables = From(core.sources, outer)
     rows = replace(tables.context(), windows=core.windows)
     items = list(expand_stars(core.items, rows))
+    for name in (inner for each, _ in items for inner in each.walk() if isinstance(inner, Name)):
+        # A column that is there by name, and that the list uses, does not yield to the list's aliases.
+        rows.column(name)
     rows = replace(rows, aliases={folded_name(item.alias): each for each, item in reversed(items) if item.alias})
     follow_indexes(tables.relations, core.where, rows)
     order = [replace(term, operand=resolve_term(term.operand, items, rows, aliases_first=True)) for term in order]

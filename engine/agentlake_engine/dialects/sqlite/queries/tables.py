@@ -48,6 +48,8 @@ def _columns(table: Table, alias: str, statement: SqliteStatement) -> dict[str, 
         missing = partial(hints.unknown_column, name, [table], statement.checked.manifest)
         columns[folded_name(name)] = stored.get(folded_name(name)) or Column(name, constant(WITHHELD), withheld=missing)
     columns |= stored
+    for each in (each for each in table.columns if each.by_name):
+        columns[each.name] = Column(each.name, _value(each, table, alias), hidden=True, by_name=True)
     if stored_rowid := _rowid(table, alias, statement):
         rowid = replace(typed(INTEGER, stored_rowid), affinity="integer")
         for name in ROWID_NAMES:

@@ -18,6 +18,7 @@ from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
 from agentlake_engine.dialects.sqlite.syntax.respelling import respell
 from agentlake_engine.dialects.sqlite.syntax.tree import Literal, Scalar, Source
 from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.schema.catalog import new_names
 from agentlake_engine.sql.text import folded_name, identifier, literal
 from agentlake_engine.store.manifest import CORE, Table
 
@@ -56,6 +57,10 @@ class Checked:
         self._stand_ins = catalog.mentioned_tables(parsed.tokens, self._replica, scope) if self._catalogs else {}
         for source, table in self.tables.items():
             self._spellings[source] = self._table_spelling(source, table)
+        #: The names that SQLite has not judged, since the replica's tables lack the columns that are there by name.
+        self.unjudged: set[str] = set()
+        #: Such a column yields to an alias, a string or an outer query's column, unless its name is one of these.
+        self.new_names = new_names(self.tables.values())
         self.plan = self._judge()
 
     def declaration(self, table: Table) -> Declaration:
@@ -145,6 +150,10 @@ class Checked:
                 return read_plan(self._run(f"EXPLAIN QUERY PLAN {sql}", values), self._replica)
             except sqlite3.Error as error:
                 failure = error
+        by_name = {column.name for table in self.tables.values() for column in table.columns if column.by_name}
+        if by_name != self.unjudged:
+            self.unjudged = by_name
+            return self._judge()
         raise as_error(failure, list(self.tables.values()), self._scope)
 
     def _run(self, sql: str, values: Sequence[Scalar]) -> Rows:
@@ -154,6 +163,11 @@ class Checked:
     def _respelled(self, *, labelled: bool) -> tuple[str, list[Scalar]]:
         outline = self._parsed.outline
         edits = [(start, end, " ") for start, end in outline.recent]
+        unjudged = [(start, end) for start, end, name in outline.names if name in self.unjudged]
+        edits += [(start, end, " NULL ") for start, end in unjudged]
+        for start, end, names in outline.usings if self.unjudged else ():
+            kept = ", ".join(identifier(name) for name in names if folded_name(name) not in self.unjudged)
+            edits.append((start, end, f" USING ({kept}) " if kept else " ON 1 "))
         for source in outline.sources:
             if spelling := self._spellings.get(source):
                 edits.append((source.start, source.alias_start, f" {spelling} "))
@@ -161,7 +175,7 @@ class Checked:
                 edits.append(
                     (source.alias_start, source.end, f" AS {source.label if labelled else identifier(source.name)} ")
                 )
-        for each in outline.qualifiers:
+        for each in (each for each in outline.qualifiers if each.start not in dict(unjudged)):
             spelling = f" {each.source.label}" if labelled and each.source else each.table.text
             edits.append((each.start, each.table.end, spelling))
         return respell(self._parsed.sql, self._parsed.tokens, self._parsed.parameters, edits)

@@ -154,6 +154,7 @@ class ExpressionParser(Cursor, ABC):
         table, column = None, first
         while self.take("."):
             table, column = column, self.advance()
+        self.outline.names.append((first.start, column.end, folded_name(column.content)))
         if table is None:
             return tree.Name(column.content, may_be_string=column.text[0] == '"')
         self.note_qualifier(first.start, table)

@@ -127,7 +127,8 @@ class Parser(ExpressionParser):
             if self.take("ON"):
                 source.on = self.expression()
             elif self.take("USING"):
-                source.using = self.enclosed(self.name)
+                start, source.using = self.peek(-1).start, self.enclosed(self.name)
+                self.outline.usings.append((start, self.peek(-1).end, source.using))
             sources.append(source)
         return sources
 

@@ -222,5 +222,9 @@ class Outline:
 
     sources: list[Source] = field(default_factory=list)
     qualifiers: list[Qualifier] = field(default_factory=list)
+    #: Each column's name in an expression, folded, after the span of it and its qualifier.
+    names: list[tuple[int, int, str]] = field(default_factory=list)
+    #: The span of each USING clause, and its columns.
+    usings: list[tuple[int, int, tuple[str, ...]]] = field(default_factory=list)
     #: Spans that only a recent SQLite can read.
     recent: list[tuple[int, int]] = field(default_factory=list)
