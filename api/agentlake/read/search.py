@@ -103,9 +103,8 @@ def _with_all_words(place: _Place, words: str) -> _Match:
 
 def _words_snippet(text: str, words: str) -> "Snippet":
     from agentlake.read.snippets import snippet_of_words
-    from agentlake_engine.search.queries import plain_clauses
 
-    return snippet_of_words(text, " ".join(terms for kind, terms in plain_clauses(words) if kind != "excluded"))
+    return snippet_of_words(text, words)
 
 
 def _with_substring(place: _Place, text: str) -> _Match:

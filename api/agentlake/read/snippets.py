@@ -1,4 +1,4 @@
-"""Cuts the stretch of a text that shows why it was found."""
+"""Finds where a text matches a search, and cuts the stretch that shows why it was found."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from agentlake_engine.search.fields import stems_of
+from agentlake_engine.search.queries import plain_clauses
 from agentlake_engine.search.tokens import fold, fold_for_ranking, split_unspaced
 
 SNIPPET_CHARACTERS = 240
@@ -23,29 +24,51 @@ class Snippet:
 def snippet_of_words(text: str, words: str, length: int = SNIPPET_CHARACTERS) -> Snippet:
     """Shows the stretch with the most of the words, in any of their forms."""
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    folded, wanted = fold(text), fold_for_ranking(words).split()
-    unspaced = [word for word in wanted if split_unspaced(word) != word]
-    stems = set(stems_of([word for word in wanted if word not in unspaced]))
-    tokens = list(set(split_unspaced(folded).split()))
-    forms = [token for token, stem in zip(tokens, stems_of(tokens), strict=True) if stem in stems]
-    patterns = [*map(re.escape, unspaced), *(f"(?<![a-z0-9]){re.escape(form)}(?![a-z0-9])" for form in forms)]
-    return _cut(text, list(re.finditer("|".join(patterns), folded)) if patterns else [], length)
+    return _cut(text, matches_of_words(text, words), length)
 
 
 def snippet_of_substring(text: str, substring: str, length: int = SNIPPET_CHARACTERS) -> Snippet:
     text = " ".join(text.split())
-    pattern = re.escape(" ".join(substring.split()))
-    return _cut(text, list(re.finditer(pattern, text, re.IGNORECASE)) if pattern else [], length)
+    return _cut(text, matches_of_substring(text, substring), length)
+
+
+def matches_of_words(text: str, words: str) -> list[re.Match[str]]:
+    """Where the text has the words and "phrases" of a search, in any of their forms. A phrase matches only whole."""
+    folded = fold(text)
+    tokens = list(set(split_unspaced(folded).split()))
+    stems = stems_of(tokens)
+
+    def pattern(word: str) -> str:
+        if split_unspaced(word) != word:
+            return re.escape(word)
+        [wanted] = stems_of([word])
+        forms = [re.escape(token) for token, stem in zip(tokens, stems, strict=True) if stem == wanted]
+        return f"(?<![a-z0-9])(?:{'|'.join(forms) or '(?!)'})(?![a-z0-9])"
+
+    phrases = [fold_for_ranking(terms).split() for kind, terms in plain_clauses(words) if kind != "excluded"]
+    patterns = [" *".join(map(pattern, phrase)) for phrase in sorted(phrases, key=len, reverse=True) if phrase]
+    return list(re.finditer("|".join(patterns), folded)) if patterns else []
+
+
+def matches_of_substring(text: str, substring: str) -> list[re.Match[str]]:
+    """In any case, and with any white space for any other."""
+    pattern = r"\s+".join(map(re.escape, substring.split()))
+    return list(re.finditer(pattern, text, re.IGNORECASE)) if pattern else []
+
+
+def best_match(matches: list[re.Match[str]], reach: int = SNIPPET_CHARACTERS * 3 // 4) -> re.Match[str]:
+    """The one that the most different matches follow within ``reach`` characters."""
+    ends = [match.end() for match in matches]
+
+    def variety(first: int) -> int:
+        return len({match[0].lower() for match in matches[first : bisect_right(ends, matches[first].start() + reach)]})
+
+    return matches[max(range(len(matches)), key=variety)]
 
 
 def _cut(text: str, matches: list[re.Match[str]], length: int) -> Snippet:
     lead = length // 4
-    ends = [match.end() for match in matches]
-
-    def variety(first: int) -> int:
-        return len({match[0] for match in matches[first : bisect_right(ends, matches[first].start() + length - lead)]})
-
-    anchor = matches[max(range(len(matches)), key=variety)].start() if matches else 0
+    anchor = best_match(matches, length - lead).start() if matches else 0
     start = max(min(anchor - lead, len(text) - length), 0)
     if start and (space := text.find(" ", start, anchor)) >= 0:
         start = space + 1

@@ -86,5 +86,8 @@ def _sessions(lake: "Lake", hits: list[Document], query: str) -> list[Document]:
 
 def _snippet(text: str, query: str) -> str:
     from agentlake.read.snippets import snippet_of_words
+    from agentlake_engine.search.tokens import fold_for_ranking
 
-    return text if len(text) <= SNIPPET_CHARACTERS else snippet_of_words(text, query, SNIPPET_CHARACTERS).text
+    # Quotes and minus signs mean nothing in pond's search.
+    words = fold_for_ranking(query)
+    return text if len(text) <= SNIPPET_CHARACTERS else snippet_of_words(text, words, SNIPPET_CHARACTERS).text
