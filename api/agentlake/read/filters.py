@@ -27,6 +27,10 @@ class Filters(TypedDict, total=False):
     until: Annotated[Moment | None, About("Likewise; a date takes in its whole day", "TIME")]
 
 
+class Exactly(str):
+    """A filter's value that was chosen from a list, and so matches only itself."""
+
+
 class _Test(NamedTuple):
     column: str
     #: Writes the condition, from the column and the filter's value.
@@ -120,7 +124,10 @@ def valid_text(text: str) -> str:
 
 def _condition(name: str, value: Any, table: str = "") -> str:
     column, condition = _TESTS[name]
-    return condition(f"{table}.{column}" if table else column, valid_text(value) if isinstance(value, str) else value)
+    column = f"{table}.{column}" if table else column
+    if isinstance(value, Exactly):
+        return f"{column} = {constant(valid_text(value))}"
+    return condition(column, valid_text(value) if isinstance(value, str) else value)
 
 
 def _listed(wanted: str, values: list[str | None]) -> str:

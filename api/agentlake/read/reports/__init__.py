@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from agentlake_engine.run.result import Result
 
 _PERIODS = {
-    "day": "timestamp::DATE",
-    "week": "date_trunc('week', timestamp)::DATE",
-    "month": "date_trunc('month', timestamp)::DATE",
+    "day": "{}::DATE",
+    "week": "date_trunc('week', {})::DATE",
+    "month": "date_trunc('month', {})::DATE",
 }
 _COLUMNS = {"agent": "source_agent", "session": "session_id", "tool": "tool_name", "error": "error_signature"}
 _EVERYWHERE = (*_PERIODS, "project", "agent", "session")
@@ -109,12 +109,13 @@ def report_sql(
     *,
     by: str | Sequence[str] | None = None,
     group: Group | None = None,
+    tz: str = "UTC",
     **filters: Unpack[Filters],
 ) -> str:
     """A report as one statement in the ``duckdb`` dialect, with no parameters.
 
     An empty ``by`` asks for the rows behind the numbers, or failing that their sessions. ``group`` narrows the report
-    to one group, by the exact value of each key.
+    to one group, by the exact value of each key. ``tz`` is the time zone in which a day begins.
     """
     if by is not None:
         by = [key.strip() for keys in ([by] if isinstance(by, str) else by) for key in keys.split(",")]
@@ -125,14 +126,16 @@ def report_sql(
         file, by = name, ("session",)
     by = tuple(dict.fromkeys(key for key in by if key != TOTAL))
     same_calls = ", ".join(_column(key) for key in by if key != "error")
+    moment = "timestamp" if tz == "UTC" else f"timezone({constant(tz)}, timestamp)"
+    periods = {key: period.format(moment) for key, period in _PERIODS.items()}
     narrowed = [
-        f"{_PERIODS.get(key, _column(key))} {'IS NULL' if value is None else f'= {constant(value)}'}"
+        f"{periods.get(key, _column(key))} {'IS NULL' if value is None else f'= {constant(value)}'}"
         for key, value in (group or {}).items()
     ]
     return fill(
         file,
         relations=report.relations(lake) if report.relations else "",
-        keys=" ".join(f"{_PERIODS[key]} AS {key}," if key in _PERIODS else f"{_column(key)}," for key in by),
+        keys=" ".join(f"{periods[key]} AS {key}," if key in _PERIODS else f"{_column(key)}," for key in by),
         key_names=" ".join(f"{_column(key)}," for key in by),
         newest_first=" ".join(f"{key} DESC," for key in by if key in _PERIODS),
         same_calls=same_calls and f"PARTITION BY {same_calls}",
