@@ -67,8 +67,10 @@ def test_a_browser_signs_in_once(stranger):
     assert 'action="/login"' in stranger.get("/", headers={"accept": "text/html"}).text
     assert stranger.post("/login", data={"token": "wrong"}).status_code == 401
     cookie = stranger.post("/login", data={"token": TOKEN}).headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and TOKEN not in cookie
     assert stranger.post("/api/sql", json={"sql": "SELECT 1"}).status_code == 200
+    stranger.post("/logout")
+    assert stranger.post("/api/sql", json={"sql": "SELECT 1"}).status_code == 401
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])

@@ -19,14 +19,16 @@ from agentlake_engine.errors import Error
 TOKEN_VARIABLE = "AGENTLAKE_TOKEN"
 HOSTS_VARIABLE = "AGENTLAKE_ALLOWED_HOSTS"
 
-_WITHOUT_TOKEN = ("/health", "/login")
+_WITHOUT_TOKEN = ("/health", "/login", "/logout")
 _HEADERS = {"x-content-type-options": "nosniff", "x-frame-options": "DENY", "referrer-policy": "same-origin"}
+# The script leaves the page at its own address, so that a reload after a wrong token sends no form again.
 _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>agentlake</title>
 <meta name="color-scheme" content="light dark"><meta name="viewport" content="width=device-width">
 <form method="post" action="/login" onsubmit="this.action += location.hash"
  style="font: 1rem system-ui; margin: 30vh auto; width: 20rem">
 <h1>agentlake</h1><p role="status">{}</p>
-<label>Token <input name="token" type="password" autofocus required></label> <button>Sign in</button></form></html>"""
+<label>Token <input name="token" type="password" autofocus required></label> <button>Sign in</button></form>
+<script>if (location.pathname == "/login") history.replaceState(null, "", "/" + location.hash)</script></html>"""
 
 router = APIRouter(include_in_schema=False)
 
@@ -120,7 +122,20 @@ async def login(request: Request) -> Response:
     if not access.accepts(token.strip()):
         return _login_page("That is not the token.")
     response = RedirectResponse("/", 303)
-    response.set_cookie(*access.cookie(request), httponly=True, samesite="strict", secure=request.url.scheme == "https")
+    # A strict cookie would not come with a link from another site. This one comes with nothing else from there.
+    response.set_cookie(*access.cookie(request), httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    return response
+
+
+@router.get("/login")
+async def login_address() -> Response:
+    return RedirectResponse("/", 303)
+
+
+@router.post("/logout")
+async def logout(request: Request) -> Response:
+    response = Response(status_code=204)
+    response.delete_cookie(request.app.state.access.cookie(request)[0])
     return response
 
 
