@@ -4,6 +4,7 @@ Most differences from DuckDB depend on types, so the translation types each expr
 SQL that spells out every conversion.
 """
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -14,12 +15,21 @@ from agentlake_engine.dialects.pond.expressions import translate_expression
 from agentlake_engine.dialects.pond.functions import json_paths, lists
 from agentlake_engine.dialects.pond.namespace import Namespace, PondStatement
 from agentlake_engine.dialects.pond.queries import translate_query
-from agentlake_engine.dialects.pond.syntax import parse_query
-from agentlake_engine.errors import LimitError
+from agentlake_engine.dialects.pond.syntax import DUCKDB_HINT, parse_query, reading_all_of
+from agentlake_engine.dialects.translating import refusing
+from agentlake_engine.errors import Error, QueryError, UnsupportedError
+
+#: Failures of statements that pond may well run. The last is a time with nanoseconds that is read by a format.
+_DUCKDB_LACKS = re.compile(
+    r"^Invalid Input Error: unsupported: (?P<ours>.*)|^Out of Range Error: Overflow in|an interval of months"
+    r"|Unimplemented type for cast|^Binder Error: .*(is|are) not (supported|implemented)|^Binder Error: TRY can not"
+    r'|Could not parse string "[^"]*\.\d{7}.*%f'
+)
 
 
 class Pond(Dialect):
     name = "pond"
+    settings: ClassVar = {"order_by_non_integer_literal": "true"}
     macros: ClassVar[Mapping[str, str]] = (
         JSON_GETTERS | json_paths.MACROS | lists.MACROS | arithmetic.MACROS | casts.MACROS | rendering.MACROS
     )
@@ -31,16 +41,20 @@ class Pond(Dialect):
 
     def translate(self, sql: str, params: Params, scope: Scope) -> Translation:
         untouched = super().translate(sql, params, scope)
-        try:
+        with refusing(self.name):
             tree = parse_query(sql)
             if tree is None:
                 # The guard runs DESCRIBE and SHOW, and refuses the rest by name.
                 return untouched
             statement = PondStatement(scope, untouched.params, translate_query, translate_expression)
-            query = translate_query(tree, Namespace(statement))
-        except RecursionError:
-            raise LimitError("the query is nested too deeply", hint="Name its inner parts in a WITH clause.") from None
+            with reading_all_of(tree):
+                query = translate_query(tree, Namespace(statement))
         return Translation(query.sql, names=[column.name for column in query.columns])
+
+    def reword(self, error: Error) -> Error:
+        if type(error) is QueryError and (found := _DUCKDB_LACKS.search(error.message)):
+            return UnsupportedError(found["ours"] or error.message, hint=error.hint or DUCKDB_HINT)
+        return error
 
 
 DIALECT = Pond()

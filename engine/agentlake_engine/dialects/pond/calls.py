@@ -10,7 +10,7 @@ from agentlake_engine.dialects.pond.functions.base import Call, SortKey
 from agentlake_engine.dialects.pond.intervals import read_interval
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.rules import Rules
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.syntax import name_of, unsupported
 from agentlake_engine.dialects.pond.values import Value, listing, literal
 from agentlake_engine.errors import ParseError, QueryError
 
@@ -28,6 +28,7 @@ _SPECIAL: dict[type, tuple[str, str]] = {
     exp.CurrentTimestamp: ("current_timestamp", ""),
 }
 _WRAPPERS = (exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_WINDOW_PARTS = ("alias", "partition_by", "order", "spec", "over")
 
 
 def direction(key: exp.Expr) -> str:
@@ -36,12 +37,17 @@ def direction(key: exp.Expr) -> str:
 
 @RULES.define(exp.Anonymous, exp.Array, *_SPECIAL, *_WRAPPERS)
 def _call(node: exp.Expr, names: Namespace) -> Value:
-    clauses: dict[type, exp.Expr] = {}
+    written: list[exp.Expr] = []
     while isinstance(node, _WRAPPERS):
-        clauses[type(node)], node = node, node.this
+        written.append(node)
+        node = node.this
     name, arguments = _name_and_arguments(node)
-    while arguments and isinstance(arguments[-1], exp.Order | exp.IgnoreNulls | exp.RespectNulls):
-        clauses[type(arguments[-1])], arguments[-1] = arguments[-1], arguments[-1].this
+    while arguments and _is_clause(arguments[-1]):
+        written.append(arguments[-1])
+        arguments[-1] = arguments[-1].this
+    clauses = {type(clause): clause for clause in written}
+    if len(clauses) < len(written):
+        raise unsupported(written[0])
     if None in arguments:
         raise ParseError(f"an argument of {name} is missing")
     distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
@@ -70,16 +76,23 @@ def _call(node: exp.Expr, names: Namespace) -> Value:
     return run(call)
 
 
+def _is_clause(argument: exp.Expr) -> bool:
+    """Whether the last argument ends with a clause of its call. IGNORE NULLS straight after a call is that call's."""
+    if isinstance(argument, exp.IgnoreNulls | exp.RespectNulls):
+        return not isinstance(argument.this, exp.Anonymous | exp.Filter | exp.WithinGroup)
+    return isinstance(argument, exp.Order)
+
+
 def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
     if isinstance(node, exp.Anonymous | exp.Array):
+        if isinstance(node.this, exp.Identifier):
+            return name_of(node.this).lower(), list(node.expressions)
         return node.name.lower() or "make_array", list(node.expressions)
     if type(node) not in _SPECIAL:
         raise unsupported(node)
     name, parts = _SPECIAL[type(node)]
     if isinstance(node, exp.Trim):
         name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(node.args.get("position")), name)
-    else:
-        expect_only(node, parts)
     return name, [node.args[part] for part in parts.split() if node.args.get(part)]
 
 
@@ -100,8 +113,7 @@ def _window(node: exp.Expr, names: Namespace, value: Callable[[exp.Expr], Value]
         sql += f"ORDER BY {', '.join(key.sql for key in order)} "
         label += f"ORDER BY [{', '.join(key.label for key in order)}] "
     if frame := clauses.get("spec"):
-        expect_only(frame, "kind start start_side end end_side")
-        start, end = (_bound(frame, side, value) for side in ("start", "end"))
+        start, end = (_bound(frame, side, value, order) for side in ("start", "end"))
         between = f"{frame.args['kind'].upper()} BETWEEN {{}} AND {{}}"
         return sql + between.format(start[0], end[0]), label + between.format(start[1], end[1])
     whole = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
@@ -110,7 +122,7 @@ def _window(node: exp.Expr, names: Namespace, value: Callable[[exp.Expr], Value]
 
 def _inherit(window: exp.Expr, names: Namespace) -> dict[str, exp.Expr]:
     """A window's clauses, with those of the named window that it builds on."""
-    own = {clause: part for clause, part in window.args.items() if part}
+    own = {clause: part for clause in _WINDOW_PARTS if (part := window.args.get(clause))}
     if "alias" not in own:
         return own
     others = dict(names.windows)
@@ -119,11 +131,14 @@ def _inherit(window: exp.Expr, names: Namespace) -> dict[str, exp.Expr]:
     return _inherit(base, replace(names, windows=others)) | own
 
 
-def _bound(frame: exp.Expr, end: str, value: Callable[[exp.Expr], Value]) -> tuple[str, str]:
+def _bound(frame: exp.Expr, end: str, value: Callable[[exp.Expr], Value], order: list[SortKey]) -> tuple[str, str]:
     bound, side = frame.args.get(end) or "CURRENT ROW", (frame.args.get(f"{end}_side") or "").upper()
     if isinstance(bound, str):
         text = f"{bound.upper()} {side}".strip()
         return text, text
     written = f"{bound.name} {bound.text('unit').lower()}".strip()
-    distance = read_interval(bound.name) if bound.is_string else value(bound)
+    distance = value(bound)
+    if isinstance(distance.constant, str):
+        is_time = frame.text("kind").upper() == "RANGE" and not any(key.value.type.is_number for key in order)
+        distance = read_interval(bound.name) if is_time else value(exp.Literal.number(bound.name))
     return f"{distance.sql} {side}", f"{written} {side}"

@@ -36,6 +36,8 @@ def cast(value: Value, target: Type) -> Value:
         return build(target, f"{{0}}::{target.sql}", value)
     if target == TEXT:
         return render(value)
+    if _differs(source, target):
+        raise _no_cast(source, target)
     if source.is_text:
         return _read_text(cast(value, TEXT), target)
     if source.item and target.item:
@@ -49,6 +51,8 @@ def cast(value: Value, target: Type) -> Value:
 
 
 def try_cast(value: Value, target: Type) -> Value:
+    if target.item and value.type == TEXT:
+        raise _no_cast(value.type, target)
     spelling = _spelling(target)
     if value.type.is_text and spelling:
         value = build(TEXT, "CASE WHEN regexp_full_match({0}, {1}) THEN {0} END", cast(value, TEXT), literal(spelling))
@@ -64,6 +68,17 @@ def try_cast(value: Value, target: Type) -> Value:
 def unify(values: list[Value], *, text_wins: bool = False) -> list[Value]:
     kind = types.common_type(*(value.type for value in values), text_wins=text_wins)
     return [cast(value, kind) for value in values]
+
+
+def _differs(source: Type, target: Type) -> bool:
+    """Whether Arrow's cast is one that DuckDB lacks or means otherwise, such as that of a value to a list of one."""
+    if target.item:
+        return not (source.item or source == types.JSON or (source == TEXT and not target.item.is_text))
+    return (source.is_number and target in (types.BLOB, types.TIME)) or (source == types.TIME and target.is_number)
+
+
+def _no_cast(source: Type, target: Type) -> UnsupportedError:
+    return UnsupportedError(f"cannot cast {source.sql} to {target.sql}", hint="Build the value with a function.")
 
 
 def _template(source: Type, target: Type) -> str:
@@ -93,6 +108,11 @@ def _read_text(text: Value, target: Type) -> Value:
         return build(target, _TRUTH, _folded(text))
     if target == types.BLOB:
         return build(target, "encode({0})", text)
+    if target == types.INTERVAL:
+        refusal = "error('unsupported: a computed interval must end with its unit')"
+        return build(
+            target, rf"(CASE WHEN regexp_full_match({{0}}, '[-+.\d ]+') THEN {refusal} ELSE {{0}} END)::INTERVAL", text
+        )
     if target == DATE:
         dashed = build(TEXT, r"regexp_replace({0}, '^(\d{4,4})(\d\d)(\d\d)$', '\1-\2-\3')", text)
         return cast(_read_text(dashed, TIMESTAMP), DATE)

@@ -7,10 +7,11 @@ from sqlglot import exp
 from agentlake_engine.dialects.pond import calls, operators, predicates, types
 from agentlake_engine.dialects.pond.arithmetic import calculate
 from agentlake_engine.dialects.pond.casts import cast, try_cast, unify
+from agentlake_engine.dialects.pond.functions import call_function
 from agentlake_engine.dialects.pond.intervals import read_interval
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.rules import Rules
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.syntax import check_length, name_of, unsupported
 from agentlake_engine.dialects.pond.type_names import read_type
 from agentlake_engine.dialects.pond.types import BOOLEAN
 from agentlake_engine.dialects.pond.values import Value, listing, literal
@@ -50,12 +51,14 @@ def _interval(node: exp.Interval, names: Namespace) -> Value:
 
 @RULES.define(exp.Column)
 def _column(node: exp.Column, names: Namespace) -> Value:
-    *path, name = (name_of(part) for part in node.parts)
-    if found := names.find(path[-1] if path else None, name):
-        return found
-    if path and (struct := names.find(path[-2] if path[1:] else None, path[-1])):
-        return operators.member(struct, literal(name), names)
-    raise unknown_column(".".join([*path, name]), names.statement.tables, names.statement.scope.manifest)
+    written = [name_of(part) for part in node.parts]
+    path = names.from_table_on(written)
+    for table, (name, *keys) in [(path[0], path[1:]), (None, path)] if path[1:] else [(None, path)]:
+        if value := names.find(table, name):
+            for key in keys:
+                value = operators.member(value, literal(key), names)
+            return value
+    raise unknown_column(".".join(written), names.statement.tables, names.statement.scope.manifest)
 
 
 @RULES.define(exp.Paren)
@@ -65,13 +68,12 @@ def _parentheses(node: exp.Paren, names: Namespace) -> Value:
 
 @RULES.define(exp.Cast, exp.TryCast)
 def _cast(node: exp.Cast, names: Namespace) -> Value:
-    expect_only(node, "this to safe")
     value, target = names.translate(node.this), read_type(node.to)
-    convert = try_cast if isinstance(node, exp.TryCast) else cast
-    if target == types.INTERVAL and isinstance(value.constant, str):
-        return read_interval(value.constant)._replace(label=value.label)
-    if target == types.TIMESTAMP and value.type.is_integer:
-        return cast(convert(value, target._replace(scale=0)), target)._replace(label=value.label)
+    convert = try_cast if node.args.get("safe") else cast
+    if target == types.INTERVAL and isinstance(value.constant, str) and convert is cast:
+        return read_interval(value.constant, bare_unit="month")._replace(label=value.label)
+    if target == types.TIMESTAMP and value.type == types.BIGINT and convert is cast:
+        value = cast(value, target._replace(scale=0))._replace(label=value.label)
     return convert(value, target)._replace(label=value.label)
 
 
@@ -85,6 +87,7 @@ def _at_time_zone(node: exp.AtTimeZone, names: Namespace) -> Value:
 
 @RULES.define(exp.Case)
 def _case(node: exp.Case, names: Namespace) -> Value:
+    check_length(len(node.args["ifs"]), "arms in a CASE")
     subject = [names.translate(node.this)] if node.this else []
     tests = [names.translate(branch.this) for branch in node.args["ifs"]]
     outcomes = [names.translate(branch.args["true"]) for branch in node.args["ifs"]]
@@ -115,5 +118,6 @@ def _exists(node: exp.Exists, names: Namespace) -> Value:
 @RULES.define(exp.Tuple)
 def _row(node: exp.Tuple, names: Namespace) -> Value:
     items = [names.translate(item) for item in node.expressions]
-    kind = types.Type(f"STRUCT({', '.join(f'c{place} {item.type.sql}' for place, item in enumerate(items))})")
-    return Value(f"({listing(items)})", kind, f"struct({','.join(item.label for item in items)})")
+    struct = call_function("struct", items, names)
+    # DuckDB compares a row, but not a struct, with the columns of a subquery.
+    return struct._replace(sql=f"({listing(items)})") if isinstance(node.parent, exp.Predicate) else struct

@@ -29,11 +29,15 @@ _UNITS = {
 }
 
 
-def read_interval(text: str) -> Value:
+def is_unit(word: str) -> bool:
+    return word.lower() in _UNITS or word.lower().removesuffix("s") in _UNITS
+
+
+def read_interval(text: str, bare_unit: str = "second") -> Value:
     """Its constant is months, days and microseconds. A fraction of a month spills into days, and of a day into time."""
     terms = _TERM.findall(text.lower())
-    sizes = [_UNITS.get(unit or "s") or _UNITS.get(unit.removesuffix("s")) for _, unit in terms]
-    if not terms or _TERM.sub("", text.lower()) or None in sizes:
+    sizes = [_UNITS.get(unit or bare_unit) or _UNITS.get(unit.removesuffix("s")) for _, unit in terms]
+    if not terms or _TERM.sub("", text.lower()) or None in sizes or not all(unit for _, unit in terms[:-1]):
         raise QueryError(f"{text!r} is not an interval", hint="Write it as in INTERVAL '1 day 2 hours'.")
     fields = [0, 0, 0]
     for (number, _), (field, size) in zip(terms, filter(None, sizes), strict=True):

@@ -135,6 +135,10 @@ class Namespace:
         here = any(field.table == table for field in self.fields)
         return here or (self.outer is not None and self.outer.has_table(table))
 
+    def from_table_on(self, path: list[str]) -> list[str]:
+        """A column's path without the catalog and schema that may stand before its table."""
+        return next((path[place:] for place, part in enumerate(path[:-1]) if self.has_table(part)), path)
+
     def offer(self, table: str | None, columns: Sequence[Column]) -> tuple[str, list[Field]]:
         """The alias that a relation gets in the translation, and its fields."""
         hides_outer = self.outer is not None and self.outer.has_table(table)

@@ -7,23 +7,30 @@ from agentlake_engine.dialects.pond.arithmetic import calculate
 from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.functions import call_function
 from agentlake_engine.dialects.pond.namespace import Namespace
-from agentlake_engine.dialects.pond.rules import Rules, infix, operands
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.rules import Rules, infix
+from agentlake_engine.dialects.pond.syntax import check_length, name_of, unsupported
 from agentlake_engine.dialects.pond.types import TEXT
-from agentlake_engine.dialects.pond.values import Value, build, fill, literal
+from agentlake_engine.dialects.pond.values import Value, build, fill, listing, literal
+from agentlake_engine.dialects.translating import RUN
 from agentlake_engine.errors import QueryError
 
 RULES = Rules()
 
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
-#: DataFusion's name, DuckDB's form, and how tightly it binds in DataFusion.
-_BITWISE = {
+_ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+#: DataFusion's name, DuckDB's form, and how tightly it binds in DataFusion. A shift wraps around, as Rust's does.
+_BITWISE: dict[type, tuple[str, str, int]] = {
     exp.BitwiseAnd: ("&", "{0} & {1}", 3),
     exp.BitwiseXor: ("BIT_XOR", "xor({0}, {1})", 2),
-    exp.BitwiseLeftShift: ("<<", "{0} << {1}", 2),
-    exp.BitwiseRightShift: (">>", "{0} >> {1}", 2),
+    exp.BitwiseLeftShift: (
+        "<<",
+        "((({0}::HUGEINT * (1::HUGEINT << ({1} & TOP)) + HALF) & (2 * HALF - 1)) - HALF)::KIND",
+        2,
+    ),
+    exp.BitwiseRightShift: (">>", "({0} >> ({1} & TOP))::KIND", 2),
     exp.BitwiseOr: ("|", "{0} | {1}", 1),
 }
+_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
+_CHAINED = (*_ARITHMETIC, *_BITWISE, exp.DPipe)
 
 
 @RULES.define(exp.Neg)
@@ -34,30 +41,61 @@ def _minus(node: exp.Neg, names: Namespace) -> Value:
     return Value(f"(- {value.sql})", value.type, f"(- {value.label})")
 
 
-@RULES.define(*_ARITHMETIC)
-def _arithmetic(node: exp.Binary, names: Namespace) -> Value:
-    left, right = operands(node, names)
-    operator = _ARITHMETIC[type(node)]
-    return infix(calculate(left, operator, right), left, operator, right)
+@RULES.define(*_CHAINED)
+def _chain(node: exp.Expr, names: Namespace) -> Value:
+    """``a + b - c`` is a tree that grows to the left, and may be far deeper than Python or DuckDB can descend."""
+    links = []
+    while isinstance(node, _CHAINED):
+        links.append(node)
+        node = node.this
+    check_length(len(links) + 1, "operands in a chain")
+    result = names.translate(node)
+    steps = [(link, names.translate(link.expression)) for link in reversed(links)]
+    for link, operand in steps[:RUN]:
+        result = _operate(link, result, operand, names)
+    for start in range(RUN, len(steps), RUN):
+        result = _run(result, steps[start : start + RUN], names)
+    return result
 
 
-@RULES.define(*_BITWISE)
-def _bitwise(node: exp.Binary, names: Namespace) -> Value:
+def _run(first: Value, steps: list[tuple[exp.Expr, Value]], names: Namespace) -> Value:
+    """Goes on from a value by way of a lambda, so that the steps add one level to its depth."""
+    values = [first, *(operand for _, operand in steps)]
+    passed = {f"_link{place}": value for place, value in enumerate(values) if not value.plain}
+    result, *operands = (
+        value if value.plain else value._replace(sql=f"_link{place}", plain=True) for place, value in enumerate(values)
+    )
+    for (link, _), operand in zip(steps, operands, strict=True):
+        result = _operate(link, result, operand, names)
+    if not passed:
+        return result
+    return result._replace(sql=f"invoke(lambda {', '.join(passed)}: {result.sql}, {listing(passed.values())})")
+
+
+def _operate(node: exp.Expr, left: Value, right: Value, names: Namespace) -> Value:
+    if operator := _ARITHMETIC.get(type(node)):
+        return infix(calculate(left, operator, right), left, operator, right)
+    return _bitwise(node, left, right) if type(node) in _BITWISE else _concatenation(node, left, right, names)
+
+
+def _bitwise(node: exp.Expr, left: Value, right: Value) -> Value:
     operator, template, binding = _BITWISE[type(node)]
     if type(node.this) in _BITWISE and _BITWISE[type(node.this)][2] < binding:
         raise unsupported(node, "Put parentheses around the bitwise operation that comes first.")
-    left, right = operands(node, names)
     if not all(value.type.is_integer or value.type == types.NULL for value in (left, right)):
         raise unsupported(
             node, "Bitwise operators take integers, and ^ is exclusive or. For a power, write power(x, y)."
         )
     integers = unify([left, right])
-    return infix(build(integers[0].type, template, *integers), left, operator, right)
+    kind = integers[0].type
+    top = _BITS.get(kind.sql, 64) - 1
+    template = template.replace("TOP", str(top)).replace("HALF", f"{2**top}::HUGEINT").replace("KIND", kind.sql)
+    return infix(build(kind, template, *integers), left, operator, right)
 
 
-@RULES.define(exp.DPipe)
-def _concatenation(node: exp.DPipe, names: Namespace) -> Value:
-    left, right = operands(node, names)
+def _concatenation(node: exp.Expr, left: Value, right: Value, names: Namespace) -> Value:
+    # The parser notes that operands of other types become text, as they do here.
+    node.args.get("safe")
     if left.type.item or right.type.item:
         name = (
             "array_concat"
@@ -82,7 +120,6 @@ def _subscript(node: exp.Expr, names: Namespace) -> Value:
     index = node.expressions[0]
     if not isinstance(index, exp.Slice):
         return member(whole, names.translate(index), names)
-    expect_only(index, "this expression")
     start = names.translate(index.this) if index.this else literal(1)
     end = names.translate(index.expression) if index.expression else literal(-1)
     sliced = call_function("array_slice", [whole, start, end], names)
@@ -90,6 +127,7 @@ def _subscript(node: exp.Expr, names: Namespace) -> Value:
 
 
 def member(whole: Value, key: Value, names: Namespace) -> Value:
-    kind = whole.type.item or names.statement.type_of(lambda parts: fill("{0}[{1}]", *parts), [whole, key])
+    known = whole.type.item or dict(whole.type.fields).get(key.constant)
+    kind = known or names.statement.type_of(lambda parts: fill("{0}[{1}]", *parts), [whole, key])
     label = key.constant if isinstance(key.constant, str) else key.label
     return Value(f"({whole.sql})[{key.sql}]", kind, f"{whole.label}[{label}]")

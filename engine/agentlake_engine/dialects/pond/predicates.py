@@ -9,7 +9,7 @@ from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.functions import call_function
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.rules import Rules, infix, operands
-from agentlake_engine.dialects.pond.syntax import expect_only, unsupported
+from agentlake_engine.dialects.pond.syntax import check_length, unsupported
 from agentlake_engine.dialects.pond.types import BOOLEAN, TEXT
 from agentlake_engine.dialects.pond.values import Value, build, fill, listing, literal
 
@@ -64,7 +64,12 @@ def _match_like(text: Value, operator: str, pattern: Value, escape: Value | None
 
 @RULES.define(exp.And, exp.Or)
 def _connective(node: exp.Connector, names: Namespace) -> Value:
-    terms = [names.translate(term) for term in node.flatten(unnest=False)]
+    first, rest = node, []
+    while type(first) is type(node):
+        rest.append(first.expression)
+        first = first.this
+    check_length(len(rest) + 1, "operands in a chain")
+    terms = [names.translate(term) for term in (first, *reversed(rest))]
     word = f" {node.key.upper()} "
     return Value(f"({word.join(term.sql for term in terms)})", BOOLEAN, word.join(term.label for term in terms))
 
@@ -105,7 +110,6 @@ def _quantified(left: Value, operator: str, rows: exp.Expr, names: Namespace) ->
 
 @RULES.define(exp.In)
 def _membership(node: exp.In, names: Namespace) -> Value:
-    expect_only(node, "this expressions query")
     left = names.translate(node.this)
     if query := node.args.get("query"):
         return _quantified(left, "IN", query, names)
@@ -117,7 +121,6 @@ def _membership(node: exp.In, names: Namespace) -> Value:
 
 @RULES.define(exp.Between)
 def _between(node: exp.Between, names: Namespace) -> Value:
-    expect_only(node, "this low high")
     value, low, high = (names.translate(node.args[part]) for part in ("this", "low", "high"))
     sql = fill("{0} BETWEEN {1} AND {2}", *comparable([value, low, high]))
     return Value(sql, BOOLEAN, f"{value.label} {_not(node)}BETWEEN {low.label} AND {high.label}")
@@ -153,7 +156,7 @@ def _regex_match(node: exp.Binary, names: Namespace) -> Value:
 @RULES.define(exp.SimilarTo)
 def _similar_to(node: exp.SimilarTo, names: Namespace) -> Value:
     text, pattern = operands(node, names)
-    if pattern.constant is None or "%" in pattern.constant or "_" in pattern.constant:
+    if not isinstance(pattern.constant, str) or "%" in pattern.constant or "_" in pattern.constant:
         raise unsupported(node, "pond reads this pattern as a regular expression. Write LIKE, or ~ for that meaning.")
     return infix(call_function("regexp_like", [text, pattern], names), text, f"{_not(node)}SIMILAR TO", pattern)
 

@@ -9,13 +9,14 @@ from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.selection import Output, select_list, translate_select, translate_tail
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.syntax import check_length, expect_only, name_of, unsupported
 from agentlake_engine.dialects.pond.tables import column_list, rename
 from agentlake_engine.dialects.pond.values import Value, listing
+from agentlake_engine.dialects.translating import balanced
 from agentlake_engine.errors import QueryError, RefusedError
 from agentlake_engine.sql.text import identifier
 
-_SHARED_CLAUSES = "with_ order limit offset"
+_TAIL = ("order", "limit", "offset")
 
 
 def translate_query(node: exp.Expr, names: Namespace) -> Relation:
@@ -30,7 +31,7 @@ def translate_query(node: exp.Expr, names: Namespace) -> Relation:
         case exp.Values():
             query = _ordered(_values(node, names), node, names)
         case exp.Subquery():
-            expect_only(node, f"this {_SHARED_CLAUSES}")
+            expect_only(node, "this with_ order limit offset")
             query = _ordered(translate_query(node.this, names), node, names)
         case exp.Select() | exp.DML():
             raise RefusedError("only queries are run, and this statement writes", hint="Send one SELECT.")
@@ -40,16 +41,18 @@ def translate_query(node: exp.Expr, names: Namespace) -> Relation:
 
 
 def _with(clause: exp.With, names: Namespace) -> tuple[str, Namespace]:
-    expect_only(clause, "expressions recursive")
     definitions = []
     for cte in clause.expressions:
-        expect_only(cte, "this alias materialized")
+        # MATERIALIZED is advice on speed.
+        cte.args.get("materialized")
         alias = cte.args["alias"]
         name = name_of(alias.this)
         # A name of its own keeps the CTE apart from tables and other CTEs, whatever their case.
         stored_as = identifier(f"{name}#{next(names.statement.serials)}")
         inner = names
         if _recurses(cte.this):
+            if any(cte.this.args.get(clause) for clause in _TAIL):
+                raise unsupported(cte, "Order and limit the query that reads the recursive CTE.")
             anchor = rename(translate_query(cte.this.this, names).columns, alias)
             inner = replace(names, ctes={**names.ctes, name: Relation(stored_as, anchor)})
         query = translate_query(cte.this, inner)
@@ -72,22 +75,44 @@ def _recurses(node: exp.Expr) -> bool:
 
 
 def _set_operation(node: exp.SetOperation, names: Namespace) -> Relation:
-    expect_only(node, f"this expression distinct by_name {_SHARED_CLAUSES}")
-    sides = [translate_query(side, names) for side in (node.this, node.expression)]
-    if node.args.get("by_name"):
-        order = list(dict.fromkeys(column.name for side in sides for column in side.columns))
-        sides = [_in_order(side, order, names) for side in sides]
-    left, right = sides
-    if len(left.columns) != len(right.columns):
-        raise QueryError(f"the sides of {node.key.upper()} have {len(left.columns)} and {len(right.columns)} columns")
-    columns = [
-        one._replace(type=types.common_type(one.type, other.type, text_wins=isinstance(node, exp.Union)))
-        for one, other in zip(left.columns, right.columns, strict=True)
-    ]
+    """Like a chain of operators, a chain of queries is a tree that grows to the left."""
+    links = [node]
+    while isinstance(inner := links[-1].this, exp.SetOperation) and not any(map(inner.args.get, ("with_", *_TAIL))):
+        links.append(inner)
+    check_length(len(links) + 1, "queries in a chain of set operations")
+    first = translate_query(links[-1].this, names)
+    arms, columns, operator = [first.sql], first.columns, ""
+
+    def so_far() -> Relation:
+        return Relation(balanced(arms, operator) if operator else arms[0], columns)
+
+    for link in reversed(links):
+        right = translate_query(link.expression, names)
+        if link.args.get("by_name"):
+            order = list(dict.fromkeys(column.name for column in (*columns, *right.columns)))
+            right = _in_order(right, order, names)
+            if order != [column.name for column in columns]:
+                left = _in_order(so_far(), order, names)
+                arms, columns, operator = [left.sql], left.columns, ""
+        united = _united(link, columns, right.columns)
+        following = link.key.upper() + ("" if link.args.get("distinct") else " ALL")
+        # A recursive UNION must be the outermost of its query.
+        if (following, united) != (operator, columns) or not following.startswith("UNION") or _recurses(link):
+            arms = [_as_types(so_far(), united, names)]
+        arms.append(_as_types(right, united, names))
+        columns, operator = united, following
+    return so_far()
+
+
+def _united(node: exp.SetOperation, left: list[Column], right: list[Column]) -> list[Column]:
+    if len(left) != len(right):
+        raise QueryError(f"the sides of {node.key.upper()} have {len(left)} and {len(right)} columns")
     if _recurses(node):
-        columns = left.columns
-    operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
-    return Relation(f"({_as_types(left, columns, names)}) {operator} ({_as_types(right, columns, names)})", columns)
+        return left
+    return [
+        one._replace(type=types.common_type(one.type, other.type, text_wins=isinstance(node, exp.Union)))
+        for one, other in zip(left, right, strict=True)
+    ]
 
 
 def _reopen(query: Relation, names: Namespace) -> tuple[str, Namespace, list[Output]]:
@@ -123,7 +148,7 @@ def _values(node: exp.Values, names: Namespace) -> Relation:
 
 
 def _ordered(query: Relation, node: exp.Expr, names: Namespace) -> Relation:
-    if not any(node.args.get(clause) for clause in ("order", "limit", "offset")):
+    if not any(node.args.get(clause) for clause in _TAIL):
         return Relation(f"({query.sql})", query.columns) if isinstance(node, exp.Subquery) else query
     source, names, outputs = _reopen(query, names)
     return Relation(f"SELECT * {source}{translate_tail(node, outputs, names)}", query.columns)

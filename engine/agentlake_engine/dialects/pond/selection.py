@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from agentlake_engine.dialects.pond.calls import direction
 from agentlake_engine.dialects.pond.namespace import Column, Namespace, Relation, name_columns
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.syntax import expect_only, name_of, pass_over, unsupported
 from agentlake_engine.dialects.pond.tables import VECTOR, translate_from
 from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.errors import ParseError, QueryError, UnknownColumnError, UnknownTableError
@@ -28,6 +28,13 @@ def translate_select(node: exp.Select, names: Namespace) -> Relation:
         source = translate_from(from_clause.this, node.args.get("joins") or (), names)
         clauses, names = f" FROM {source.sql}", replace(names, fields=source.fields)
     names = replace(names, windows={name_of(window.this): window for window in node.args.get("windows") or ()})
+    used = (
+        {name_of(window.args["alias"]) for window in node.find_all(exp.Window) if window.args.get("alias")}
+        if names.windows
+        else set()
+    )
+    for name in names.windows.keys() - used:
+        pass_over(names.windows[name])
     outputs: list[Output] = []
     for item in node.expressions:
         outputs += _outputs(item, replace(names, aliases=dict(outputs)))
@@ -63,9 +70,10 @@ def translate_tail(node: exp.Expr, outputs: list[Output], names: Namespace) -> s
         sql += f" ORDER BY {', '.join(keys)}"
     for clause in ("limit", "offset"):
         if part := node.args.get(clause):
-            expect_only(part, "expression direction count limit_options")
+            # FETCH FIRST and FETCH NEXT are one, as are ROW and ROWS.
+            part.args.get("direction")
             if options := part.args.get("limit_options"):
-                expect_only(options, "rows")
+                options.args.get("rows")
             count = part.expression or part.args.get("count") or exp.Literal.number(1)
             sql += "" if _is_all(count) else f" {clause.upper()} {_count(names.translate(count))}"
     return sql
@@ -84,7 +92,8 @@ def _outputs(item: exp.Expr, names: Namespace) -> list[Output]:
     if isinstance(item, exp.Star):
         return _star(item, None, names)
     if isinstance(item, exp.Column) and isinstance(item.this, exp.Star):
-        return _star(item.this, name_of(item.args["table"]), names)
+        *path, _ = names.from_table_on([*map(name_of, item.parts[:-1]), "*"])
+        return _star(item.this, ".".join(path), names)
     expression = item.this if isinstance(item, exp.Alias) else item
     value = names.translate(expression)
     if value is VECTOR:
@@ -97,15 +106,24 @@ def _outputs(item: exp.Expr, names: Namespace) -> list[Output]:
 
 
 def _star(star: exp.Star, table: str | None, names: Namespace) -> list[Output]:
-    expect_only(star, "except_ replace")
     fields = [field for field in names.fields if field.in_star and (field.table == table if table else field.bare)]
     if not fields:
         raise UnknownTableError(f"the query has no table {table}" if table else "SELECT * needs a FROM clause")
-    dropped = {name_of(column.this) for column in star.args.get("except_") or ()}
+    dropped = {_excepted(column, names) for column in star.args.get("except_") or ()}
     replaced = dict(output for item in star.args.get("replace") or () for output in _outputs(item, names))
     if unknown := (dropped | set(replaced)) - {field.name for field in names.fields}:
         raise UnknownColumnError(f"* has no column {min(unknown)}")
     return [Output(field.name, replaced.get(field.name, field.value)) for field in fields if field.name not in dropped]
+
+
+def _excepted(column: exp.Expr, names: Namespace) -> str:
+    if not isinstance(column, exp.Column):
+        raise unsupported(column, "EXCEPT lists the names of columns.")
+    if column.table:
+        names.translate(column)
+        if sum(field.name == name_of(column.this) for field in names.fields) > 1:
+            raise unsupported(column, "Several tables have this column. Write table.* EXCEPT (column).")
+    return name_of(column.this)
 
 
 def _condition(clause: exp.Expr, names: Namespace) -> str:
@@ -129,7 +147,8 @@ def _group_by(group: exp.Group, outputs: list[Output], names: Namespace) -> str:
             raise unsupported(group, "Write GROUP BY ROLLUP (a, b).")
         return f"{_GROUPINGS[type(node)]}({', '.join(map(grouping, node.expressions))})"
 
-    expect_only(group, "expressions all")
+    if group.args.get("all") is False:
+        raise unsupported(group, "List each grouping set once.")
     return f" GROUP BY {', '.join(map(grouping, group.expressions)) or 'ALL'}"
 
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from agentlake_engine.dialects.pond import catalog, types
 from agentlake_engine.dialects.pond.casts import cast, unify
+from agentlake_engine.dialects.pond.functions.lists import item_type
 from agentlake_engine.dialects.pond.namespace import Column, Field, Namespace, Relation, name_columns
 from agentlake_engine.dialects.pond.predicates import compare
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
@@ -66,6 +67,8 @@ def _item(node: exp.Expr, names: Namespace) -> Source:
 def _relation(node: exp.Expr, names: Namespace) -> tuple[str | None, Relation]:
     """The name that a FROM item has without an alias, and its rows."""
     expect_only(node, "this db catalog expressions alias joins")
+    if node.args.get("cross_apply") is False:
+        raise unsupported(node, "Write LEFT JOIN LATERAL (...) ON true.")
     match node:
         case exp.Table(this=exp.Identifier()):
             return _named(node, names)
@@ -95,7 +98,9 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
     name = call.name.lower()
     arguments = [names.translate(argument) for argument in call.expressions]
     if name in ("generate_series", "range") and arguments:
-        if not arguments[0].type.is_number:
+        if arguments[0].type == types.NULL:
+            arguments[0] = cast(arguments[0], types.BIGINT)
+        elif not arguments[0].type.is_number:
             kind = types.TIMESTAMP._replace(zone=arguments[0].type.zone)
             arguments = [*(cast(end, kind) for end in arguments[:2]), *arguments[2:]]
         rows = f"(SELECT * FROM {name}({listing(arguments)}) AS series(value))"
@@ -114,18 +119,20 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
 
 
 def _unnest(lists: list[Value]) -> Relation:
-    columns = name_columns([(f"UNNEST({value.label})", value.type.item or types.NULL) for value in lists])
+    columns = name_columns([(f"UNNEST({value.label})", item_type(value)) for value in lists])
     return Relation(f"(SELECT {', '.join(f'unnest({value.sql})' for value in lists)})", columns)
 
 
 def _join(left: Source, join: exp.Join, names: Namespace) -> Source:
     expect_only(join, "this on using side kind method")
-    if join.method not in ("", "NATURAL") or (join.side == "RIGHT" and join.kind in ("SEMI", "ANTI")):
+    keeps_left = join.kind in ("SEMI", "ANTI")
+    if join.method not in ("", "NATURAL") or (keeps_left and join.side in ("RIGHT", "FULL")):
         raise unsupported(join)
     right = translate_from(join.this, (), replace(names, fields=left.fields))
     fields = [*left.fields, *right.fields]
-    shared = [name_of(name) for name in join.args.get("using") or ()]
-    if join.method:
+    if not join.method:
+        shared = [name_of(name) for name in join.args.get("using") or ()]
+    else:
         offered = {field.name for field in right.fields if field.in_star}
         shared = [field.name for field in left.fields if field.in_star and field.name in offered]
     conditions = [replace(names, fields=fields).translate(join.args["on"])] if join.args.get("on") else []
@@ -135,7 +142,7 @@ def _join(left: Source, join: exp.Join, names: Namespace) -> Source:
             raise UnknownColumnError(f"the column {name} of USING is not on both sides of the join")
         conditions.append(compare(one.value, "=", other.value))
         fields = _merge(fields, one, other, join.side)
-    if join.kind in ("SEMI", "ANTI"):
+    if keeps_left:
         operator, fields = f"{join.kind} JOIN", left.fields
     elif conditions or join.side:
         operator = f"{join.side} JOIN"

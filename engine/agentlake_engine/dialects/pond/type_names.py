@@ -29,14 +29,17 @@ _PLAIN = {
 
 def read_type(node: exp.Expr) -> Type:
     name = node.this.name
-    sizes = [int(size.name) for size in node.expressions if size.name.isdigit()]
-    if name == "ARRAY" and node.expressions:
+    # The parser marks the types that hold others, which the name says too.
+    node.args.get("nested")
+    if name == "ARRAY" and len(node.expressions) == 1:
         return types.list_of(read_type(node.expressions[0]))
+    sizes = [int(size.this.this) for size in node.expressions if size.this.is_int]
     if name == "DECIMAL":
         return types.decimal(*[*sizes, 0][:2]) if sizes else types.decimal(38, 10)
     # pond sets no session time zone, so WITH TIME ZONE adds none.
     if name in ("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMPNTZ", "DATETIME"):
         return Type("TIMESTAMP", sizes[0]) if sizes else types.TIMESTAMP
-    if name not in _PLAIN:
+    # DataFusion takes no notice of the size of a text, an integer or a FLOAT.
+    if name not in _PLAIN or (sizes and name in ("DOUBLE", "TIME")):
         raise unsupported(node, "Cast to BIGINT, DOUBLE, DECIMAL, VARCHAR, BOOLEAN, DATE or TIMESTAMP.")
     return _PLAIN[name]

@@ -4,25 +4,30 @@ import re
 from functools import reduce
 from typing import NamedTuple
 
+from agentlake_engine.sql.text import identifier
+
 #: From narrow to wide, with the digits that each needs as a decimal.
 _INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 20, "UBIGINT": 20}
 _MOST_DIGITS = 38
 
 
 class Type(NamedTuple):
-    #: DuckDB's name for it, or LIST, DURATION (the difference of two timestamps) or NULL.
+    #: DuckDB's name for it, or LIST, STRUCT, DURATION (the difference of two timestamps) or NULL.
     kind: str
     #: Digits after the point: a decimal's, or those of a timestamp's or duration's seconds.
     scale: int = 0
     precision: int = 0
     zone: str | None = None
     item: "Type | None" = None
+    fields: "tuple[tuple[str, Type], ...]" = ()
 
     @property
     def sql(self) -> str:
         """The DuckDB type that holds such a value."""
         if self.item:
             return f"{self.item.sql}[]"
+        if self.kind == "STRUCT":
+            return f"STRUCT({', '.join(f'{identifier(name)} {kind.sql}' for name, kind in self.fields)})"
         if self.kind == "DECIMAL":
             return f"DECIMAL({self.precision}, {self.scale})"
         if self.zone:
@@ -95,6 +100,11 @@ def _wider(left: Type, right: Type, text_wins: bool) -> Type:
         return right if left == NULL else left
     if left.item and right.item:
         return list_of(_wider(left.item, right.item, text_wins))
+    if left.fields and len(left.fields) == len(right.fields):
+        others = dict(right.fields)
+        return left._replace(
+            fields=tuple((name, _wider(kind, others.get(name, kind), text_wins)) for name, kind in left.fields)
+        )
     if left.is_text or right.is_text:
         other = right if left.is_text else left
         return TEXT if other.is_text or (text_wins and not other.is_moment) else other

@@ -16,9 +16,10 @@ from agentlake_engine.dialects.pond.functions import (
 from agentlake_engine.dialects.pond.functions.base import Call, Function
 from agentlake_engine.dialects.pond.namespace import Namespace
 from agentlake_engine.dialects.pond.syntax import DUCKDB_HINT
+from agentlake_engine.dialects.pond.types import NULL
 from agentlake_engine.dialects.pond.values import Value
 from agentlake_engine.dialects.pond.zones import wall_clock
-from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.errors import UnsupportedError
 from agentlake_engine.sql.text import identifier
 
 _SCALARS: dict[str, Function] = {
@@ -29,12 +30,27 @@ _SCALARS: dict[str, Function] = {
 FUNCTIONS = _SCALARS | aggregates.FUNCTIONS
 #: Both engines have functions with these beginnings, and those that are not translated may differ in meaning.
 UNTRANSLATED = ("array_", "list_", "map", "union_", "element_at", "cast_to_type", "version")
+#: DataFusion's other functions, and its words for a comparison with each item of a list.
+LACKING = frozenset(
+    {
+        *("approx_percentile_cont_with_weight", "arrays_zip", "arrow_field", "arrow_metadata", "cosine_distance"),
+        *("digest", "dot_product", "get_field", "inner_product", "sha224", "sha384", "sha512", "to_time"),
+        *("try_cast_to_type", "with_metadata", "all", "some"),
+    }
+)
 
 
 def run(call: Call) -> Value:
-    if call.name in _SCALARS and (call.distinct or call.order or call.condition or call.window):
-        raise QueryError(f"{call.name} is not an aggregate or a window function")
+    """Only ``Call.apply`` writes a call's clauses, and it writes them all. A scalar function takes none."""
+    if call.name in _SCALARS and (call.distinct or call.order or call.condition or call.window or call.ignore_nulls):
+        raise UnsupportedError(
+            f"{call.name} is not an aggregate or a window function",
+            hint="DISTINCT, ORDER BY, FILTER, IGNORE NULLS and OVER go with those. IGNORE NULLS follows its call's ).",
+        )
     result = FUNCTIONS.get(call.name, _duckdb_function)(call)
+    for value in filter(None, (*call.arguments, *(key.value for key in call.order), call.condition)):
+        if value.constant is None and value.type != NULL and value.sql not in result.sql:
+            raise UnsupportedError(f"{call.name} has no use for {value.label[:200]} here", hint="Leave it out.")
     return result._replace(label=_label(call))
 
 
@@ -50,7 +66,7 @@ def _label(call: Call) -> str:
 
 
 def _duckdb_function(call: Call) -> Value:
-    if call.name.startswith(UNTRANSLATED):
+    if call.name.startswith(UNTRANSLATED) or call.name in LACKING:
         raise UnsupportedError(f"the pond dialect has no function {call.name}", hint=DUCKDB_HINT)
 
     def write(call: Call, arguments: list[Value]) -> str:

@@ -8,7 +8,7 @@ from agentlake_engine.dialects.pond.casts import cast
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
 from agentlake_engine.dialects.pond.types import BIGINT, DOUBLE, TEXT, UNSIGNED, Type, decimal
 from agentlake_engine.dialects.pond.values import Value, build, literal
-from agentlake_engine.errors import QueryError
+from agentlake_engine.errors import QueryError, UnsupportedError
 
 FUNCTIONS = Functions()
 
@@ -22,6 +22,7 @@ _RENAMED = {
     "last_value": "last",
 }
 _REGRESSIONS = "regr_avgx regr_avgy regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy"
+_CENTROIDS = 100
 # DataFusion's t-digest estimate, for a digest that has kept every value: {0} is the sorted list and {1} the fraction.
 _DIGEST = """invoke(lambda _at, _rank: invoke(lambda _below, _above: least(_above, greatest(_below, {0}[_at]
         + (_rank - _at + 0.5) * (_above - _below) / CASE WHEN _at IN (1, len({0})) THEN 1 ELSE 2 END)),
@@ -95,6 +96,9 @@ def _avg(call: Call) -> Value:
 def _statistic(call: Call) -> Value:
     numbers = [cast(_number(call, value), DOUBLE) for value in call.arguments]
     result = Value(call.apply(_RENAMED.get(call.name, call.name), *numbers), DOUBLE)
+    if call.name == "regr_r2":
+        spread = Value(call.apply("regr_syy", *numbers), DOUBLE)
+        result = build(DOUBLE, "CASE WHEN {0} <> 0 THEN {1} END", spread, result)
     return build(DOUBLE, "nullif({0}, 'nan'::DOUBLE)", result) if len(numbers) == 2 else result
 
 
@@ -105,10 +109,14 @@ def _percentile(call: Call) -> Value:
         arguments = [*call.take(1), literal(0.5)]
     if len(arguments) < 2:
         raise call.wrong_count("2")
+    # Keeping every value does as well as the usual number of centroids, or more.
+    centroids = arguments[2].constant if call.name == "approx_percentile_cont" and len(arguments) == 3 else None
+    if len(arguments) > 2 and not (isinstance(centroids, int) and centroids >= _CENTROIDS):
+        raise UnsupportedError(f"{call.name} takes one value and one fraction", hint="Leave out the rest.")
     value, fraction = _number(call, arguments[0]), cast(arguments[1], DOUBLE)
     descending = any(key.direction.startswith("DESC") for key in call.order)
     from_below = calculate(literal(1), "-", fraction) if descending else fraction
-    call = replace(call, order=())
+    call = call if call.name.endswith("median") else replace(call, order=())
     if value.type.is_span or value.type.is_moment or (value.type.kind == "DECIMAL" and call.name == "median"):
         kind = types.TIMESTAMP if value.type == types.DATE else value.type
         return _aggregate(call, kind, "quantile_cont", value, from_below)
@@ -133,6 +141,7 @@ def _array_agg(call: Call) -> Value:
 @FUNCTIONS.define("string_agg")
 def _string_agg(call: Call) -> Value:
     value, separator = call.take(2)
+    separator = separator if separator.type == types.NULL else cast(separator, TEXT)
     if value.type != TEXT:
         items = _array_agg(_where_present(replace(call, arguments=[value]), value))
         return build(TEXT, "array_to_string({0}, {1})", cast(items, types.list_of(TEXT)), separator)
@@ -142,10 +151,17 @@ def _string_agg(call: Call) -> Value:
 @FUNCTIONS.define("first_value last_value any_value nth_value")
 def _pick(call: Call) -> Value:
     value, *position = call.take(2 if call.name == "nth_value" else 1)
+    if call.window and position and isinstance(position[0].constant, int) and position[0].constant < 0:
+        raise UnsupportedError(
+            "nth_value cannot count from a frame's end", hint="Use last_value, or reverse the order."
+        )
     if call.window:
         return Value(call.apply(call.name.replace("any", "first"), value, *position), value.type)
     if position:
         return build(value.type, "{0}[{1}]", _array_agg(replace(call, arguments=[value])), *position)
+    # Of rows that tie, DuckDB's last keeps the first. Stored rows have no order that would repay gathering them all.
+    if call.name == "last_value" and call.order and not call.statement.tables:
+        return build(value.type, "{0}[-1]", _array_agg(call))
     call = _where_present(call, value) if call.ignore_nulls else call
     return Value(call.apply(_RENAMED[call.name], value), value.type)
 
@@ -153,8 +169,11 @@ def _pick(call: Call) -> Value:
 @FUNCTIONS.define("lag lead")
 def _neighbour(call: Call) -> Value:
     value, *rest = call.take(1, 3)
+    kind = rest[-1].type if value.type == types.NULL and rest[1:] else value.type
+    if rest and rest[0].type == types.NULL:
+        raise UnsupportedError(f"{call.name} takes no NULL for a number of rows", hint="Write 1.")
     return Value(
-        call.apply(call.name, value, *rest[:1], *(cast(default, value.type) for default in rest[1:])), value.type
+        call.apply(call.name, cast(value, kind), *rest[:1], *(cast(default, kind) for default in rest[1:])), kind
     )
 
 

@@ -12,11 +12,15 @@ from agentlake_engine.dialects.pond.casts import cast
 from agentlake_engine.dialects.pond.namespace import PondStatement
 from agentlake_engine.dialects.pond.types import Type
 from agentlake_engine.dialects.pond.values import Value, build, listing
-from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.errors import Error, QueryError, UnsupportedError
 
 _JSON_HINT = (
     "json_get_string, json_get_int, json_get_float and json_get_bool take a column and one to six keys."
     " json_extract, json_exists and json_array_length take a column and one '$.path'."
+)
+#: DataFusion has forms of these with other numbers of arguments.
+_HAS_MORE_FORMS = re.compile(
+    r"count|(first|last)_value|regexp_instr|string_to_\w+|(array|list)_(cat|concat|position|indexof|slice)"
 )
 
 
@@ -48,6 +52,8 @@ class Call:
 
     def apply(self, function: str, *arguments: Value) -> str:
         """SQL that calls one of DuckDB's functions with this call's clauses."""
+        if self.ignore_nulls and not arguments:
+            raise UnsupportedError(f"IGNORE NULLS means nothing for {self.name}", hint="Leave it out.")
         inside = ("DISTINCT " if self.distinct else "") + listing(arguments)
         inside += f" ORDER BY {', '.join(key.sql for key in self.order)}" if self.order else ""
         sql = f"{function}({inside}{' IGNORE NULLS' if self.ignore_nulls else ''})"
@@ -81,8 +87,10 @@ class Call:
             )
         return constant
 
-    def wrong_count(self, expected: str) -> QueryError:
+    def wrong_count(self, expected: str) -> Error:
         message = f"{self.name} takes {expected} argument(s), not {len(self.arguments)}"
+        if _HAS_MORE_FORMS.fullmatch(self.name):
+            return UnsupportedError(f"in the pond dialect, {message}", hint="Combine several calls.")
         return QueryError(message, hint=_JSON_HINT if self.name.startswith("json") else None)
 
 

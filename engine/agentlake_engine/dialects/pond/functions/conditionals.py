@@ -17,13 +17,18 @@ _UNITS = {0: ("s", "Second"), 3: ("ms", "Millisecond"), 6: ("µs", "Microsecond"
 _BY_ARROW_NAME = {name: kind for kind, name in ARROW_NAMES.items()} | dict.fromkeys(
     ("Utf8View", "LargeUtf8"), types.TEXT
 )
+_MAY_FAIL = re.compile(r" // | % |\b(pond_not_a|strptime|error)\(")
 
 
 @FUNCTIONS.define("coalesce greatest least nullif nvl ifnull")
 def _choose(call: Call) -> Value:
     is_nvl = call.name in ("nvl", "ifnull")
     values = unify(call.take(2) if is_nvl or call.name == "nullif" else call.take(1, 10_000), text_wins=is_nvl)
-    return Value(f"{'coalesce' if is_nvl else call.name}({listing(values)})", values[0].type)
+    name, (first, *rest) = "coalesce" if is_nvl else call.name, values
+    if name == "coalesce" and any(_MAY_FAIL.search(value.sql) for value in rest):
+        # Outside a CASE, DuckDB computes what a query mentions twice for every row, needed or not.
+        return Value(f"(CASE WHEN {first.sql} IS NULL THEN coalesce({listing(rest)}) ELSE {first.sql} END)", first.type)
+    return Value(f"{name}({listing(values)})", first.type)
 
 
 @FUNCTIONS.define("nvl2")
@@ -40,8 +45,8 @@ def _struct(call: Call) -> Value:
     else:
         fields = {f"c{place}": value for place, value in enumerate(call.arguments)}
     members = ", ".join(f"{identifier(name)} := {value.sql}" for name, value in fields.items())
-    kinds = ", ".join(f"{identifier(name)} {value.type.sql}" for name, value in fields.items())
-    return Value(f"struct_pack({members})", Type(f"STRUCT({kinds})"))
+    kinds = tuple((name, value.type) for name, value in fields.items())
+    return Value(f"struct_pack({members})", Type("STRUCT", fields=kinds))
 
 
 @FUNCTIONS.define("arrow_cast arrow_try_cast")
@@ -73,6 +78,8 @@ def _read_arrow_name(name: str) -> Type:
 def _arrow_name(kind: Type) -> str:
     if kind.item:
         return f"List({_arrow_name(kind.item)})"
+    if kind.fields:
+        return "Struct(" + ", ".join(f'"{name}": {_arrow_name(field)}' for name, field in kind.fields) + ")"
     if kind.kind == "DECIMAL":
         return f"Decimal128({kind.precision}, {kind.scale})"
     if kind.kind in ("TIMESTAMP", "DURATION") and kind.scale in _UNITS:

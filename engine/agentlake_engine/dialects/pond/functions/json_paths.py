@@ -15,7 +15,7 @@ MACROS = {
         json_extract(doc, path)::VARCHAR)""",
     "pond_computed_path": r"""(path) AS CASE
         WHEN NOT regexp_full_match(path, '(\$|\w+)(\.\w+|\."[^"*\\]*"|\[\d+\])*')
-        THEN error('a computed JSON path may hold only keys and positions, unlike ' || path)
+        THEN error('unsupported: a computed JSON path may hold only keys and positions, unlike ' || path)
         WHEN path ^@ '$' THEN path ELSE '$.' || path END""",
 }
 _GETTERS = {

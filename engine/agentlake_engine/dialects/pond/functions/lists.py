@@ -1,9 +1,12 @@
 """Functions of lists. Each ``array_`` name has a ``list_`` twin."""
 
+from dataclasses import replace
+
 from agentlake_engine.dialects.pond import types
 from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.functions.base import Call, Functions
 from agentlake_engine.dialects.pond.values import Value, build, listing
+from agentlake_engine.errors import UnsupportedError
 
 FUNCTIONS = Functions()
 
@@ -14,6 +17,10 @@ MACROS = {
     # DuckDB's array_to_string takes a constant separator only.
     "pond_join": """(items, separator) AS invoke(lambda texts, glue: substr(
         array_to_string(list_transform(texts, lambda text: glue || text), ''), length(glue) + 1), items, separator)""",
+    # Unlike a cast, array_to_string writes a float with neither an exponent nor a bare .0.
+    "pond_plain_float": """(number) AS invoke(lambda digits: CASE WHEN contains(digits, 'e')
+        THEN error('unsupported: array_to_string takes no float as large or as small as ' || digits)
+        ELSE regexp_replace(digits, '[.]0$', '') END, pond_float_text(number))""",
 }
 
 FUNCTIONS.tabulate(
@@ -52,6 +59,17 @@ FUNCTIONS.tabulate(
             list_transform({0}, lambda _x: coalesce(_x, {2})), {1})""",
     }
 )
+_join_texts = FUNCTIONS["array_join"]
+
+
+@FUNCTIONS.define("array_to_string array_join")
+def _join(call: Call) -> Value:
+    items, *rest = call.take(2, 3)
+    if items.type.item and items.type.item.is_float:
+        items = build(types.list_of(types.TEXT), "list_transform({0}, lambda _x: pond_plain_float(_x))", items)
+    return _join_texts(replace(call, arguments=[items, *rest]))
+
+
 FUNCTIONS.update({"list" + name[5:]: function for name, function in FUNCTIONS.items() if name.startswith("array_")})
 
 
@@ -64,7 +82,18 @@ def _make_array(call: Call) -> Value:
 @FUNCTIONS.define("unnest flatten")
 def _unnest(call: Call) -> Value:
     (items,) = call.take(1)
-    return build(items.type.item or types.NULL, f"{call.name}({{0}})", items)
+    kind = item_type(items)
+    return (
+        items
+        if call.name == "flatten" and items.type.item and not kind.item
+        else build(kind, f"{call.name}({{0}})", items)
+    )
+
+
+def item_type(items: Value) -> types.Type:
+    if items.type.kind.startswith("STRUCT"):
+        raise UnsupportedError("only a list can be unnested", hint="Name the struct's fields, as in value['c0'].")
+    return items.type.item or types.NULL
 
 
 @FUNCTIONS.define("generate_series range")
@@ -72,4 +101,8 @@ def _series(call: Call) -> Value:
     first, *_ = call.take(1, 3)
     kind = first.type if first.type.is_moment else types.BIGINT
     ends = [cast(end, kind) for end in call.arguments[:2]]
+    if call.name == "range" and kind == types.DATE:
+        # DataFusion stops a whole step before the end.
+        step = call.take(3)[2]
+        return build(types.list_of(kind), "generate_series({0}, {1} - {2}, {2})::DATE[]", *ends, step)
     return Value(f"{call.name}({listing([*ends, *call.arguments[2:]])})::{kind.sql}[]", types.list_of(kind))

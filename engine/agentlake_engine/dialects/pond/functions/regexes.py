@@ -30,7 +30,7 @@ def _search(call: Call, kind: Type, template: str, flags: str, *others: Value, t
     text, pattern = text or cast(call.arguments[0], TEXT), cast(call.arguments[1], TEXT)
     prefix = f"(?{flags.replace('g', '')})" if flags.strip("g") else ""
     if pattern.constant is None:
-        refusal = r"error('a regex with \w, \d, \s or \b must be a literal to match text beyond ASCII')"
+        refusal = r"error('unsupported: a regex with \w, \d, \s or \b must be a literal to match text beyond ASCII')"
         guard = rf"CASE WHEN regexp_matches({{1}}, '\\[wdsbWDSB]') AND NOT {_IS_ASCII} THEN {refusal} ELSE {{1}} END"
         return build(kind, template, text, build(TEXT, f"'{prefix}' || {guard}", text, pattern), *others)
     found = read_pattern(prefix + pattern.constant)
@@ -92,7 +92,8 @@ def _regexp_count(call: Call) -> Value:
 def _regexp_instr(call: Call) -> Value:
     call.take(2)
     before = "replace(regexp_extract({0}, '^((?s:.*?))(?:' || {1} || ')', 1), '" + MARK + "', '')"
-    template = f"CASE regexp_matches({{0}}, {{1}}) WHEN true THEN length({before}) + 1 WHEN false THEN 0 END"
+    found = "regexp_matches({0}, {1}) AND {1} <> ''"
+    template = f"CASE {found} WHEN true THEN length({before}) + 1 WHEN false THEN 0 END"
     return _search(call, BIGINT, template, "")
 
 
@@ -103,7 +104,7 @@ def _regexp_replace(call: Call) -> Value:
         groups = read_pattern(pattern.constant).groups if isinstance(pattern.constant, str) else [""] * 9
         replacement = literal(_REFERENCE.sub(lambda found: _reference(found, groups), replacement.constant))
     else:
-        refusal = r"error('a replacement with $ or \ must be a literal')"
+        refusal = r"error('unsupported: a replacement with $ or \ must be a literal')"
         guard = rf"CASE WHEN regexp_matches({{0}}, '[$\\]') THEN {refusal} ELSE {{0}} END"
         replacement = build(TEXT, guard, cast(replacement, TEXT))
     flags = _flags(call, 3)

@@ -8,7 +8,7 @@ from agentlake_engine.errors import QueryError, UnsupportedError
 
 FUNCTIONS = Functions()
 
-_PAD = "CASE WHEN {2} = '' THEN left({0}, greatest({1}, 0)) ELSE NAME({0}, {1}::INTEGER, {2}) END"
+_PAD = "CASE WHEN {2} = '' AND {1} > 0 THEN left({0}, {1}) ELSE NAME({0}, {1}::INTEGER, {2}) END"
 _PIECES = "string_split({0}, {1})"
 _CHARACTERS = "list_filter(string_split({0}, ''), lambda _c: _c <> '')"
 
@@ -39,7 +39,7 @@ FUNCTIONS.tabulate(
             WHEN {1} >= 1 THEN {2} WHEN {1} + {2} < 1 THEN 0 ELSE {1} + {2} - 1 END)""",
         "overlay(text, text, int) -> text": "left({0}, {2} - 1) || {1} || substr({0}, {2} + length({1}))",
         "overlay(text, text, int, int) -> text": "left({0}, {2} - 1) || {1} || substr({0}, {2} + {3})",
-        "strpos instr(text, text) -> int32": "strpos({0}, {1})",
+        "strpos instr position(text, text) -> int32": "strpos({0}, {1})",
         "contains starts_with ends_with contains_tokens(text, text) -> bool": "NAME({0}, {1})",
         "like(text, text) -> bool": r"like_escape({0}, {1}, '\')",
         "ilike(text, text) -> bool": r"ilike_escape({0}, {1}, '\')",
@@ -54,7 +54,7 @@ FUNCTIONS.tabulate(
             THEN coalesce(list_position(string_split({1}, ','), {0}), 0) END""",
         # DuckDB counts edits in bytes.
         "levenshtein(text, text) -> int32": """CASE WHEN strlen({0} || {1}) > length({0} || {1})
-            THEN error('levenshtein takes ASCII text only') ELSE levenshtein({0}, {1}) END""",
+            THEN error('unsupported: levenshtein takes ASCII text only') ELSE levenshtein({0}, {1}) END""",
         "chr(int) -> text": "chr({0}::INTEGER)",
         "to_hex(int) -> text": "lower(to_hex({0}))",
         "sha256(text) -> blob": "unhex(sha256({0}))",

@@ -36,7 +36,7 @@ _MICROS = {
 _SCALES = {"seconds": 0, "millis": 3, "micros": 6, "nanos": 9}
 _SHORT_UNITS = {
     "y": "year", "yr": "year", "mon": "month", "w": "week", "d": "day", "h": "hour", "hr": "hour", "m": "minute",
-    "min": "minute", "s": "second", "sec": "second", "ms": "millisecond", "us": "microsecond",
+    "min": "minute", "s": "second", "sec": "second", "ms": "millisecond", "us": "microsecond", "qtr": "quarter",
 }  # fmt: skip
 
 

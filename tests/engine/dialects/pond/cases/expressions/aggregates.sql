@@ -44,3 +44,7 @@ array_agg(i) FILTER (WHERE false)
 string_agg(s, '|' ORDER BY id)
 string_agg(DISTINCT n, ', ' ORDER BY n)
 string_agg(i, ',' ORDER BY id)
+abs(first_value(i ORDER BY id DESC) IGNORE NULLS)
+coalesce(NULL, last_value(i ORDER BY id) IGNORE NULLS)
+regr_r2(2, i)
+median(f ORDER BY i) + 0 AS middle

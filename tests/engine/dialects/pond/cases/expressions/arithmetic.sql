@@ -28,3 +28,10 @@ CAST(f AS DECIMAL(10, 2)) / CAST(o AS DECIMAL(6, 3))
 100.0 * i::numeric / 3
 row_number() OVER (ORDER BY id) / 2
 row_number() OVER (ORDER BY id) - 1
+i >> 65
+i >> o
+i << 62
+i << -1
+o << o
+o <=> NULL
+coalesce(i, 1 / i) + coalesce(o, 1 / i)

@@ -37,3 +37,8 @@ array_remove(string_to_array(s, ''), s)
 array_union(string_to_array(s, NULL), ['z', 'a'])
 array_except(string_to_array(s, NULL), ['l', 'a'])
 array_to_string(string_to_array(s, ','), n)
+array_to_string([4.0, 2.5, f * 10], '/')
+range(DATE '2020-01-01', DATE '2020-01-08', INTERVAL '3' DAY)
+[struct(1), struct(2.5)]
+(i, s)
+arrow_typeof(struct(o))

@@ -51,3 +51,6 @@ encode(s, 'base64')
 decode(encode(s, 'base64'), 'base64')
 E'a\nb''c'
 'a\nb'
+position(s, 'l')
+rpad(n, NULL, '')
+regexp_instr(s, '')

@@ -87,3 +87,6 @@ to_timestamp(o * 100000::int)
 (u AT TIME ZONE 'America/New_York') - INTERVAL '1.5 seconds'
 date_trunc('hour', u AT TIME ZONE 'America/New_York')
 date_trunc('hour', t AT TIME ZONE 'Asia/Kolkata')
+t + INTERVAL '2 day 3' HOUR
+t + CAST('1' AS INTERVAL)
+extract(qtr FROM t) AS q
