@@ -16,7 +16,7 @@ from typing import Any
 from botocore.handlers import BUILTIN_HANDLERS
 
 import agentlake
-from agentlake_engine.store.cache import FOLDER_VARIABLE
+from agentlake_engine.settings import CACHE_DIR
 from bench.measure import BenchError, Repeats, seconds_of
 from bench.parts.queries import difference
 from bench.peers.base import Rows
@@ -85,7 +85,7 @@ def main() -> None:
     args = parser.parse_args()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agentlake-bench-")))
-        os.environ[FOLDER_VARIABLE] = str(cache := scratch / "cache")
+        os.environ[CACHE_DIR.key] = str(cache := scratch / "cache")
         if not (url := args.url):
             s3 = stack.enter_context(running_s3(scratch))
             os.environ.update(s3.environment)

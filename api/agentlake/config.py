@@ -4,6 +4,7 @@ import os
 import re
 
 from agentlake_engine.errors import UsageError
+from agentlake_engine.settings import SOURCE, STORE, user_path
 from agentlake_engine.store.folder import Store
 
 StorePath = str | os.PathLike[str] | None
@@ -11,7 +12,7 @@ StorePath = str | os.PathLike[str] | None
 
 def store_location(store: StorePath) -> str:
     """The given location, or else ``AGENTLAKE_STORE``, or else the user's data folder."""
-    if location := os.fspath(store or os.environ.get("AGENTLAKE_STORE", "")):
+    if location := os.fspath(store or STORE.read()):
         return normalized(location)
     import platformdirs
 
@@ -20,14 +21,14 @@ def store_location(store: StorePath) -> str:
 
 def chosen_source(source: str | None) -> str | None:
     """Where bare table names are looked up first."""
-    return source or os.environ.get("AGENTLAKE_SOURCE")
+    return source or SOURCE.read() or None
 
 
 def normalized(location: str) -> str:
     """A folder's path, or a URL that begins with ``s3://``. A ``Path`` leaves only one slash of the two."""
     found = re.match(r"(s3|file):/|([a-z][a-z0-9+.-]+)://", location, re.I)
     if found is None:
-        return location
+        return str(user_path(location))
     if found[2]:
         raise UsageError(f"a store cannot be at a {found[2]}:// URL", hint="Name a folder, or s3://BUCKET/PREFIX.")
     if found[1].lower() == "s3":

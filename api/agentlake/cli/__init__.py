@@ -1,6 +1,7 @@
 """The command line. Each command is a module here, loaded only when it runs, so that start-up stays short."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -50,10 +51,29 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _command_in(arguments: Sequence[str]) -> list[str]:
+    """The first word that is neither an option nor the value of ``--store``, which may be abbreviated."""
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("-"):
+            return [word]
+        if len(word) > 2 and "--store".startswith(word):
+            next(words, None)
+    return []
+
+
+def _write_any_text() -> None:
+    """Windows would encode a pipe or a file in its code page. A terminal keeps its own encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    _write_any_text()
     try:
-        args = build_parser([word for word in arguments[:3] if word in COMMANDS]).parse_args(arguments)
+        args = build_parser(_command_in(arguments)).parse_args(arguments)
         exit_code: int = args.run(args)
         sys.stdout.flush()
     except Error as error:

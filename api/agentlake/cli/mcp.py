@@ -6,7 +6,7 @@ import signal
 
 from mcp.server.stdio import stdio_server
 
-from agentlake.server.mcp import create_mcp_server
+from agentlake.server.mcp.server import create_mcp_server
 from agentlake.server.monitoring import logging_to_stderr
 from agentlake.server.service import Service
 

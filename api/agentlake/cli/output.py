@@ -3,7 +3,9 @@
 import argparse
 import json
 import shutil
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -53,6 +55,9 @@ def write_result(
     result: "Result", args: argparse.Namespace, render: Callable[["Result", int], str] = render_result
 ) -> None:
     print_warnings(result.warnings)
+    # Being told to end then removes an unfinished export, as Ctrl-C does.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     if args.output not in (None, "-"):
         if args.format == "text":
             raise UsageError("text is for reading, and is capped", hint="Write a file as csv, ndjson, json or parquet.")

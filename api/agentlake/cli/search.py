@@ -1,13 +1,13 @@
 """``agentlake search``."""
 
 import argparse
-import os
 import sys
 
 from agentlake.cli.options import add_options, add_text_or_json, given_options
 from agentlake.cli.output import print_json, print_lines, print_warnings
 from agentlake.lake import Lake
 from agentlake.text.readings import hit_lines
+from agentlake_engine.settings import NO_COLOR
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(found)
         return 0
     for hit in found.hits:
-        print_lines(hit_lines(hit, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+        print_lines(hit_lines(hit, colour=sys.stdout.isatty() and not NO_COLOR.read()))
     if found.total:
         print(f"{len(found.hits):,} of {found.total:,} hits. Read one with: agentlake show SESSION --around MESSAGE")
     elif args.substring or args.mode != "words" or found.warnings:

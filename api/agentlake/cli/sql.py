@@ -4,15 +4,13 @@ import argparse
 import io
 import os
 import re
-import signal
 import sys
-import threading
-from pathlib import Path
 
 from agentlake.cli.output import add_output_arguments, write_result
 from agentlake_engine.dialects import DIALECTS
 from agentlake_engine.errors import Error, UsageError
 from agentlake_engine.limits import Limits
+from agentlake_engine.settings import user_path
 
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
 
@@ -35,9 +33,6 @@ def run(args: argparse.Namespace) -> int:
     query = _read_query(args)
     # DuckDB casts a text parameter to what it is compared with. SQLite does not, so it is given numbers as numbers.
     params = [_typed(value) for value in args.param] if args.dialect == "sqlite" else args.param
-    # Being told to end then removes an unfinished export, as Ctrl-C does.
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Lake(args.store, on_overrun=_abandon) as lake:
         options = {name: getattr(args, name) for name in ("dialect", "source", "timeout", "engine", "remote")}
         write_result(lake.sql(query, params, **options), args)
@@ -58,7 +53,7 @@ def _read_query(args: argparse.Namespace) -> str:
     limits = Limits.from_environment()
     name = args.file or "-"
     try:
-        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as stream:
+        with sys.stdin.buffer if name == "-" else user_path(name).open("rb") as stream:
             data = stream.read(limits.max_sql_bytes + 1)
         if len(data) > limits.max_sql_bytes:
             raise limits.exceeded("max_sql_bytes", "the SQL text")

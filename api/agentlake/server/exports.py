@@ -13,9 +13,10 @@ from typing import BinaryIO
 
 import psutil
 
-from agentlake.server.settings import EXPORT_KEEP_MB, EXPORT_KEEP_SECONDS, Settings
+from agentlake.server.settings import Settings
 from agentlake_engine.errors import ExportError, NotFoundError
 from agentlake_engine.limits import MIB
+from agentlake_engine.settings import EXPORT_KEEP_MB, EXPORT_KEEP_SECONDS
 from agentlake_engine.store.folder import EXPORTS
 
 MEDIA_TYPES = {

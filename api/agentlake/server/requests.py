@@ -1,11 +1,13 @@
 """Checks the body of a request, or the arguments of a tool, against a model that also documents it."""
 
 import codecs
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import msgspec
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError, create_model
 
+from agentlake.read.options import options_of
 from agentlake_engine.errors import UsageError
 
 
@@ -32,6 +34,10 @@ class Arguments(BaseModel):
             )
             raise UsageError(f"Validation error: {', '.join(faults)}") from None
 
+    def given(self, *, without: "type[Arguments]") -> dict[str, Any]:
+        """The keywords for a task: the fields that are not null, apart from those of a base class."""
+        return {name: value for name, value in self if value is not None and name not in without.model_fields}
+
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
         """Self-contained and plain, since some clients follow no reference and show no union with null."""
@@ -54,3 +60,16 @@ class Arguments(BaseModel):
     def as_body(cls) -> dict[str, Any]:
         """For a route's ``openapi_extra``."""
         return {"requestBody": {"required": True, "content": {"application/json": {"schema": cls.input_schema()}}}}
+
+
+def arguments_of(method: Callable[..., object], base: type[Arguments] = Arguments) -> type[Arguments]:
+    """The options of a ``Lake`` method, after the fields of ``base``."""
+    fields: dict[str, Any] = {}
+    for option in options_of(method):
+        kind: Any = Literal.__getitem__(option.about.choices) if option.about.choices else option.kind
+        kind = kind | list[kind] if option.repeats else kind
+        fields[option.name] = (
+            kind if option.default is ... else kind | None,
+            Field(option.default, description=option.about.meaning),
+        )
+    return create_model(method.__name__, __base__=base, __cls_kwargs__={"extra": "forbid"}, **fields)

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import math
-import os
 import shutil
 import tempfile
 import time
@@ -17,10 +16,11 @@ import platformdirs
 from agentlake.config import StorePath, is_remote, open_store
 from agentlake.server.exports import Exports
 from agentlake.server.monitoring import Monitor
-from agentlake.server.settings import FILE_VARIABLE, Settings
+from agentlake.server.settings import Settings
 from agentlake.server.workers.executor import Executor
 from agentlake_engine.errors import Error, NoStoreError, StoreError
 from agentlake_engine.limits import Limits
+from agentlake_engine.settings import SETTINGS_FILE, user_path
 from agentlake_engine.store.folder import SETTINGS
 from agentlake_engine.store.manifest import Manifest
 
@@ -96,8 +96,8 @@ class Service:
             await asyncio.sleep(_TIDY_EVERY_SECONDS)
 
     def _settings_file(self) -> Path:
-        if named := os.environ.get(FILE_VARIABLE):
-            return Path(named).expanduser().resolve()
+        if named := SETTINGS_FILE.read():
+            return user_path(named).resolve()
         if self.local:
             return self.local.path(SETTINGS)
         name = hashlib.sha256(self.location.encode()).hexdigest()[:16]

@@ -8,8 +8,10 @@ import mcp_types as types
 
 from agentlake.server.requests import Arguments
 from agentlake.server.service import Service
+from agentlake.server.workers.executor import Answer
 
 SNAPSHOT_META = "agentlake/snapshot"
+DEFAULT_SECONDS, MOST_SECONDS = 30, 600
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,17 @@ class Tool:
         )
 
 
-def tool_result(
-    *blocks: str | types.ResourceLink, snapshot: str | None = None, structured: dict[str, Any] | None = None
+def tool_answer(
+    answer: Answer[Any], *blocks: str | types.ResourceLink, structured: dict[str, Any] | None = None
 ) -> types.CallToolResult:
-    """Without a snapshot, it is a failure."""
-    return types.CallToolResult(
-        content=[types.TextContent(text=block) if isinstance(block, str) else block for block in blocks],
-        structured_content=structured,
-        is_error=snapshot is None,
-        _meta={SNAPSHOT_META: snapshot} if snapshot else None,
-    )
+    """Warnings come last, in blocks of their own, so that a client which parses the first is not misled."""
+    content = _content(*blocks, *(f"warning: {warning}" for warning in answer.warnings))
+    return types.CallToolResult(content=content, structured_content=structured, _meta={SNAPSHOT_META: answer.snapshot})
+
+
+def tool_failure(*blocks: str, structured: dict[str, Any] | None = None) -> types.CallToolResult:
+    return types.CallToolResult(content=_content(*blocks), structured_content=structured, is_error=True)
+
+
+def _content(*blocks: str | types.ResourceLink) -> list[types.ContentBlock]:
+    return [types.TextContent(text=block) if isinstance(block, str) else block for block in blocks]

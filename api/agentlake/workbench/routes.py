@@ -16,10 +16,10 @@ from starlette.types import Scope
 from agentlake.read.status import status
 from agentlake.server.http.responses import respond, service_of
 from agentlake.server.requests import Arguments
-from agentlake.server.settings import HTTP_BUDGET_MS, HTTP_MAX_ROWS
 from agentlake.server.workers.bodies import write_as_json
 from agentlake.workbench import tasks
 from agentlake_engine.errors import NotFoundError
+from agentlake_engine.settings import HTTP_BUDGET_MS, HTTP_MAX_ROWS
 
 STATIC = Path(__file__).with_name("static")
 #: Folders of NiceGUI's package, each with the ES-module build of one library.

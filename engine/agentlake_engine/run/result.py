@@ -21,6 +21,7 @@ from agentlake_engine.run.execution import Execution
 from agentlake_engine.run.staging import staged
 from agentlake_engine.run.subquery import Subquery
 from agentlake_engine.run.workspace import Workspace
+from agentlake_engine.settings import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,13 +139,13 @@ class Result:
         The format follows the file's suffix. ``raw`` leaves CSV cells that a spreadsheet would run as they are, and
         ``omit_nulls`` leaves NULLs out of NDJSON.
         """
-        path = Path(target).expanduser() if isinstance(target, str | os.PathLike) else None
+        path = user_path(target) if isinstance(target, str | os.PathLike) else None
         format = format or formats.SUFFIXES.get(path.suffix.lower() if path else "")
         if format not in formats.WRITERS:
             problem = f"there is no format {format!r}" if format else f"cannot tell the format of {path or 'a stream'}"
             raise UsageError(problem, hint=f"Name one of {', '.join(formats.WRITERS)}.")
         if isinstance(target, str | os.PathLike):
-            with staged(Path(target).expanduser(), self._workspace.store, self._workspace.scratch) as staging:
+            with staged(user_path(target), self._workspace.store, self._workspace.scratch) as staging:
                 return self._write(staging, format, limit, raw=raw, omit_nulls=omit_nulls)
         with tempfile.TemporaryDirectory(dir=self._workspace.scratch) as folder:
             rows = self._write(staging := Path(folder, "result"), format, limit, raw=raw, omit_nulls=omit_nulls)

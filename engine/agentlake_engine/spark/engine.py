@@ -1,12 +1,12 @@
 """The way of a statement that runs on a cluster."""
 
-import os
 from importlib.util import find_spec
 
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.errors import UsageError
 from agentlake_engine.run.engine import Engine
 from agentlake_engine.run.result import Result
+from agentlake_engine.settings import SPARK_REMOTE
 from agentlake_engine.spark.remote import Remote
 from agentlake_engine.spark.translation import Query, translate
 from agentlake_engine.spark.types import unsupported
@@ -21,7 +21,7 @@ def chosen_server(engine: str, remote: str | None, dialect: str) -> Remote:
         raise UsageError("there is no such engine", hint="There are duckdb and spark.")
     if dialect != "duckdb":
         raise UsageError(f"the spark engine takes the duckdb dialect, not {dialect}")
-    if not (url := remote or os.environ.get("SPARK_REMOTE")):
+    if not (url := remote or SPARK_REMOTE.read()):
         raise UsageError("the spark engine needs a server", hint="Add --remote sc://HOST:PORT, or set SPARK_REMOTE.")
     return Remote.parse(url)
 

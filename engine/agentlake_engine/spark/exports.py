@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentlake_engine.errors import ExportError, UnsupportedError
+from agentlake_engine.settings import user_path
 from agentlake_engine.spark.scans import cluster_path
 from agentlake_engine.spark.types import LOCAL_HINT
 from agentlake_engine.spark.values import Value
@@ -14,7 +15,7 @@ from agentlake_engine.store.folder import Store
 
 
 def is_folder(target: str) -> bool:
-    return target.startswith("s3://") or target.endswith(("/", os.sep)) or Path(target).expanduser().is_dir()
+    return target.startswith("s3://") or target.endswith(("/", os.sep)) or user_path(target).is_dir()
 
 
 def stored_as(column: Value) -> str:
@@ -27,7 +28,7 @@ def stored_as(column: Value) -> str:
 
 def write_folder(target: str, store: Store, write: Callable[[str], int]) -> int:
     """``write`` has the cluster make a new folder. One that holds anything is never written to."""
-    place = target.rstrip("/") if target.startswith("s3://") else str(Path(target).expanduser().resolve())
+    place = target.rstrip("/") if target.startswith("s3://") else str(user_path(target).resolve())
     if f"{place}/".startswith(f"{store.url}/"):
         raise ExportError(f"cannot write {target}: that place belongs to the store")
     if target.startswith("s3://"):

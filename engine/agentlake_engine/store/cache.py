@@ -17,10 +17,10 @@ import platformdirs
 
 from agentlake_engine.errors import StoreError
 from agentlake_engine.limits import Limits
+from agentlake_engine.settings import CACHE_DIR, user_path
 from agentlake_engine.store.folder import DATA, INDEXES, MANIFESTS, META, make_folder
 from agentlake_engine.store.locks import lock_shared, try_lock_exclusive
 
-FOLDER_VARIABLE = "AGENTLAKE_CACHE_DIR"
 #: Data files of which only some blocks have been read.
 BLOCKS = "blocks"
 #: In an entry that is a folder, the file that is locked in its place.
@@ -33,8 +33,8 @@ class Cache:
     """One store's part of the cache. An entry is a file or a folder, named ``KIND/NAME``."""
 
     def __init__(self, identity: str) -> None:
-        home = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("agentlake", appauthor=False)
-        self._stores = Path(home).expanduser().resolve() / "remote-stores"
+        home = CACHE_DIR.read() or platformdirs.user_cache_dir("agentlake", appauthor=False)
+        self._stores = user_path(home).resolve() / "remote-stores"
         self.root = self._stores / hashlib.sha256(identity.encode()).hexdigest()[:16]
         self._limit = Limits.from_environment().max_cache_bytes
         self._added = 0
@@ -78,7 +78,7 @@ class Cache:
         except OSError as error:
             raise StoreError(
                 f"cannot write to the cache {self._stores}: {error.strerror}",
-                hint=f"Make room there, or name another folder with {FOLDER_VARIABLE}.",
+                hint=f"Make room there, or name another folder with {CACHE_DIR.key}.",
             ) from error
 
     def grew(self, count: int) -> None:

@@ -1,6 +1,7 @@
 """The commands that read a store."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -21,6 +22,9 @@ from tests.support.transcripts import (
 
 ESCAPE = "\x1b]0;title\x07\x1b[2J"
 DAY = 86_400
+#: As Python gives an argument from a terminal in Latin-1.
+LATIN1 = "caf\udce9"
+REDRAWN = "\x1b[32mbuilt\x1b[0m\r\n 10%\r 55%\r100%\r\n"
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +40,11 @@ def store(tmp_path_factory):
     write_claude(
         folder / "projects", "abd-other", [claude_user("u4", "one deployment works", at=3 * DAY)], cwd="/w/blog"
     )
+    build = [
+        claude_assistant("a2", [tool_use("c2", command="make")]),
+        claude_user("u5", [tool_result("c2", REDRAWN)], at=1),
+    ]
+    write_claude(folder / "projects", "xyz-build", build)
     agentlake.sync([str(folder / "projects")], store=folder / "lake")
     return str(folder / "lake")
 
@@ -85,6 +94,20 @@ def test_a_query_file_as_windows_saves_it(run, tmp_path):
         (["show", "zzz"], 1, "no such session"),
         (["show", "ab"], 1, "2 sessions begin with"),
         (["schema", "prats"], 2, "Did you mean parts"),
+        (["sql", "SELECT 1", "-o", "~nouser/x.csv"], 2, "no home folder ~nouser"),
+        (["sql", "-f", "~nouser/x.sql"], 2, "no home folder ~nouser"),
+        (["report", "cost", "-o", "~nouser/x.csv"], 2, "no home folder ~nouser"),
+        (["search", LATIN1], 2, "not valid UTF-8"),
+        (["search", "--substring", LATIN1], 2, "not valid UTF-8"),
+        (["search", "a", "--project", LATIN1], 2, "not valid UTF-8"),
+        (["report", "cost", "--agent", LATIN1], 2, "not valid UTF-8"),
+        (["report", "cost", "--since", LATIN1], 2, "not valid UTF-8"),
+        (["report", "cost", "--by", LATIN1], 2, "has no"),
+        (["show", LATIN1], 2, "not valid UTF-8"),
+        (["show", "abc", "--around", LATIN1], 1, "has no message"),
+        (["schema", LATIN1], 2, "no such table"),
+        (["sql", "SELECT 1", "--source", LATIN1], 2, "no source"),
+        *((["sql", "SELECT ?", "--param", LATIN1, "--dialect", name], 2, "UTF-8") for name in ("duckdb", "pond")),
     ],
 )
 def test_a_mistake_has_an_exit_code_and_a_cause(run, arguments, code, telling):
@@ -136,6 +159,60 @@ def test_show_reads_as_a_conversation(run):
     assert "Messages 2 to 2 of 3" in run("show", "abc", "--around", "a1", "--limit", "1")
 
 
+def test_show_prints_output_as_a_terminal_left_it(run):
+    assert "\n     built\n     100%\n" in run("show", "xyz")
+    assert json.loads(run("show", "xyz", "--format", "json"))["messages"][1]["parts"][0]["text"] == REDRAWN
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warning"),
+    [
+        (
+            ["report", "failures", "--agent", "claude"],
+            "no agent matches 'claude'. The store has claude-code, claude-code/Explore.",
+        ),
+        (
+            ["report", "cost", "--project", "shoq", "--format", "csv"],
+            "no project matches 'shoq'. The store has /w/shop, ",
+        ),
+        (["search", "deployment", "--agent", "codex"], "no agent matches 'codex'"),
+        (["report", "activity", "--since", "2999-01-01"], "nothing happened since 2999-01-01. The store runs from 20"),
+        (["search", "deployment", "--since", "2999-01-01", "--until", "2001-01-01"], "and until 2001-01-01"),
+        (["sql", "FROM sessions", "--source", "PROJECTS"], "WHERE source_name = 'projects'"),
+        (["report", "failures", "--agent", "claude-code", "--project", "blog", "--since", "2001-01-01"], None),
+        (["search", "absent", "--project", "blog"], None),
+        (["sql", "FROM sessions", "--source", "core"], None),
+    ],
+)
+def test_a_filter_that_matches_nothing_warns(store, capsys, arguments, warning):
+    assert main([*arguments, "--store", store]) == 0
+    said = capsys.readouterr().err
+    assert said.startswith("warning: ") and warning in said if warning else said == ""
+
+
+@pytest.mark.parametrize(
+    "before", [["--store", "a", "--store", "b"], ["--store=a", "--sto", "sql"], ["--store", "status"]]
+)
+def test_the_last_store_that_is_named_counts(store, capsys, before):
+    assert main([*before, "--store", store, "sql", "SELECT 'search'"]) == 0
+
+
+@pytest.mark.parametrize("command", ["status", "sync", "verify", "demo", "serve"])
+def test_a_store_in_the_home_of_nobody_is_refused(capsys, command):
+    assert main([command, "--store", "~nouser/lake", *["--port", "0"] * (command == "serve")]) == 2
+    assert "no home folder ~nouser" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["sql", "SELECT '検索 →'"], ["show", "abc"], ["search", "検索"], ["show", "検索"]]
+)
+def test_redirected_output_is_utf8_whatever_the_code_page(store, arguments):
+    command = [sys.executable, "-m", "agentlake", *arguments, "--store", store]
+    ended = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert ended.returncode == (arguments == ["show", "検索"])
+    assert "検索".encode() in ended.stdout + ended.stderr
+
+
 def test_terminal_escapes_stay_text(run):
     outputs = [
         run("show", "abc"),
@@ -150,7 +227,7 @@ def test_schema_and_status_describe_the_snapshot(run):
     assert "search_text*" in run("schema")
     assert "json_get_string" in run("schema", "parts")
     status = json.loads(run("status", "--format", "json"))
-    assert {table["name"]: table["rows"] for table in status["tables"]}["sessions"] == 3
+    assert {table["name"]: table["rows"] for table in status["tables"]}["sessions"] == 4
     assert status["snapshot"] in run("status")
 
 

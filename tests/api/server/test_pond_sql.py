@@ -31,7 +31,7 @@ def untimed(text):
 
 def test_tools_are_listed_as_read_only(server):
     tools = {tool.name: tool for tool in with_client(server, lambda client: client.list_tools()).tools}
-    assert set(tools) == {"pond_sql", "pond_search", "pond_get_session", "pond_get_message", "db-query"}
+    assert set(tools) > {"pond_sql", "pond_search", "pond_get_session", "pond_get_message", "db-query"}
     assert all(tool.annotations.read_only_hint and not tool.annotations.open_world_hint for tool in tools.values())
     assert tools["pond_sql"].meta == {"anthropic/maxResultSizeChars": 80_000}
     assert tools["db-query"].title == "Execute database query"
@@ -216,7 +216,7 @@ def test_the_schema_covers_every_table_and_its_examples_find_rows(server, post):
 
 def test_the_other_resources_describe_the_store(server):
     listed = with_client(server, lambda client: client.list_resources()).resources
-    assert {resource.uri for resource in listed} == {"schema://pond-sql", "schema://pond", "stats://pond"}
+    assert {resource.uri for resource in listed} > {"schema://pond-sql", "schema://pond", "stats://pond"}
     assert "claude-code: 4 sessions, of which 1 are subagents" in server.read("schema://pond").text
     stats = json.loads(server.read("stats://pond").text)
     assert stats["corpus"] == {"sessions": 4, "messages": 39, "parts": 40, "searchable_messages": 36}

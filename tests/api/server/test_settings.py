@@ -1,11 +1,14 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from agentlake.server.mcp import TOOLS
-from agentlake.server.settings import BOUNDED, HTTP_BUDGET_MS, SETTINGS, Settings
+from agentlake.server.mcp.server import TOOLS
+from agentlake.server.settings import LIVE, Settings
 from agentlake_engine.errors import StoreError, UsageError
+from agentlake_engine.settings import BOUNDED, HTTP_BUDGET_MS, WORKER_MEMORY_MB
 from bench.load import POD_SETTINGS
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -25,6 +28,32 @@ DOCS = Path(__file__).parents[3] / "docs"
 def test_the_environment_is_parsed_as_agent_swarm_does(tmp_path, monkeypatch, setting, text, value):
     monkeypatch.setenv(setting.key, text)
     assert Settings(tmp_path / "settings.json")[setting] == value
+
+
+@pytest.mark.parametrize("command", ["serve", "mcp"])
+@pytest.mark.parametrize("text", ["128", "1GB", "-1"])
+def test_a_bad_value_of_our_own_stops_the_server_as_it_starts(store, monkeypatch, command, text):
+    monkeypatch.setenv(WORKER_MEMORY_MB.key, text)
+    arguments = [command, "--store", str(store), *["--port", "0"] * (command == "serve")]
+    ended = subprocess.run([sys.executable, "-m", "agentlake", *arguments], capture_output=True, text=True, input="")
+    assert ended.returncode == 2
+    assert (
+        ended.stderr
+        == f"error: AGENTLAKE_WORKER_MEMORY_MB must be a whole number from 192 to 1,073,741,824, not '{text}'\n"
+    )
+
+
+def test_a_bad_value_in_the_file_is_refused_and_a_running_server_keeps_the_last_good_one(tmp_path, caplog):
+    path = tmp_path / "settings.json"
+    path.write_text('{"AGENTLAKE_WORKER_MEMORY_MB": 300, "DB_QUERY_HTTP_BUDGET_MS": "soon", "AGENTLAKE_WORKERS": 2}')
+    settings = Settings(path)
+    assert (settings[WORKER_MEMORY_MB], settings[HTTP_BUDGET_MS]) == (300, 10_000)
+    assert "'AGENTLAKE_WORKERS', which is no setting" in caplog.text
+    path.write_text('{"AGENTLAKE_WORKER_MEMORY_MB": 128}')
+    assert settings[WORKER_MEMORY_MB] == 300
+    assert "must be a whole number from 192" in caplog.text
+    with pytest.raises(UsageError, match="must be a whole number from 192"):
+        Settings(path)
 
 
 def test_another_process_sees_an_edit(tmp_path):
@@ -87,7 +116,7 @@ def test_put_refuses(server, change, error):
 
 def test_the_docs_have_every_setting_as_it_is_declared():
     rows = re.findall(r"^\| `([A-Z_]+)` \| (\w+) \| (.+) \|$", (DOCS / "serving.md").read_text(), re.M)
-    assert rows == [(each.key, str(each.default).lower(), each.meaning) for each in SETTINGS.values()]
+    assert rows == [(each.key, str(each.default).lower(), each.meaning) for each in LIVE.values()]
 
 
 def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():

@@ -15,9 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentlake.server.errors import ForbiddenError, UnauthorizedError
 from agentlake_engine.errors import Error
-
-TOKEN_VARIABLE = "AGENTLAKE_TOKEN"
-HOSTS_VARIABLE = "AGENTLAKE_ALLOWED_HOSTS"
+from agentlake_engine.settings import ALLOWED_HOSTS
 
 _WITHOUT_TOKEN = ("/health", "/login", "/logout")
 _HEADERS = {"x-content-type-options": "nosniff", "x-frame-options": "DENY", "referrer-policy": "same-origin"}
@@ -61,7 +59,7 @@ class Access:
         own = (request.scope.get("server") or ("",))[0]
         if not (name and (is_loopback(name) or name == own or "*" in self.hosts or self._lists(name))):
             raise ForbiddenError(
-                f"the host {host[:100]!r} is not allowed", hint=f"Add it with --allowed-host or {HOSTS_VARIABLE}."
+                f"the host {host[:100]!r} is not allowed", hint=f"Add it with --allowed-host or {ALLOWED_HOSTS.key}."
             )
         if (origin := request.headers.get("origin")) is not None and not self._is_own(origin, host):
             raise ForbiddenError(f"requests from the origin {origin[:100]!r} are not allowed")

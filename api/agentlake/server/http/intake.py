@@ -27,15 +27,35 @@ class IntakeMiddleware:
         self._refuse = refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
+        if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        try:
-            body = await self._read(Request(scope, receive))
-        except LimitError as error:
-            return await self._refuse(scope["path"], error)(scope, receive, send)
-        except ClientDisconnect:
-            return None
-        return await self._handle(scope, body, receive, send)
+        answering = False
+
+        async def send_noted(message: Message) -> None:
+            nonlocal answering
+            answering = True
+            await send(message)
+
+        # A client that has gone reads none of this.
+        refusal: Error = WorkerLostError("the server is shutting down", hint="Try again when it is back.")
+        # The web server cancels what still runs when it shuts down.
+        with suppress(asyncio.CancelledError, ClientDisconnect):
+            try:
+                body = await self._read(Request(scope, receive))
+            except LimitError as error:
+                refusal = error
+            else:
+                # After the body, the only message that can come is that the connection has closed.
+                gone = asyncio.ensure_future(receive())
+                with anyio.CancelScope() as handling:
+                    gone.add_done_callback(lambda _: None if answering else handling.cancel())
+                    try:
+                        await self._app(scope, replaying(body, lambda: asyncio.shield(gone)), send_noted)
+                    finally:
+                        gone.cancel()
+        if not answering:
+            await self._refuse(scope["path"], refusal)(scope, receive, send)
+        return None
 
     async def _read(self, request: Request) -> bytes:
         limits = self._limits
@@ -52,28 +72,6 @@ class IntakeMiddleware:
         if body.count(b"[") + body.count(b"{") > limits.max_json_depth and _is_deeper(body, limits.max_json_depth):
             raise limits.exceeded("max_json_depth", "the nesting of the request's JSON")
         return body
-
-    async def _handle(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
-        answering = False
-
-        async def send_noted(message: Message) -> None:
-            nonlocal answering
-            answering = True
-            await send(message)
-
-        # After the body, the only message that can come is that the connection has closed.
-        gone = asyncio.ensure_future(receive())
-        # The web server cancels what still runs when it shuts down.
-        with suppress(asyncio.CancelledError), anyio.CancelScope() as handling:
-            gone.add_done_callback(lambda _: None if answering else handling.cancel())
-            try:
-                await self._app(scope, replaying(body, lambda: asyncio.shield(gone)), send_noted)
-            finally:
-                gone.cancel()
-        if not answering:
-            # A client that has gone reads none of this.
-            stopping = WorkerLostError("the server is shutting down", hint="Try again when it is back.")
-            await self._refuse(scope["path"], stopping)(scope, receive, send)
 
 
 def replaying(body: bytes, afterwards: Receive) -> Receive:

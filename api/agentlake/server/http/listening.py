@@ -14,8 +14,9 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from agentlake.server.errors import ListenError
-from agentlake.server.http.access import TOKEN_VARIABLE, Access, is_loopback
+from agentlake.server.http.access import Access, is_loopback
 from agentlake_engine.errors import UsageError
+from agentlake_engine.settings import TOKEN
 
 #: For queries that are running when the server is told to stop.
 _SHUTDOWN_SECONDS = 3
@@ -29,7 +30,7 @@ def listen(host: str, port: int, access: Access) -> socket.socket:
         if not access.token and not is_loopback(str(address[0])):
             raise UsageError(
                 f"listening on {host or 'every address'} needs a token, because transcripts hold secrets",
-                hint=f"Set {TOKEN_VARIABLE} to a long random string, or leave out --host.",
+                hint=f"Set {TOKEN.key} to a long random string, or leave out --host.",
             )
         listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
+from urllib.parse import quote
 
 import msgspec
 from starlette.requests import HTTPConnection
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from agentlake.server.service import Service
 
 SNAPSHOT_HEADER = "x-agentlake-snapshot"
+WARNING_HEADER = "x-agentlake-warning"
 #: By an error's code. Any other is the caller's fault, and a 400.
 STATUSES = {
     "unauthorized": 401,
@@ -53,6 +55,11 @@ def headers_of(error: Error) -> dict[str, str]:
     return {"retry-after": "1"} if error.code in ("busy", "worker_lost") else {}
 
 
+def header_text(text: str) -> str:
+    """Percent-encoded, apart from printable ASCII."""
+    return quote(text[:2000], safe=" !\"#$&'()*+,/:;<=>?@[\\]^`{|}", errors="replace").strip()
+
+
 def error_response(error: Error) -> Response:
     """In agentlake's own shape."""
     body = {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
@@ -69,6 +76,8 @@ async def respond(
     with service.exports.draft(format) as path:
         answer = await service.executor.run(partial(written, write=write, path=path), output=path.parent, **how)
         headers = {SNAPSHOT_HEADER: answer.snapshot}
+        if answer.warnings:
+            headers[WARNING_HEADER] = header_text(" ".join(answer.warnings))
         if answer.value is not None:
             return Response(answer.value, headers=headers, media_type=MEDIA_TYPES[format])
         try:

@@ -1,5 +1,6 @@
 """``POST /api/sql``, and the download of linked exports."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -10,23 +11,27 @@ from starlette.responses import Response
 from agentlake.server.exports import MEDIA_TYPES
 from agentlake.server.http.responses import file_response, respond, service_of
 from agentlake.server.requests import Arguments
-from agentlake.server.settings import EXPORT_BUDGET_MS, HTTP_BUDGET_MS
-from agentlake.server.workers.bodies import write_result
+from agentlake.server.service import Service
+from agentlake.server.workers.bodies import run_statement, write_result
+from agentlake_engine.settings import EXPORT_BUDGET_MS, HTTP_BUDGET_MS
 
 router = APIRouter(tags=["agentlake"])
 
 
-class SqlRequest(Arguments):
+class Output(Arguments):
+    limit: int | None = Field(None, ge=0, description="Rows to return; by default all")
+    format: Literal["json", "ndjson", "csv", "parquet", "arrow"] | None = Field(None, description="By default json")
+    raw: bool = Field(False, description="CSV: put no apostrophe before a cell that looks like a formula")
+    timeout_seconds: float | None = Field(None, gt=0, description="Instead of the budget; at most that for exports")
+
+
+class SqlRequest(Output):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     sql: str = Field(description="One read-only statement", examples=["SELECT count(*) FROM sessions"])
     params: list[Any] | dict[str, Any] | None = Field(None, description="Values by position, or by name")
     dialect: str | None = Field(None, description="duckdb (the default), pond or sqlite")
     source: str | None = Field(None, description="Where bare table names are looked up first")
-    limit: int | None = Field(None, ge=0, description="Rows to return; by default all")
-    format: Literal["json", "ndjson", "csv", "parquet", "arrow"] | None = Field(None, description="By default json")
-    raw: bool = Field(False, description="CSV: put no apostrophe before a cell that looks like a formula")
-    timeout_seconds: float | None = Field(None, gt=0, description="Instead of the budget; at most that for exports")
 
 
 @router.post(
@@ -36,14 +41,19 @@ class SqlRequest(Arguments):
 )
 async def run_sql(request: Request) -> Response:
     """Runs one statement, and returns its whole result in any format."""
-    service, asked = service_of(request), SqlRequest.from_json(await request.body())
+    asked = SqlRequest.from_json(await request.body())
+    task = partial(run_statement, **asked.given(without=Output))
+    return await respond_with_result(service_of(request), task, asked, entry="/api/sql", sql=asked.sql)
+
+
+async def respond_with_result(service: Service, task: Callable[..., Any], asked: Output, **how: Any) -> Response:
     format, settings = asked.format or "json", service.settings
     longest = settings[EXPORT_BUDGET_MS] / 1000
     seconds = settings.budget_seconds(HTTP_BUDGET_MS) if format == "json" else longest
     if asked.timeout_seconds:
         seconds = min(asked.timeout_seconds, max(longest, seconds or 0))
-    write = partial(write_result, **asked.model_dump(exclude={"timeout_seconds"}, exclude_none=True))
-    return await respond(service, write, format, entry="/api/sql", seconds=seconds, sql=asked.sql)
+    write = partial(write_result, task=task, format=format, limit=asked.limit, raw=asked.raw)
+    return await respond(service, write, format, seconds=seconds, **how)
 
 
 @router.get("/api/exports/{name}", response_class=Response)

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, AliasChoices, Field, model_validator
 
 from agentlake.server.requests import Arguments
+from agentlake.server.tools import DEFAULT_SECONDS, MOST_SECONDS
 from agentlake_engine.errors import UsageError
 
-DEFAULT_SECONDS, MOST_SECONDS = 30, 600
 FORMATS = ("text", "parquet", "ndjson")
 
 
@@ -96,7 +96,7 @@ class SearchRoute(Search):
 class GetSession(PondArguments):
     id: str = Field(
         validation_alias=AliasChoices("id", "session_id"),
-        description="A session's id; or a message's, to read its session from there",
+        description="A session's id or the start of one; or a message's id, to read its session from there",
     )
     limit: Annotated[int, _clamped(1, 1000)] = Field(20, ge=0, description="Messages on the page, at most 1000")
     start: Literal["start", "end"] = Field("start", validation_alias="from", description="end gives the last page")

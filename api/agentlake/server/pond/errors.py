@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from agentlake.server.exports import uuid7
 from agentlake.server.http.responses import headers_of, json_response, status_of
-from agentlake.server.pond.arguments import MOST_SECONDS
+from agentlake.server.tools import MOST_SECONDS
 from agentlake_engine.errors import Error, ParseError, QueryError, QueryTimeoutError, UsageError
 
 #: In the order of their JSON-RPC codes, which count down from the first.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from agentlake.read.sessions import SessionHeader, find_session, session_with_id
 from agentlake_engine.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ Document = dict[str, Any]
 #: For the messages of a page, or the parts of a message. The first is always whole.
 BUDGET_BYTES = 160_000
 
-_SESSION = "SELECT session_id AS id, source_agent, project, created_at FROM core.sessions WHERE session_id = ?"
 # A fork repeats its parent's message ids, and the message is the earliest session's.
 _OWNER = """
     SELECT session_id FROM core.messages JOIN core.sessions USING (session_id)
@@ -41,9 +41,6 @@ _SUMMARIES = """
 _PARTS = """
     SELECT id, ordinal, provenance, type, options, variant_data FROM core.parts
     WHERE session_id = ? AND message_id = ? ORDER BY ordinal, id"""
-_SUBAGENTS = """
-    SELECT session_id AS id, source_agent FROM core.sessions
-    WHERE parent_session_id = ? AND contains(source_agent, '/') ORDER BY created_at, session_id"""
 
 
 def records(lake: "Lake", sql: str, params: Sequence[Any] | dict[str, Any]) -> list[Document]:
@@ -71,6 +68,8 @@ def get_session(
     session, resolved = _session(lake, id), None
     if session is None:
         session, resolved = _session_of_message(lake, id), id
+    if session is None and id:
+        session, resolved = _described(find_session(lake, id)), None
     if session is None:
         raise NotFoundError(f"session not found: {id}", hint="It is no message id either. pond_search finds sessions.")
     outline = _Outline(lake, session["id"])
@@ -117,10 +116,6 @@ def get_message(lake: "Lake", id: str, context_before: int, context_after: int) 
     }
 
 
-def subagents(lake: "Lake", session_id: str) -> list[Document]:
-    return records(lake, _SUBAGENTS, [session_id])
-
-
 class _Outline:
     """A session's messages in order. Pages are made of those in which someone speaks, but any can anchor one."""
 
@@ -142,7 +137,14 @@ class _Outline:
 
 
 def _session(lake: "Lake", session_id: str) -> Document | None:
-    return next(iter(records(lake, _SESSION, [session_id])), None)
+    return _described(session_with_id(lake, session_id))
+
+
+def _described(session: SessionHeader | None) -> Document | None:
+    if session is None:
+        return None
+    facts = {"source_agent": session.source_agent, "project": session.project, "created_at": _plain(session.created_at)}
+    return {"id": session.session_id, **facts}
 
 
 def _session_of_message(lake: "Lake", message_id: str) -> Document | None:

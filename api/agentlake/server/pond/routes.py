@@ -13,6 +13,7 @@ from agentlake.server.http.responses import respond, service_of
 from agentlake.server.pond import arguments, errors, messages, sql
 from agentlake.server.pond.search import search
 from agentlake.server.requests import Arguments, decode_body
+from agentlake.server.tools import DEFAULT_SECONDS
 from agentlake.server.workers.bodies import write_as_json
 from agentlake_engine.errors import Error, NotFoundError
 
@@ -82,7 +83,7 @@ async def _read(request: Request, model: type[Asked]) -> Asked:
 
 
 async def _respond(
-    request: Request, task: Callable[..., object], seconds: float = arguments.DEFAULT_SECONDS, sql: str = ""
+    request: Request, task: Callable[..., object], seconds: float = DEFAULT_SECONDS, sql: str = ""
 ) -> Response:
     """pond refuses no request for being busy, so these wait for their turn."""
     write, entry = partial(write_as_json, task=task), request.scope["path"]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from agentlake.read.schema import TableInfo, describe_tables
+from agentlake.read.schema import ColumnInfo, TableInfo
+from agentlake.read.sessions import is_subagent
 from agentlake.server.pond.messages import records
 from agentlake_engine.store.manifest import CORE
 
@@ -16,13 +17,13 @@ if TYPE_CHECKING:
 _TYPES = {"VARCHAR": "text", "TIMESTAMP WITH TIME ZONE": "timestamp"}
 _AGENTS = """
     SELECT split_part(source_agent, '/', 1) AS agent, count(*) AS sessions,
-           count(*) FILTER (contains(source_agent, '/')) AS subagents,
+           count(*) FILTER ({}) AS subagents,
            min(created_at)::DATE AS first, max(created_at)::DATE AS last
     FROM core.sessions GROUP BY agent ORDER BY sessions DESC, agent"""
 
 
 def sql_guide(lake: "Lake") -> str:
-    tables = describe_tables(lake.manifest)
+    tables = lake.schema().tables
     core = "\n".join(_described(table) for table in tables if table.schema == CORE)
     others = "\n".join(_described(table) for table in tables if table.schema != CORE)
     return _filled("sql_guide.md", snapshot=lake.manifest.id, core=core, others=others or "This store has none.\n")
@@ -30,7 +31,7 @@ def sql_guide(lake: "Lake") -> str:
 
 def reading_guide(lake: "Lake") -> str:
     line = "- {agent}: {sessions} sessions, of which {subagents} are subagents, from {first} to {last}"
-    agents = "\n".join(line.format_map(row) for row in records(lake, _AGENTS, []))
+    agents = "\n".join(line.format_map(row) for row in records(lake, _AGENTS.format(is_subagent(lake.manifest)), []))
     return _filled("reading_guide.md", snapshot=lake.manifest.id, agents=agents or "No sessions yet.")
 
 
@@ -63,9 +64,13 @@ def _filled(name: str, **values: str) -> str:
 
 
 def _described(table: TableInfo) -> str:
-    columns = ", ".join(
-        f"{column.name} {_TYPES.get(column.type, column.type.lower())}{' (indexed)' * column.indexed}"
-        for column in table.columns
-    )
-    name = table.name if table.schema == CORE else f"{table.schema}.{table.name}"
-    return "".join([f"### {name} ({table.rows:,} rows)\n{columns}\n", *(f"- {note}\n" for note in table.notes)])
+    if table.schema == CORE:
+        name, columns = table.name, "\n".join(f"- {_typed(column)}: {column.note}" for column in table.columns)
+    else:
+        name, columns = f"{table.schema}.{table.name}", ", ".join(map(_typed, table.columns))
+    return "\n".join([f"### {name} ({table.rows:,} rows)", *table.notes, columns, ""])
+
+
+def _typed(column: ColumnInfo) -> str:
+    kind = _TYPES.get(column.type, column.type.lower())
+    return f"{column.name} {kind}{' (indexed)' * column.indexed}{' (by name)' * column.by_name}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from agentlake.read.sessions import is_subagent
 from agentlake.server.pond.messages import Document, part_summaries, records
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def leaves_out_subagents(filters: dict[str, str]) -> bool:
 
 def search(lake: "Lake", query: str, sort_by: str, limit: int, filters: dict[str, str]) -> Document:
     conditions = [_FILTERS[name] for name in filters]
-    conditions += ["NOT contains(source_agent, '/')"] * leaves_out_subagents(filters)
+    conditions += [f"NOT ({is_subagent(lake.manifest)})"] * leaves_out_subagents(filters)
     scope = " AND ".join(conditions)
     key = "timestamp" if sort_by == "recency" else "score"
     ranked = _RANKED.format(scope=scope, key=key, sessions=limit, each=max(_HITS // limit, 1))

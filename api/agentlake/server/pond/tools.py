@@ -8,12 +8,13 @@ import mcp_types as types
 
 from agentlake.server.exports import MEDIA_TYPES
 from agentlake.server.pond import arguments, errors, sql, transcripts
-from agentlake.server.pond.resources import EXPORT_SCHEME
 from agentlake.server.service import Service
-from agentlake.server.tools import Tool, tool_result
+from agentlake.server.tools import DEFAULT_SECONDS, Tool, tool_answer, tool_failure
 from agentlake_engine.errors import Error, ExportError, UsageError
 
 Given = dict[str, Any]
+
+EXPORT_SCHEME = "pond-sql-export://"
 
 
 async def _sql(service: Service, given: Given) -> types.CallToolResult:
@@ -26,8 +27,8 @@ async def _sql(service: Service, given: Given) -> types.CallToolResult:
             return await _export(service, asked, how)
         answer = await service.executor.run(partial(sql.table_text, query=asked.query), **how)
     except Error as error:
-        return tool_result(str(errors.reworded(error)))
-    return tool_result(answer.value, snapshot=answer.snapshot)
+        return tool_failure(str(errors.reworded(error)))
+    return tool_answer(answer, answer.value)
 
 
 async def _export(service: Service, asked: arguments.SqlTool, how: Given) -> types.CallToolResult:
@@ -50,17 +51,17 @@ async def _export(service: Service, asked: arguments.SqlTool, how: Given) -> typ
     link = types.ResourceLink(
         uri=uri, name=path.name, description=summary, size=size, mime_type=MEDIA_TYPES[asked.format]
     )
-    return tool_result("\n".join(lines), link, snapshot=answer.snapshot)
+    return tool_answer(answer, "\n".join(lines), link)
 
 
 def _reader(name: str, task_for: Callable[[Given], Callable[..., str]]) -> Callable[..., Any]:
     async def call(service: Service, given: Given) -> types.CallToolResult:
         try:
             task = task_for(given)
-            answer = await service.executor.run(task, entry=name, seconds=arguments.DEFAULT_SECONDS, wait=True)
+            answer = await service.executor.run(task, entry=name, seconds=DEFAULT_SECONDS, wait=True)
         except Error as error:
             raise errors.rpc_error(error) from None
-        return tool_result(answer.value, snapshot=answer.snapshot)
+        return tool_answer(answer, answer.value)
 
     return call
 
@@ -84,7 +85,9 @@ TOOLS = (
         "Query agent history with SQL",
         "Runs one read-only query, in DataFusion's dialect, on sessions, messages and parts, on tool_uses (one row per"
         " tool call, with its outcome), on token_usage (one row per model response, with its cost), and on synced"
-        " databases. Use it to count and group, and to find text in tool calls and results. Read the resource"
+        " databases. Use it to count and group, and to find text in tool calls and results. Dividing whole numbers"
+        " drops the fraction, so a rate like sum(a) / sum(b) comes out 0: write 1.0 * sum(a) / sum(b), or use lake_sql."
+        " json_extract keeps a string's quotes, and json_get_string does not. Read the resource"
         f" schema://pond-sql for columns, traps and examples. The table shows {sql.TEXT_ROWS} rows and"
         f" {sql.CELL_CHARACTERS} characters a cell, with the true total. format=parquet or ndjson exports everything.",
         arguments.SqlTool,

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from agentlake.server.pond.messages import Document, get_message, get_session, subagents
+from agentlake.read.sessions import children_of
+from agentlake.server.pond.messages import Document, get_message, get_session
 from agentlake.server.pond.search import leaves_out_subagents, search
 
 if TYPE_CHECKING:
@@ -68,9 +69,9 @@ def session_text(lake: "Lake", **asked: Any) -> str:
             ' or from="end" for how the session ended'
         )
     is_first_page = not (asked["after_message_id"] or asked["before_message_id"])
-    if is_first_page and (children := subagents(lake, session["id"])):
+    if is_first_page and (children := [each for each in children_of(lake, session["id"]) if each.kind == "subagent"]):
         lines += ["", f"subagents ({len(children)}), each a session that pond_get_session reads:"]
-        lines += [f"  {child['id']} | {child['source_agent']}" for child in children]
+        lines += [f"  {child.session_id} | {child.source_agent}" for child in children]
     return _joined(lines)
 
 

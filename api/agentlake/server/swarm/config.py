@@ -8,8 +8,9 @@ from starlette.responses import Response
 
 from agentlake.server.http.responses import json_response, service_of
 from agentlake.server.requests import Arguments
-from agentlake.server.settings import SETTINGS, Saved, Setting, Settings, id_of
+from agentlake.server.settings import LIVE, Saved, Settings, id_of
 from agentlake_engine.errors import UsageError
+from agentlake_engine.settings import Number, Setting
 
 router = APIRouter(tags=["agent-swarm"])
 
@@ -31,7 +32,7 @@ async def list_settings(request: Request, scope: str = "global") -> Response:
     return json_response(
         {
             "configs": [_row(key, entry) for key, entry in saved.items()],
-            "settings": [_described(setting, settings) for setting in SETTINGS.values()],
+            "settings": [_described(setting, settings) for setting in LIVE.values()],
         }
     )
 
@@ -68,8 +69,8 @@ def _row(key: str, entry: Saved) -> dict[str, Any]:
     }
 
 
-def _described(setting: Setting, settings: Settings) -> dict[str, Any]:
+def _described(setting: Setting[int], settings: Settings) -> dict[str, Any]:
     value, origin = settings.resolve(setting)
-    bounds = {} if setting.is_flag else {"min": setting.least, "max": setting.most}
+    bounds = {"min": setting.least, "max": setting.most} if isinstance(setting, Number) else {}
     facts = {"key": setting.key, "value": value, "origin": origin, "default": setting.default}
-    return {**facts, "meaning": setting.meaning, **bounds}
+    return {**facts, "unit": setting.unit, "meaning": setting.meaning, **bounds}

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Request
 from pydantic import Field, model_validator
 from starlette.responses import Response
 
-from agentlake.server import settings as known
 from agentlake.server.http.responses import respond, service_of
 from agentlake.server.requests import Arguments
 from agentlake.server.service import Service
 from agentlake.server.swarm.results import http_document, text_of, tool_document
-from agentlake.server.tools import Tool, tool_result
+from agentlake.server.tools import Tool, tool_answer, tool_failure
 from agentlake.server.workers.bodies import write_as_json
+from agentlake_engine import settings as known
 from agentlake_engine.errors import Error, QueryTimeoutError, SeveralStatementsError
 
 router = APIRouter(tags=["agent-swarm"])
@@ -72,12 +72,12 @@ async def _call_tool(service: Service, arguments: dict[str, Any]) -> types.CallT
             answer = await service.executor.run(task, entry="db-query", seconds=seconds, sql=asked.statement)
     except Error as error:
         message, hint = f"Query error: {error.message}", {"details": f"hint: {error.hint}"} if error.hint else {}
-        return tool_result(message, *hint.values(), structured={"success": False, "message": message, **hint})
-    return tool_result(text_of(answer.value), snapshot=answer.snapshot, structured=answer.value)
+        return tool_failure(message, *hint.values(), structured={"success": False, "message": message, **hint})
+    return tool_answer(answer, text_of(answer.value), structured=answer.value)
 
 
 @contextmanager
-def _budget(service: Service, setting: known.Setting) -> Iterator[float | None]:
+def _budget(service: Service, setting: known.Number) -> Iterator[float | None]:
     seconds = service.settings.budget_seconds(setting)
     try:
         yield seconds

@@ -1,10 +1,8 @@
 """Errors as agent-swarm's clients know them."""
 
-from urllib.parse import quote
-
 from starlette.responses import Response
 
-from agentlake.server.http.responses import headers_of, json_response, status_of
+from agentlake.server.http.responses import header_text, headers_of, json_response, status_of
 from agentlake_engine.errors import Error
 
 HINT_HEADER = "x-agentlake-hint"
@@ -19,5 +17,5 @@ def error_response(error: Error) -> Response:
     else:
         body = {"error": error.message}
         if error.hint:
-            headers[HINT_HEADER] = quote(error.hint[:2000], safe=" !\"#$&'()*+,/:;<=>?@[\\]^`{|}").strip()
+            headers[HINT_HEADER] = header_text(error.hint)
     return json_response(body, status_of(error), headers)

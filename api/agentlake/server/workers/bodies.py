@@ -12,6 +12,7 @@ from agentlake_engine.limits import MIB
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
+    from agentlake_engine.run.result import Result
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
@@ -66,11 +67,14 @@ def write_as_json(lake: "Lake", body: Body, task: Callable[["Lake"], object]) ->
     body.write(_ENCODER.encode(task(lake)))
 
 
+def run_statement(lake: "Lake", sql: str, **how: Any) -> "Result":
+    return lake.sql(sql, **how)
+
+
 def write_result(
-    lake: "Lake", body: Body, sql: str, format: str = "json", limit: int | None = None, raw: bool = False, **how: Any
+    lake: "Lake", body: Body, task: Callable[["Lake"], "Result"], format: str, limit: int | None, raw: bool
 ) -> None:
-    """``how`` is for ``Lake.sql``."""
-    result = lake.sql(sql, **how)
+    result = task(lake)
     if format == "json":
         result.write_json(cast(BinaryIO, body), limit)
     else:

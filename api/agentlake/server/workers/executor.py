@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from agentlake.server import settings as known
 from agentlake.server.errors import InternalError, UndeliveredError, WorkerLostError
 from agentlake.server.monitoring import Monitor
 from agentlake.server.settings import Settings
@@ -18,6 +17,7 @@ from agentlake.server.workers.pool import Pool
 from agentlake.server.workers.protocol import Allowance, Job, Reply
 from agentlake.server.workers.slots import Slots
 from agentlake.server.workers.worker import Worker
+from agentlake_engine import settings as known
 from agentlake_engine.errors import Error, ExportError, OutOfMemoryError, QueryTimeoutError
 from agentlake_engine.limits import MIB
 
@@ -41,6 +41,8 @@ _SPARE_DISK_BYTES = 64 * MIB
 class Answer(Generic[T]):
     value: T
     snapshot: str
+    #: Of the results that the task read.
+    warnings: tuple[str, ...]
 
 
 class Executor:
@@ -78,7 +80,7 @@ class Executor:
             snapshot = reply.snapshot
             value: T = _value(reply, seconds)
             outcome = "ok"
-            return Answer(value, str(snapshot))
+            return Answer(value, str(snapshot), reply.warnings)
         except Error as error:
             outcome = error.code
             raise

@@ -31,32 +31,37 @@ _DUCKDB_SHARE = 0.7
 _INVALIDATED = re.compile(r"(INTERNAL|FATAL) Error")
 
 
-class TimedLake(Lake):
+class JobLake(Lake):
     """Gives each statement what is left of its job's time, so that most overruns end without a kill."""
 
     deadline: float | None = None
+    #: Those of the present job, whose warnings go back with its reply.
+    results: list[Result]
 
     def sql(self, *arguments: Any, **options: Any) -> Result:
         if self.deadline is not None:
             options["timeout"] = max(self.deadline - time.monotonic(), 0.001)
-        return super().sql(*arguments, **options)
+        self.results.append(result := super().sql(*arguments, **options))
+        return result
 
 
 class Runner:
     def __init__(self, store: str, scratch: str) -> None:
         self._store = store
         self._scratch = scratch
-        self._open: tuple[Allowance, TimedLake] | None = None
+        self._open: tuple[Allowance, JobLake] | None = None
 
     def run(self, job: Job) -> Reply:
-        snapshot = None
+        snapshot, results = None, list[Result]()
         deadline = None if job.seconds is None else time.monotonic() + job.seconds
         try:
             lake = self._lake(job.allowance)
-            lake.deadline = deadline
+            lake.deadline, lake.results = deadline, results
             with lake.pinned() as pinned:
                 snapshot = pinned.manifest.id
-                return Reply(job.task(pinned), snapshot=snapshot)
+                value = job.task(pinned)
+            warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
+            return Reply(value, snapshot=snapshot, warnings=tuple(warnings))
         except Error as error:
             if _INVALIDATED.search(error.message):
                 self._open = None
@@ -65,8 +70,11 @@ class Runner:
             return Reply(error=OutOfMemoryError("the query ran out of memory"), snapshot=snapshot)
         except Exception:
             return Reply(traceback=traceback.format_exc(), snapshot=snapshot)
+        finally:
+            # They hold the snapshot's files.
+            results.clear()
 
-    def _lake(self, allowance: Allowance) -> TimedLake:
+    def _lake(self, allowance: Allowance) -> JobLake:
         if self._open is None or self._open[0] != allowance:
             resources = Resources(
                 memory_bytes=int((allowance.memory_bytes - _IDLE_BYTES) * _DUCKDB_SHARE),
@@ -74,7 +82,7 @@ class Runner:
                 spill_bytes=allowance.disk_bytes,
                 scratch=self._scratch,
             )
-            self._open = allowance, TimedLake(self._store, resources=resources)
+            self._open = allowance, JobLake(self._store, resources=resources)
         return self._open[1]
 
 

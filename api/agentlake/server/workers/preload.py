@@ -9,6 +9,8 @@ from agentlake_engine.dialects import DIALECTS, load_dialect
 
 _MODULES = (
     "agentlake.server.workers.main",
+    "agentlake.server.workers.worker",
+    "agentlake.server.mcp.answers",
     "agentlake.server.pond.sql",
     "agentlake.server.pond.transcripts",
     "agentlake.server.swarm.results",

@@ -33,6 +33,7 @@ class Reply:
     value: Any = None
     error: Error | None = None
     snapshot: str | None = None
+    warnings: tuple[str, ...] = ()
     #: Of an exception that is not one of agentlake's errors.
     traceback: str | None = None
 
@@ -40,10 +41,3 @@ class Reply:
 def framed(message: object) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(data)) + data
-
-
-def work(*arguments: Any) -> None:
-    """A worker's entry point, which the server can name without loading the engine."""
-    from agentlake.server.workers.main import main
-
-    main(*arguments)

@@ -13,11 +13,12 @@ from functools import cache
 from multiprocessing.process import BaseProcess
 from multiprocessing.util import get_temp_dir
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from agentlake.server.errors import UndeliveredError, WorkerLostError
-from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed, work
+from agentlake.server.workers.protocol import LENGTH, Job, Reply, framed
 
 #: A socket's whole path has about 100 bytes.
 _LONGEST_SOCKET_FOLDER = 64
@@ -38,6 +39,13 @@ def _process_type() -> Callable[..., BaseProcess]:
     tempfile.tempdir = usual
     multiprocessing.set_forkserver_preload([f"{__package__}.preload"])
     return multiprocessing.get_context("forkserver").Process
+
+
+def _work(*arguments: Any) -> None:
+    """A worker's entry point, which the server can name without loading the engine."""
+    from agentlake.server.workers.main import main
+
+    main(*arguments)
 
 
 def lower_priority(process: psutil.Process) -> None:
@@ -61,7 +69,7 @@ class Worker:
         streams = await asyncio.open_connection(sock=ours)
         try:
             with theirs:
-                process = _process_type()(target=work, args=(theirs, store, server_scratch, scratch), daemon=True)
+                process = _process_type()(target=_work, args=(theirs, store, server_scratch, scratch), daemon=True)
                 await asyncio.to_thread(process.start)
             return cls(psutil.Process(process.pid), *streams)
         except BaseException:

@@ -6,16 +6,15 @@ from starlette.routing import Route
 
 from agentlake import __version__
 from agentlake.server.http import access as access_control
-from agentlake.server.http import operations, responses, sql
+from agentlake.server.http import operations, readings, responses, sql
 from agentlake.server.http.access import Access, AccessMiddleware
 from agentlake.server.http.intake import IntakeMiddleware
-from agentlake.server.http.mcp import McpEndpoint
+from agentlake.server.mcp.endpoint import McpEndpoint
 from agentlake.server.pond import errors as pond_errors
 from agentlake.server.pond import routes as pond
 from agentlake.server.service import Service
 from agentlake.server.swarm import config, db_query
 from agentlake.server.swarm import errors as swarm_errors
-from agentlake.workbench.routes import add_workbench
 from agentlake_engine.errors import Error
 
 
@@ -30,10 +29,9 @@ def create_app(service: Service, access: Access) -> FastAPI:
         exception_handlers={Error: _handle_error},
     )
     app.state.service, app.state.access = service, access
-    for routes in (sql, db_query, config, pond, operations, access_control):
+    for routes in (sql, readings, db_query, config, pond, operations, access_control):
         app.include_router(routes.router)
     app.router.routes += [Route(path, mcp) for path in ("/mcp", "/mcp/")]
-    add_workbench(app)
     app.add_middleware(IntakeMiddleware, service.limits, _error_response)
     app.add_middleware(AccessMiddleware, access, _error_response)
     return app

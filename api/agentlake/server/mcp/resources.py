@@ -1,4 +1,4 @@
-"""pond's MCP resources: three that describe the store, and the exports of ``pond_sql``."""
+"""MCP's resources: those that describe the store, and the exports of ``pond_sql``."""
 
 import asyncio
 import base64
@@ -9,17 +9,17 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agentlake.server.exports import MEDIA_TYPES
+from agentlake.server.mcp import answers
 from agentlake.server.pond import errors, schema
-from agentlake.server.pond.arguments import DEFAULT_SECONDS
+from agentlake.server.pond.tools import EXPORT_SCHEME
 from agentlake.server.service import Service
-from agentlake.server.settings import EXPORT_READ_MB
-from agentlake.server.tools import SNAPSHOT_META
+from agentlake.server.tools import DEFAULT_SECONDS, SNAPSHOT_META
 from agentlake_engine.errors import Error, LimitError, NotFoundError
 from agentlake_engine.limits import MIB
+from agentlake_engine.settings import EXPORT_READ_MB
 
 Contents = types.TextResourceContents | types.BlobResourceContents
 
-EXPORT_SCHEME = "pond-sql-export://"
 EXPORT_TEMPLATE = types.ResourceTemplate(
     uri_template=f"{EXPORT_SCHEME}{{name}}", name="pond-sql-export", description="A result that pond_sql exported"
 )
@@ -32,6 +32,7 @@ def _resource(uri: str, description: str, mime_type: str = "text/markdown") -> t
 
 #: Each with the task that writes it.
 GENERATED: tuple[tuple[types.Resource, Callable[..., str]], ...] = (
+    (_resource("schema://lake", "Every table and column for lake_sql, with examples", "text/plain"), answers.guide),
     (_resource("schema://pond-sql", "Tables, columns, functions, traps and worked queries"), schema.sql_guide),
     (_resource("schema://pond", "How to search and read sessions, and what this store holds"), schema.reading_guide),
     (_resource("stats://pond", "Row counts and indexes of the current snapshot", "application/json"), schema.stats),

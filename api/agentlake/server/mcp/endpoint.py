@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from agentlake.server.http.intake import replaying
 from agentlake.server.http.responses import json_response
-from agentlake.server.mcp import create_mcp_server
+from agentlake.server.mcp.server import create_mcp_server
 from agentlake.server.service import Service
 
 _SESSION_HEADER = "mcp-session-id"
