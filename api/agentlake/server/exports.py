@@ -41,27 +41,29 @@ class Exports:
 
     def __init__(self, store: Path | None, scratch: Path, settings: Settings) -> None:
         self._store = store
-        self._scratch = scratch
+        self._in_store, self._in_scratch = (store or scratch) / EXPORTS, scratch / EXPORTS
         self._settings = settings
 
     @property
     def folder(self) -> Path:
-        return (self._store if self._store and os.access(self._store, os.W_OK) else self._scratch) / EXPORTS
+        return self._in_store if self._store and os.access(self._store, os.W_OK) else self._in_scratch
 
     @contextmanager
     def draft(self, format: str) -> Iterator[Path]:
         """A path for a task to write, in a folder of its own that is gone after the block."""
-        path = self.folder / f"{_DRAFT}{os.getpid()}-{secrets.token_hex(8)}" / f"{uuid7()}.{format}"
+        folder = f"{self.folder}/{_DRAFT}{os.getpid()}-{secrets.token_hex(8)}"
         try:
-            yield path
+            yield Path(folder, f"result.{format}")
         finally:
-            shutil.rmtree(path.parent, ignore_errors=True)
+            # Most answers are too small to need it, so it was never made.
+            if os.access(folder, os.F_OK):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def keep(self, draft: Path) -> tuple[Path, int]:
         """Makes it findable by its name, and returns its path and size. Older exports make room for it."""
         try:
             size = draft.stat().st_size
-            kept = draft.replace(draft.parent.parent / draft.name)
+            kept = draft.replace(draft.parent.parent / f"{uuid7()}{draft.suffix}")
         except OSError as error:
             raise ExportError(f"cannot keep the result: {error.strerror}", hint="Run the query again.") from error
         self.expire()

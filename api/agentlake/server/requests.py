@@ -36,7 +36,8 @@ class Arguments(BaseModel):
 
     def given(self, *, without: "type[Arguments]") -> dict[str, Any]:
         """The keywords for a task: the fields that are not null, apart from those of a base class."""
-        return {name: value for name, value in self if value is not None and name not in without.model_fields}
+        left_out = without.model_fields
+        return {name: value for name, value in vars(self).items() if value is not None and name not in left_out}
 
     @classmethod
     def input_schema(cls) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The limits that can change while a server runs: from its settings file, else the environment, else their default."""
 
 import logging
+import os
 import secrets
 import uuid
 from datetime import UTC, datetime
@@ -44,7 +45,7 @@ class Settings:
     """Reads the file afresh each time, so that an edit by any process applies to the next request."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._name = path, str(path)
         self._stamp: tuple[int, int, int] | None = None
         self._saved: dict[str, Saved] = {}
         self._warned_unbounded = False
@@ -99,7 +100,7 @@ class Settings:
 
     def _load(self) -> None:
         try:
-            found = self.path.stat()
+            found = os.stat(self._name)  # noqa: PTH116 - runs several times for each request
         except OSError:
             self._stamp, self._saved = None, {}
             return

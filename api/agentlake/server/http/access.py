@@ -5,10 +5,10 @@ import hmac
 import ipaddress
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qs, urlsplit
 
 from fastapi import APIRouter, Request
-from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,7 +18,11 @@ from agentlake_engine.errors import Error
 from agentlake_engine.settings import ALLOWED_HOSTS
 
 _WITHOUT_TOKEN = ("/health", "/login", "/logout")
-_HEADERS = {"x-content-type-options": "nosniff", "x-frame-options": "DENY", "referrer-policy": "same-origin"}
+_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"x-frame-options", b"DENY"),
+    (b"referrer-policy", b"same-origin"),
+]
 # The script leaves the page at its own address, so that a reload after a wrong token sends no form again.
 _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>agentlake</title>
 <meta name="color-scheme" content="light dark"><meta name="viewport" content="width=device-width">
@@ -31,6 +35,7 @@ _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>age
 router = APIRouter(include_in_schema=False)
 
 
+@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -38,6 +43,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@lru_cache(maxsize=16)
 def _address(text: str) -> tuple[str, int | None]:
     """The name and port in ``name[:port]``. The name is empty if the text is anything else."""
     try:
@@ -98,7 +104,7 @@ class AccessMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
         app = self._app

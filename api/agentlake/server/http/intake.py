@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import accumulate
+from typing import Self
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
@@ -18,6 +19,35 @@ from agentlake_engine.limits import Limits
 #: As signed bytes, an opening bracket is 1 and a closing one -1.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+#: Most requests are answered sooner, and need no task that waits for their client to leave.
+_WATCH_AFTER_SECONDS = 0.02
+
+
+class _Departure:
+    """After the body, the only message that can come is that the connection has closed."""
+
+    def __init__(self, receive: Receive, then: Callable[[], object]) -> None:
+        self._receive = receive
+        self._then = then
+        self._gone: asyncio.Future[Message] | None = None
+
+    def __enter__(self) -> Self:
+        self._timer = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._watch)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        if self._gone:
+            self._gone.cancel()
+
+    async def receive(self) -> Message:
+        return await asyncio.shield(self._watch())
+
+    def _watch(self) -> "asyncio.Future[Message]":
+        if self._gone is None:
+            self._gone = asyncio.ensure_future(self._receive())
+            self._gone.add_done_callback(lambda _: self._then())
+        return self._gone
 
 
 class IntakeMiddleware:
@@ -36,6 +66,10 @@ class IntakeMiddleware:
             answering = True
             await send(message)
 
+        def stop_unless_answering() -> None:
+            if not answering:
+                handling.cancel()
+
         # A client that has gone reads none of this.
         refusal: Error = WorkerLostError("the server is shutting down", hint="Try again when it is back.")
         # The web server cancels what still runs when it shuts down.
@@ -45,14 +79,8 @@ class IntakeMiddleware:
             except LimitError as error:
                 refusal = error
             else:
-                # After the body, the only message that can come is that the connection has closed.
-                gone = asyncio.ensure_future(receive())
-                with anyio.CancelScope() as handling:
-                    gone.add_done_callback(lambda _: None if answering else handling.cancel())
-                    try:
-                        await self._app(scope, replaying(body, lambda: asyncio.shield(gone)), send_noted)
-                    finally:
-                        gone.cancel()
+                with anyio.CancelScope() as handling, _Departure(receive, stop_unless_answering) as departure:
+                    await self._app(scope, replaying(body, departure.receive), send_noted)
         if not answering:
             await self._refuse(scope["path"], refusal)(scope, receive, send)
         return None

@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.loops.auto import auto_loop_factory
 
 from agentlake.server.errors import ListenError
 from agentlake.server.http.access import Access, is_loopback
@@ -77,8 +78,8 @@ def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
         signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
         await task
 
-    with suppress(asyncio.CancelledError):
-        asyncio.run(stoppable())
+    with suppress(asyncio.CancelledError), asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(stoppable())
 
 
 async def serve(app: ASGIApp, listener: socket.socket) -> None:

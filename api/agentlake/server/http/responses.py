@@ -74,7 +74,7 @@ async def respond(
     So a query that fails has an error's status, and a transfer that fails is shorter than its Content-Length.
     """
     with service.exports.draft(format) as path:
-        answer = await service.executor.run(partial(written, write=write, path=path), output=path.parent, **how)
+        answer = await service.executor.run(partial(written, write=write, path=str(path)), output=path.parent, **how)
         headers = {SNAPSHOT_HEADER: answer.snapshot}
         if answer.warnings:
             headers[WARNING_HEADER] = header_text(" ".join(answer.warnings))

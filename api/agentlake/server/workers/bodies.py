@@ -29,9 +29,15 @@ def prepared(path: Path) -> Path:
 class Body(io.RawIOBase):
     """Where a task writes a response: into memory while it is small, and else into a file."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: str) -> None:
+        self._path = path
         self._held = bytearray()
+        self._in_file = False
+
+    def as_file(self) -> Path:
+        """For a task that writes the whole response there itself."""
+        self._in_file = True
+        return prepared(Path(self._path))
 
     def writable(self) -> bool:
         return True
@@ -44,21 +50,21 @@ class Body(io.RawIOBase):
 
     def finish(self) -> bytes | None:
         """The whole response, or None if it is in the file."""
-        if not self.path.exists():
+        if not self._in_file:
             return bytes(self._held)
         self._move_to_file()
         return None
 
     def _move_to_file(self) -> None:
         try:
-            with prepared(self.path).open("ab") as file:
+            with self.as_file().open("ab") as file:
                 file.write(self._held)
         except OSError as error:
             raise ExportError(f"cannot write the result: {error.strerror}") from error
         self._held.clear()
 
 
-def written(lake: "Lake", write: Callable[["Lake", Body], object], path: Path) -> bytes | None:
+def written(lake: "Lake", write: Callable[["Lake", Body], object], path: str) -> bytes | None:
     write(lake, body := Body(path))
     return body.finish()
 
@@ -78,4 +84,4 @@ def write_result(
     if format == "json":
         result.write_json(cast(BinaryIO, body), limit)
     else:
-        result.export(prepared(body.path), format, limit=limit, raw=raw)
+        result.export(body.as_file(), format, limit=limit, raw=raw)

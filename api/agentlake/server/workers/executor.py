@@ -34,6 +34,7 @@ _KILL_AFTER_SECONDS = 0.12
 _LEAST_SHARE = 0.3
 #: A worker that keeps more of its memory than this between queries is replaced, so that the next one has its share.
 _KEPT_SHARE = 0.65
+_WEIGH_EVERY_SECONDS = 0.1
 _SPARE_DISK_BYTES = 64 * MIB
 
 
@@ -85,7 +86,9 @@ class Executor:
             outcome = error.code
             raise
         finally:
-            self._monitor.query_ended(entry, outcome, time.monotonic() - started, snapshot, sql)
+            # The response goes out first.
+            ended = (entry, outcome, time.monotonic() - started, snapshot, sql)
+            asyncio.get_running_loop().call_soon(self._monitor.query_ended, *ended)
 
     def keep_warm(self) -> None:
         warm = min(self._warm, self._settings[known.CONCURRENCY_CAP] + 1)
@@ -105,7 +108,7 @@ class Executor:
         kill_for: str | None = "cancelled"
         try:
             reply = await _supervised(worker, job, output)
-            kill_for = "bloated" if worker.memory_bytes() > job.allowance.memory_bytes * _KEPT_SHARE else None
+            kill_for = "bloated" if _is_bloated(worker, job.allowance) else None
         except Error as error:
             kill_for, reply = "died" if isinstance(error, WorkerLostError) else error.code, Reply(error=error)
         finally:
@@ -123,17 +126,36 @@ class Executor:
 async def _supervised(worker: Worker, job: Job, output: Path | None) -> Reply:
     """Raises if the worker has to be killed."""
     kill_at = None if job.seconds is None else time.monotonic() + job.seconds + _KILL_AFTER_SECONDS
-    asking = worker.ask(job)
-    try:
-        while not (await asyncio.wait([asking], timeout=_CHECK_EVERY_SECONDS))[0]:
+    loop, asking = asyncio.get_running_loop(), worker.ask(job)
+    timer: asyncio.TimerHandle
+
+    def check() -> None:
+        nonlocal timer
+        if asking.done():
+            return
+        timer, worker.weigh_at = loop.call_later(_CHECK_EVERY_SECONDS, check), 0
+        try:
             if kill_at is not None and time.monotonic() >= kill_at:
                 raise QueryTimeoutError("the worker did not stop")
             _check_memory(worker, job.allowance)
             if output:
                 _check_disk(output, job.allowance)
-        return asking.result()
+        except Error as error:
+            asking.set_exception(error)
+
+    timer = loop.call_later(_CHECK_EVERY_SECONDS, check)
+    try:
+        return await asking
     finally:
-        asking.cancel()
+        timer.cancel()
+
+
+def _is_bloated(worker: Worker, allowance: Allowance) -> bool:
+    """Looking takes time. It is done after each query that ran until its first check, and now and then after others."""
+    if (now := time.monotonic()) < worker.weigh_at:
+        return False
+    worker.weigh_at = now + _WEIGH_EVERY_SECONDS
+    return worker.memory_bytes() > allowance.memory_bytes * _KEPT_SHARE
 
 
 def _check_memory(worker: Worker, allowance: Allowance) -> None:

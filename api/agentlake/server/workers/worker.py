@@ -61,6 +61,8 @@ class Worker:
         self._replies = replies
         self._jobs = jobs
         self._reply: asyncio.Future[Reply] | None = None
+        #: From this time on, its memory is looked at when a job ends.
+        self.weigh_at = 0.0
         self._reading = asyncio.create_task(self._read_replies())
 
     @classmethod
