@@ -4,20 +4,30 @@
 ``expressions`` and ``functions`` then write DuckDB's SQL, knowing the storage classes that each value can have.
 """
 
+import re
 from typing import ClassVar
 
 from agentlake_engine.dialects.base import Dialect, Params, Scope, Translation
-from agentlake_engine.dialects.sqlite.failures import reword
 from agentlake_engine.dialects.sqlite.functions.json import PATH_MACROS
 from agentlake_engine.dialects.sqlite.functions.patterns import LIKE_MACROS
 from agentlake_engine.dialects.sqlite.macros import load_macros
 from agentlake_engine.dialects.sqlite.statements import translate_statement
-from agentlake_engine.errors import Error
+from agentlake_engine.errors import Error, QueryError, UnsupportedError
+
+_MALFORMED_HINT = (
+    "Some text is not JSON. Add WHERE json_valid(column), or wrap the call in CASE WHEN json_valid(column)."
+)
+#: What the macros raise, which is already SQLite's text.
+_RAISED = re.compile(r"Invalid Input Error: (unsupported: .*|datatype mismatch|JSON .*|json_object\(\) .*)")
 
 
 class SqliteDialect(Dialect):
     name = "sqlite"
-    settings: ClassVar = {"order_by_non_integer_literal": "true"}
+    settings: ClassVar = {
+        "order_by_non_integer_literal": "true",
+        # DuckDB takes a correlated query's rows for few, and would then search them by a nested loop.
+        "asof_loop_join_threshold": "0",
+    }
     macros = load_macros()
     json_as_text = True
     sees_hidden = True
@@ -30,7 +40,28 @@ class SqliteDialect(Dialect):
         return translate_statement(sql, params, scope)
 
     def reword(self, error: Error) -> Error:
-        return reword(error)
+        return _in_sqlites_words(error)
+
+
+def _in_sqlites_words(error: Error) -> Error:
+    if type(error) is not QueryError:
+        return error
+    message = error.message
+    if found := _RAISED.match(message):
+        text = found[1].removeprefix("unsupported: ")
+        return QueryError(text) if text == found[1] else UnsupportedError(text)
+    if "Malformed JSON" in message:
+        return QueryError("malformed JSON", hint=_MALFORMED_HINT)
+    if re.search(r"INT128.*out of range|Overflow on abs", message):
+        return QueryError("integer overflow", hint="total() adds without overflowing.")
+    if re.search(r"Overflow in \w+ of", message):
+        return UnsupportedError(
+            "integer arithmetic went past 64 bits, where SQLite changes to real numbers",
+            hint="Multiply an operand by 1.0 first.",
+        )
+    if "Failure in decode" in message:
+        return UnsupportedError("a BLOB that is not UTF-8 cannot be read as text", hint="Use hex(column).")
+    return error
 
 
 DIALECT = SqliteDialect()

@@ -3,90 +3,17 @@
 from __future__ import annotations
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
 
+from agentlake_engine.dialects.sqlite.replica.check import Checked
+from agentlake_engine.dialects.sqlite.rows import Column, Key, Query, Relation
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.values import Value
-from agentlake_engine.errors import Error, QueryError
+from agentlake_engine.errors import QueryError
 from agentlake_engine.sql.text import folded_name
-from agentlake_engine.store.manifest import Table
-
-if TYPE_CHECKING:
-    from agentlake_engine.dialects.sqlite.queries.ctes import WithClause
-    from agentlake_engine.dialects.sqlite.queries.query import Query
-    from agentlake_engine.dialects.sqlite.queries.stages import Stage
-    from agentlake_engine.dialects.sqlite.replica.check import Checked
-
-
-class Key(NamedTuple):
-    """A term of DuckDB's ORDER BY."""
-
-    sql: str
-    descending: bool = False
-    nulls_first: bool = True
-
-    @property
-    def direction(self) -> str:
-        return f"{'DESC' if self.descending else 'ASC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
-
-    def reversed(self) -> Key:
-        return Key(self.sql, not self.descending, not self.nulls_first)
-
-
-def distinct_keys(keys: Sequence[Key]) -> list[Key]:
-    first: dict[str, Key] = {}
-    for key in keys:
-        first.setdefault(key.sql, key)
-    return list(first.values())
-
-
-def order_by(keys: Sequence[Key]) -> str:
-    return " ORDER BY " + ", ".join(f"{key.sql} {key.direction}" for key in distinct_keys(keys)) if keys else ""
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    value: Value
-    #: Left out of ``*``.
-    hidden: bool = False
-    #: Hidden, and yields to any other column of its name.
-    by_name: bool = False
-    #: As the query spelled it, which is its name to a query around that one.
-    written: str = ""
-    #: Set if the store does not hold its values: makes the error for a statement that depends on them.
-    withheld: Callable[[], Error] | None = None
-
-
-@dataclass(eq=False)
-class Relation:
-    """A member of FROM."""
-
-    #: What follows FROM or JOIN, up to the alias.
-    sql: str
-    alias: str
-    #: By folded name.
-    columns: dict[str, Column]
-    #: The order in which SQLite reads its rows.
-    order: list[Key] = field(default_factory=list)
-    #: The first of those keys are fixed by the search, and say nothing of its direction.
-    fixed_keys: int = 0
-    #: DuckDB gives the rows in that order unasked.
-    in_order: bool = False
-    #: For a json_each without ``sql``: the column that adds its rows to those of the first relation.
-    unnested: str = ""
-    #: A recursive CTE within itself, where SQLite takes its rows one by one.
-    outermost: bool = False
-    #: The labels by which SQLite's plan may know it: its own, and those of the sources inside it.
-    labels: tuple[str, ...] = ()
-    table: Table | None = None
-    #: The folded name that qualifies its columns.
-    name: str = ""
-    #: Columns that USING made one with an earlier relation's.
-    merged: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -104,7 +31,7 @@ class SqliteStatement:
     checked: Checked
     translate_expression: Callable[[tree.Expression, Context], Value]
     translate_select: Callable[[tree.Select, Context], Query]
-    with_clauses: dict[tree.Cte, WithClause] = field(default_factory=dict)
+    cte_readers: dict[tree.Cte, Callable[[tree.Cte], Relation]] = field(default_factory=dict)
     #: What 'now' means throughout the statement.
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     subqueries: int = 0
@@ -175,3 +102,34 @@ class Context:
             )
             for level in self.levels()
         )
+
+
+class Stage(ABC):
+    """A subquery that changes which rows there are, and carries up only what the clauses above it ask for."""
+
+    def __init__(self) -> None:
+        self._terms: dict[tree.Expression, Value] = {}
+
+    @abstractmethod
+    def carry(self, sql: str) -> str:
+        """An expression over the rows below the stage, as a column above it."""
+
+    def bare(self, value: Value) -> Value:
+        return value if value.is_constant else value.at(self.carry(value.sql))
+
+    def name_terms(self, terms: Sequence[tree.Expression], values: Sequence[Value]) -> None:
+        """Says which expressions are computed below the stage, so that they are not computed again above it."""
+        self._terms = {term: value for term, value in zip(terms, values, strict=True) if not value.is_constant}
+
+    def term(self, expression: tree.Expression) -> Value | None:
+        return self.bare(self._terms[expression]) if expression in self._terms else None
+
+    def aggregate(self, call: tree.Call) -> Value:
+        raise misplaced_aggregate(call)
+
+
+def misplaced_aggregate(call: tree.Call) -> QueryError:
+    return QueryError(
+        f"misuse of aggregate function {call.name}()",
+        hint="To use an outer query's aggregate here, compute it in a CTE first.",
+    )

@@ -6,17 +6,18 @@ from itertools import pairwise
 from agentlake_engine.dialects.base import Params, Scope, Translation
 from agentlake_engine.dialects.sqlite.context import Context, SqliteStatement
 from agentlake_engine.dialects.sqlite.conversions import as_result
-from agentlake_engine.dialects.sqlite.expressions.translate import translate_expression
+from agentlake_engine.dialects.sqlite.expressions import translate_expression
 from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
-from agentlake_engine.dialects.sqlite.queries.query import Query
 from agentlake_engine.dialects.sqlite.queries.select import translate_select
 from agentlake_engine.dialects.sqlite.replica import catalog
 from agentlake_engine.dialects.sqlite.replica.check import Checked
-from agentlake_engine.dialects.sqlite.replica.pragmas import READ_ONLY
+from agentlake_engine.dialects.sqlite.replica.database import READ_ONLY
+from agentlake_engine.dialects.sqlite.rows import Query
 from agentlake_engine.dialects.sqlite.syntax.parameters import bind_parameters
 from agentlake_engine.dialects.sqlite.syntax.parser import Parser
 from agentlake_engine.dialects.sqlite.syntax.tokens import Token, read_statement
-from agentlake_engine.errors import LimitError, ParseError, RefusedError, UnsupportedError
+from agentlake_engine.dialects.translating import refusing
+from agentlake_engine.errors import ParseError, RefusedError, UnsupportedError
 
 _WRITES = (
     *("ALTER", "ANALYZE", "ATTACH", "BEGIN", "COMMIT", "CREATE", "DELETE", "DETACH", "DROP", "END", "INSERT"),
@@ -28,12 +29,10 @@ def translate_statement(sql: str, params: Params, scope: Scope) -> Translation:
     tokens = read_statement(sql)
     _refuse_write(tokens)
     parser = Parser(sql, tokens, bind_parameters(tokens, params))
-    if answer := {"PRAGMA": catalog.answer_pragma, "EXPLAIN": catalog.answer_explain}.get(tokens[0].key):
-        return _translation(rows_query(answer(parser, scope), "answer"))
-    try:
+    with refusing("sqlite"):
+        if answer := {"PRAGMA": catalog.answer_pragma, "EXPLAIN": catalog.answer_explain}.get(tokens[0].key):
+            return _translation(rows_query(answer(parser, scope), "answer"))
         return _translation(_query(parser, scope))
-    except RecursionError:
-        raise LimitError("the statement is nested too deeply") from None
 
 
 def _query(parser: Parser, scope: Scope) -> Query:

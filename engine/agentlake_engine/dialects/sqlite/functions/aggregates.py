@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from agentlake_engine.dialects.sqlite.conversions import as_real, as_text, is_null, with_numeric_affinity
-from agentlake_engine.dialects.sqlite.expressions.comparisons import is_own_key, sort_key
 from agentlake_engine.dialects.sqlite.functions.json import json_text, member
+from agentlake_engine.dialects.sqlite.operators.comparisons import is_own_key, sort_key
 from agentlake_engine.dialects.sqlite.syntax.tree import Call, Expression
 from agentlake_engine.dialects.sqlite.values import (
     INTEGER,

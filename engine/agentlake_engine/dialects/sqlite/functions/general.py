@@ -3,9 +3,9 @@
 from functools import reduce
 
 from agentlake_engine.dialects.sqlite.conversions import as_text, by_class, holds, is_null
-from agentlake_engine.dialects.sqlite.expressions import choices
-from agentlake_engine.dialects.sqlite.expressions.comparisons import collated, collation_of, comparable
 from agentlake_engine.dialects.sqlite.functions.registry import function
+from agentlake_engine.dialects.sqlite.operators import choices
+from agentlake_engine.dialects.sqlite.operators.comparisons import collated, collation_of, comparable
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,
     INTEGER,

@@ -62,13 +62,6 @@ def _glob(pattern: Value, subject: Value) -> Value:
     return _matches(as_text(subject), "".join(map(_glob_regex, pieces)))
 
 
-def refused_full_text() -> UnsupportedError:
-    return UnsupportedError(
-        "SQLite's full-text search (MATCH, bm25, highlight, snippet) is not available on a snapshot",
-        hint="Write FROM fts('table', 'words') ORDER BY _score DESC, or WHERE contains_tokens(column, 'words').",
-    )
-
-
 def _escape_character(escape: Value) -> str:
     mark = constant_text(escape, "the ESCAPE character")
     if len(mark) != 1:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from agentlake_engine.dialects.sqlite.conversions import as_blob, as_integer, as_text, by_class, without
-from agentlake_engine.dialects.sqlite.expressions.choices import case
 from agentlake_engine.dialects.sqlite.functions.registry import function
+from agentlake_engine.dialects.sqlite.operators.choices import case
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,
     INTEGER,

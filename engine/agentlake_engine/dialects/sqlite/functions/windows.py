@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from agentlake_engine.dialects.sqlite.context import Context, Key, order_by
+from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.conversions import as_integer, as_real, holds
-from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.functions.aggregates import AGGREGATES
+from agentlake_engine.dialects.sqlite.operators.comparisons import sort_key
+from agentlake_engine.dialects.sqlite.rows import Key, order_by
 from agentlake_engine.dialects.sqlite.syntax.tree import Call, Expression, Ordering, Window
 from agentlake_engine.dialects.sqlite.values import INTEGER, NULL, NUMBERS, REAL, Value, all_classes, typed, widen
 from agentlake_engine.errors import UnsupportedError

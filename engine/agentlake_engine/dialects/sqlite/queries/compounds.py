@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentlake_engine.dialects.sqlite.context import Context, Key, SqliteStatement
-from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
+from agentlake_engine.dialects.sqlite.context import Context, SqliteStatement
 from agentlake_engine.dialects.sqlite.functions.windows import keys_of
+from agentlake_engine.dialects.sqlite.operators.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.queries.grouping import Grouping
-from agentlake_engine.dialects.sqlite.queries.query import Query, packed
 from agentlake_engine.dialects.sqlite.queries.results import position_of, uncollated
+from agentlake_engine.dialects.sqlite.rows import Key, Query, packed
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.values import Value, all_classes, widen
 from agentlake_engine.errors import UnsupportedError

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from agentlake_engine.dialects.sqlite.context import Column, Context, Key
-from agentlake_engine.dialects.sqlite.queries.query import Query
+from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.replica.database import Rows
+from agentlake_engine.dialects.sqlite.rows import Column, Key, Query
 from agentlake_engine.dialects.sqlite.syntax.tree import Values
 from agentlake_engine.dialects.sqlite.values import CLASS_OF, TYPES, Value, all_classes, from_parts, widen
 from agentlake_engine.sql.text import literal

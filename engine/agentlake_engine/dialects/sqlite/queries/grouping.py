@@ -7,12 +7,12 @@ group's first row, or from the row where its min() or max() was found.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from agentlake_engine.dialects.sqlite.context import Context, Key, order_by
+from agentlake_engine.dialects.sqlite.context import Context, Stage
 from agentlake_engine.dialects.sqlite.conversions import holds
-from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.functions.aggregates import AGGREGATES
 from agentlake_engine.dialects.sqlite.functions.windows import ordering_keys
-from agentlake_engine.dialects.sqlite.queries.stages import Layer, Stage
+from agentlake_engine.dialects.sqlite.operators.comparisons import sort_key
+from agentlake_engine.dialects.sqlite.rows import Key, Layer, order_by
 from agentlake_engine.dialects.sqlite.syntax.tree import Call
 from agentlake_engine.dialects.sqlite.values import INTEGER, Value, typed
 from agentlake_engine.errors import UnsupportedError

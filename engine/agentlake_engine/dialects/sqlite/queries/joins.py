@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from agentlake_engine.dialects.sqlite.context import Column, Context, Relation
+from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.conversions import holds
-from agentlake_engine.dialects.sqlite.expressions.choices import coalesce
-from agentlake_engine.dialects.sqlite.expressions.comparisons import compare
+from agentlake_engine.dialects.sqlite.operators.choices import coalesce
+from agentlake_engine.dialects.sqlite.operators.comparisons import compare
 from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
 from agentlake_engine.dialects.sqlite.queries.json_tables import json_table
 from agentlake_engine.dialects.sqlite.queries.tables import stored_table
 from agentlake_engine.dialects.sqlite.replica.check import is_json_table
+from agentlake_engine.dialects.sqlite.rows import Column, Relation
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Source, operands
 from agentlake_engine.errors import QueryError
 from agentlake_engine.sql.text import folded_name
@@ -74,7 +75,7 @@ class From:
     def _relation(self, source: Source) -> Relation:
         statement = self.outer.statement
         if source.cte:
-            return statement.with_clauses[source.cte].relation(source.cte)
+            return statement.cte_readers[source.cte](source.cte)
         if is_json_table(source):
             return json_table(source, self.context(), self._host(source))
         if source in statement.checked.tables:

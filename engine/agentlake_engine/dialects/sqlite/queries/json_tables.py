@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from agentlake_engine.dialects.sqlite.context import Column, Context, Key, Relation
+from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.conversions import as_text
 from agentlake_engine.dialects.sqlite.functions.json import JSON_CLASSES, ROOT, embeddable, path_text
+from agentlake_engine.dialects.sqlite.rows import Column, Key, Relation
 from agentlake_engine.dialects.sqlite.syntax.tree import Source
 from agentlake_engine.dialects.sqlite.values import INTEGER, NULL, TEXT, Form, Value, from_parts, let, macro, typed
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agentlake_engine.dialects.sqlite.context import Column, Context, Resolved
+from agentlake_engine.dialects.sqlite.context import Context, Resolved
+from agentlake_engine.dialects.sqlite.rows import Column
 from agentlake_engine.dialects.sqlite.syntax.tree import Collate, Expression, Item, Literal, Name, Operation
 from agentlake_engine.dialects.sqlite.values import Value
 from agentlake_engine.sql.text import folded_name

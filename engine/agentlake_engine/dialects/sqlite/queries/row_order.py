@@ -6,11 +6,12 @@ from SQLite's plan, which says how the loops nest and which index each walks.
 
 from collections.abc import Mapping, Sequence
 
-from agentlake_engine.dialects.sqlite.context import Context, Key, Relation
+from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.conversions import holds
-from agentlake_engine.dialects.sqlite.expressions.comparisons import COLLATIONS, sort_key
+from agentlake_engine.dialects.sqlite.operators.comparisons import COLLATIONS, sort_key
 from agentlake_engine.dialects.sqlite.replica.database import IndexTerm
-from agentlake_engine.dialects.sqlite.replica.plan import JoinOrder, Walk
+from agentlake_engine.dialects.sqlite.replica.loops import JoinOrder, Walk
+from agentlake_engine.dialects.sqlite.rows import Key, Relation
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, In, Name, Ordering, Source, operands
 from agentlake_engine.sql.text import folded_name
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentlake_engine.dialects.sqlite.context import Column, Context, Key, Resolved, order_by
+from agentlake_engine.dialects.sqlite.context import Context, Resolved, Stage
 from agentlake_engine.dialects.sqlite.conversions import holds
-from agentlake_engine.dialects.sqlite.expressions.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.functions.aggregates import is_aggregate
 from agentlake_engine.dialects.sqlite.functions.windows import keys_of, sort_for_windows, window_sorts
+from agentlake_engine.dialects.sqlite.operators.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.queries.grouping import Grouping
 from agentlake_engine.dialects.sqlite.queries.joins import From
-from agentlake_engine.dialects.sqlite.queries.query import Query
 from agentlake_engine.dialects.sqlite.queries.results import (
     Items,
     expand_stars,
@@ -19,7 +18,7 @@ from agentlake_engine.dialects.sqlite.queries.results import (
     uncollated,
 )
 from agentlake_engine.dialects.sqlite.queries.row_order import follow_indexes, group_order, scan_order
-from agentlake_engine.dialects.sqlite.queries.stages import Limited
+from agentlake_engine.dialects.sqlite.rows import Column, Key, Layer, Query, order_by
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Ordering
 from agentlake_engine.dialects.sqlite.values import Value
@@ -74,11 +73,22 @@ def _is_worth_limiting_first(items: Items, order: Sequence[Ordering], rows: Cont
     )
 
 
+class _Limited(Stage):
+    """The rows that are left after LIMIT, so that the select list costs nothing, and cannot fail, on the others."""
+
+    def __init__(self, alias: str) -> None:
+        super().__init__()
+        self.layer = Layer(alias)
+
+    def carry(self, sql: str) -> str:
+        return self.layer.add(sql)
+
+
 def _limited_first(
     items: Items, order: Sequence[Ordering], rows: Context, body: str, limit: str, *, joined: bool
 ) -> Query:
     kept = _ungrouped([], order, rows, body)
-    stage = Limited(rows.statement.alias())
+    stage = _Limited(rows.statement.alias())
     stage.name_terms([term.operand for term in order], [rows.value(term.operand) for term in order])
     columns, _, _ = _project(items, [], replace(rows, stage=stage), [])
     carried = [key._replace(sql=stage.carry(key.sql)) for key in kept.order]

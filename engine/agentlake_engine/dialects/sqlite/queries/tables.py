@@ -3,9 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from agentlake_engine.dialects.sqlite.context import Column, Key, Relation, SqliteStatement
+from agentlake_engine.dialects.sqlite.context import SqliteStatement
 from agentlake_engine.dialects.sqlite.conversions import affinity_of
 from agentlake_engine.dialects.sqlite.replica.check import ROWID_NAMES
+from agentlake_engine.dialects.sqlite.rows import Column, Key, Relation
 from agentlake_engine.dialects.sqlite.syntax.tree import Source
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from agentlake_engine.dialects.base import Scope
-from agentlake_engine.dialects.sqlite.replica.database import Replica, Rows, column_definitions
-from agentlake_engine.dialects.sqlite.replica.pragmas import is_harmless, refusal
+from agentlake_engine.dialects.sqlite.replica.database import Replica, Rows, column_definitions, is_harmless, refusal
 from agentlake_engine.dialects.sqlite.replica.sources import as_error, described_source, replica_of
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
-from agentlake_engine.dialects.sqlite.syntax.respelling import respell
+from agentlake_engine.dialects.sqlite.syntax.parameters import respell
 from agentlake_engine.dialects.sqlite.syntax.tokens import Token
 from agentlake_engine.dialects.sqlite.syntax.tree import Scalar
 from agentlake_engine.errors import Error

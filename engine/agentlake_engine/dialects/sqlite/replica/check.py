@@ -8,14 +8,18 @@ import sqlite3
 from collections.abc import Sequence
 
 from agentlake_engine.dialects.base import Scope
-from agentlake_engine.dialects.sqlite.functions.patterns import refused_full_text
 from agentlake_engine.dialects.sqlite.replica import catalog
-from agentlake_engine.dialects.sqlite.replica.database import Declaration, Rows, column_definitions
-from agentlake_engine.dialects.sqlite.replica.plan import JoinOrder, read_plan
-from agentlake_engine.dialects.sqlite.replica.pragmas import is_harmless, refusal
-from agentlake_engine.dialects.sqlite.replica.sources import as_error, described_source, replica_of
+from agentlake_engine.dialects.sqlite.replica.database import (
+    Declaration,
+    Rows,
+    column_definitions,
+    is_harmless,
+    refusal,
+)
+from agentlake_engine.dialects.sqlite.replica.loops import JoinOrder, read_plan
+from agentlake_engine.dialects.sqlite.replica.sources import as_error, described_source, refused_full_text, replica_of
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
-from agentlake_engine.dialects.sqlite.syntax.respelling import respell
+from agentlake_engine.dialects.sqlite.syntax.parameters import respell
 from agentlake_engine.dialects.sqlite.syntax.tree import Literal, Scalar, Source
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.schema.catalog import new_names

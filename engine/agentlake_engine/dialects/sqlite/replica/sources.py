@@ -5,8 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from agentlake_engine.dialects.base import Scope
-from agentlake_engine.dialects.sqlite.replica.database import Replica, column_definitions
-from agentlake_engine.dialects.sqlite.replica.pragmas import READ_ONLY
+from agentlake_engine.dialects.sqlite.replica.database import READ_ONLY, Replica, column_definitions
 from agentlake_engine.errors import Error, ParseError, QueryError, RefusedError, UnknownTableError, UnsupportedError
 from agentlake_engine.schema import hints
 from agentlake_engine.schema.core import CORE_TABLES
@@ -63,6 +62,13 @@ def as_error(error: sqlite3.Error, tables: Sequence[Table], scope: Scope) -> Err
     if any(sign in message for sign in _SYNTAX_SIGNS):
         return ParseError(message, hint=_OTHER_DIALECT)
     return QueryError(message, hint=_OTHER_DIALECT if message.startswith("no such function") else None)
+
+
+def refused_full_text() -> UnsupportedError:
+    return UnsupportedError(
+        "SQLite's full-text search (MATCH, bm25, highlight, snippet) is not available on a snapshot",
+        hint="Write FROM fts('table', 'words') ORDER BY _score DESC, or WHERE contains_tokens(column, 'words').",
+    )
 
 
 def _core_schema() -> SqliteSchema:

@@ -1,4 +1,4 @@
-"""Which value each placeholder has, by the rules of agent-swarm's ``db-query``."""
+"""Which value each placeholder has, by the rules of agent-swarm's ``db-query``, and the statement written again."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from agentlake_engine.dialects.sqlite.syntax.tree import Scalar, fits_integer
 from agentlake_engine.errors import ParseError, QueryError
 
 _MOST_PARAMETERS = 32766
+Edit = tuple[int, int, str]
 
 
 def bind_parameters(tokens: Sequence[Token], params: Params) -> dict[Token, Scalar]:
@@ -65,3 +66,20 @@ def _scalar(value: Any) -> Scalar:
         f"a parameter must be text, a number, a boolean or null, not {type(value).__name__}",
         hint="Send a list or an object as JSON text, and read it with json_each(?).",
     )
+
+
+def respell(
+    sql: str, tokens: Sequence[Token], parameters: Mapping[Token, Scalar], edits: Sequence[Edit]
+) -> tuple[str, list[Scalar]]:
+    """Every placeholder becomes ``?``, and their values come in that order. An edit inside another is dropped."""
+    separated = (token for token in tokens if token.kind == "number" and "_" in token.text)
+    placeholders = {(token.start, token.end, "?"): value for token, value in parameters.items()}
+    everything = [*edits, *placeholders, *((each.start, each.end, each.text.replace("_", "")) for each in separated)]
+    pieces, values, written = [], [], 0
+    for start, end, text in sorted(everything):
+        if start >= written:
+            pieces += [sql[written:start], text]
+            written = end
+            if (start, end, text) in placeholders:
+                values.append(placeholders[start, end, text])
+    return "".join(pieces) + sql[written : tokens[-1].start], values

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from agentlake_engine.dialects.sqlite.context import Context
 from agentlake_engine.dialects.sqlite.conversions import as_truth, holds
-from agentlake_engine.dialects.sqlite.expressions.comparisons import comparable, comparands, compare, matchable
-from agentlake_engine.dialects.sqlite.queries.query import Query
+from agentlake_engine.dialects.sqlite.operators.comparisons import comparable, comparands, compare, matchable
+from agentlake_engine.dialects.sqlite.rows import Query
 from agentlake_engine.dialects.sqlite.syntax.tree import Select
 from agentlake_engine.dialects.sqlite.values import Form, Value, boolean
 
@@ -15,7 +15,7 @@ def first_row(select: Select, context: Context) -> list[Value]:
     query = _subquery(select, context)
     query.require_values()
     if not query.at_most_one_row:
-        query = replace(query.wrapped(context.statement) if query.limit else query, limit=" LIMIT 1")
+        query = replace(query.wrapped(context.statement.alias()) if query.limit else query, limit=" LIMIT 1")
 
     def scalar(value: Value) -> Value:
         forms = {Form.JSON: f"({query.select([value.forms[Form.JSON]])})"} if Form.JSON in value.forms else {}
@@ -32,7 +32,7 @@ def is_in_query(subjects: Sequence[Value], select: Select, context: Context) -> 
     query = _subquery(select, context)
     query.require_values()
     if len(subjects) > 1:
-        return _row_is_in(subjects, query.wrapped(context.statement))
+        return _row_is_in(subjects, query.wrapped(context.statement.alias()))
     pair = comparands(subjects[0], query.values[0])
     truth, found = (
         f"{subject} IN ({query.select([candidate], ordered=False)})"

@@ -1,1 +1,0 @@
-"""Expressions: names, operators and subqueries."""

@@ -1,0 +1,1 @@
+"""Operators on translated values: arithmetic, comparisons and choices."""
