@@ -23,7 +23,7 @@ def refusing(dialect: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise LimitError("the query is nested too deeply", hint="Name its inner parts in a WITH clause.") from None
+        raise LimitError("the statement is nested too deeply", hint="Name its inner parts in a WITH clause.") from None
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UnsupportedError(
             f"the {dialect} dialect cannot translate this statement ({error})",

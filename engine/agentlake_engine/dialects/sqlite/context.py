@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,10 +34,12 @@ class SqliteStatement:
     #: What 'now' means throughout the statement.
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     subqueries: int = 0
-    _numbers: Iterator[int] = field(default_factory=itertools.count)
+    #: How many there are. They are numbered in turn.
+    aliases: int = 0
 
     def alias(self) -> str:
-        return f"t{next(self._numbers)}"
+        self.aliases += 1
+        return f"t{self.aliases - 1}"
 
 
 @dataclass(frozen=True)

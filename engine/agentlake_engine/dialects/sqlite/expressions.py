@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from agentlake_engine.dialects.sqlite import subqueries
 from agentlake_engine.dialects.sqlite.context import Context, Resolved, misplaced_aggregate
@@ -15,7 +16,8 @@ from agentlake_engine.dialects.sqlite.replica.constants import evaluate
 from agentlake_engine.dialects.sqlite.replica.sources import refused_full_text
 from agentlake_engine.dialects.sqlite.rows import Column
 from agentlake_engine.dialects.sqlite.syntax import tree
-from agentlake_engine.dialects.sqlite.values import INTEGER, Value, boolean, constant, typed
+from agentlake_engine.dialects.sqlite.values import INTEGER, Junction, Value, boolean, constant, let_values, typed
+from agentlake_engine.dialects.translating import RUN
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.schema import hints
 from agentlake_engine.sql.text import folded_name
@@ -59,6 +61,8 @@ def _compute(expression: tree.Expression, context: Context) -> Value:
         case tree.Case(conditions, results):
             branches = [*(_knowing(condition, context) for condition in conditions), context]
             return choices.case([*map(context.value, conditions)], [*map(translate_expression, results, branches)])
+        case tree.Chain(operands, operators):
+            return _chain(operators, [*map(context.value, operands)])
         case tree.In(operand, candidates):
             return _is_in(_row(operand, context), candidates, context)
         case tree.Operation("IS", (left, right)) if (word := _truth_word(right, context)) is not None:
@@ -96,10 +100,25 @@ def _operate(operator: str, operands: Sequence[Value]) -> Value:
     return arithmetic.calculate(operator, *operands)
 
 
+def _chain(operators: Sequence[str], operands: Sequence[Value]) -> Value:
+    """Each run goes on from the last by way of a lambda, and so adds one level to its depth."""
+
+    def run(start: int, result: Value, *others: Value) -> Value:
+        for operator, other in zip(operators[start:], others, strict=False):
+            result = _operate(operator, [result, other])
+        return result
+
+    result = operands[0]
+    for start in range(0, len(operators), RUN):
+        result = let_values(partial(run, start), result, *operands[start + 1 : start + 1 + RUN])
+    return result
+
+
 def _connect(operator: str, operands: Sequence[Value]) -> Value:
     if len(operands) == 1:
         return operands[0]
-    return boolean(f" {operator} ".join(map(as_truth, operands)), f" {operator} ".join(map(holds, operands)))
+    truth, held = (f" {operator} ".join(map(form, operands)) for form in (as_truth, holds))
+    return replace(boolean(truth, held), logic=Junction(operator, operands))
 
 
 def _row(expression: tree.Expression, context: Context) -> list[Value]:

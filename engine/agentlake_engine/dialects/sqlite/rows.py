@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from agentlake_engine.dialects.sqlite.conversions import holds
 from agentlake_engine.dialects.sqlite.values import Value
 from agentlake_engine.errors import Error
 from agentlake_engine.sql.text import folded_name
@@ -95,6 +96,21 @@ class Layer:
         return f"FROM (SELECT {listed or otherwise} {body}) AS {self.alias}"
 
 
+class Selection(NamedTuple):
+    """FROM and WHERE, apart."""
+
+    tables: str
+    conditions: Sequence[Value]
+
+    @property
+    def sql(self) -> str:
+        return self.tables + where(map(holds, self.conditions))
+
+
+def where(conditions: Iterable[str]) -> str:
+    return f" WHERE {joined}" if (joined := " AND ".join(conditions)) else ""
+
+
 @dataclass(frozen=True)
 class Query:
     """A SELECT, kept apart from its select list so that a caller can ask for its values in any form."""
@@ -114,6 +130,8 @@ class Query:
     limit: str = ""
     #: The order without the keys of ORDER BY.
     arrival: list[Key] = field(default_factory=list)
+    #: The body, if each of its rows makes one of the query's by itself.
+    selection: Selection | None = None
 
     @property
     def values(self) -> list[Value]:

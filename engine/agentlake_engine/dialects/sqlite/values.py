@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentlake_engine.dialects.sqlite.syntax.tree import Scalar
 from agentlake_engine.sql.text import literal
@@ -54,6 +54,20 @@ class Form(Enum):
     MOMENT = auto()
 
 
+class Comparison(NamedTuple):
+    """In DuckDB's SQL."""
+
+    left: str
+    operator: str
+    right: str
+
+
+class Junction(NamedTuple):
+    #: AND or OR.
+    operator: str
+    operands: "Sequence[Value]"
+
+
 @dataclass(frozen=True)
 class Value:
     sql: str
@@ -68,6 +82,8 @@ class Value:
     constant: Scalar = None
     #: The SQL of each field, if the struct is spelled out here.
     fields: Mapping[StorageClass, str] | None = None
+    #: What a condition is made of, as far as that decides where it holds.
+    logic: Comparison | Junction | None = None
 
     @property
     def dynamic(self) -> bool:
@@ -161,12 +177,14 @@ def let_values(build: Callable[..., Value], *operands: Value) -> Value:
 
 def _bind(operands: Sequence[str]) -> tuple[list[str], Callable[[str], str]]:
     # A variable is named after its value, so that equal expressions stay equal and no inner one hides another.
-    costly = {sql: f"v{zlib.crc32(sql.encode()):x}" for sql in operands if not _CHEAP.fullmatch(sql)}
+    # Two equal calls of random() are two values all the same.
+    keys = [sql + " " * place * ("random" in sql) for place, sql in enumerate(operands)]
+    costly = {key: f"v{zlib.crc32(key.encode()):x}" for key in keys if not _CHEAP.fullmatch(key.rstrip())}
 
     def wrap(body: str) -> str:
         return f"invoke(lambda {', '.join(costly.values())}: {body}, {', '.join(costly)})" if costly else body
 
-    return [costly.get(sql, sql) for sql in operands], wrap
+    return [costly.get(key, sql) for key, sql in zip(keys, operands, strict=True)], wrap
 
 
 def macro(name: str, *arguments: str) -> str:

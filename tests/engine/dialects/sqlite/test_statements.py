@@ -38,6 +38,7 @@ def test_a_write_is_refused_and_touches_no_file(awkward, sql, tmp_path, monkeypa
         ("SELECT ?0", ParseError, "variable number must be between ?1 and ?32766"),
         ("SELECT * FROM thing", UnknownTableError, "no such table: thing"),
         ("PRAGMA other.table_info(things)", UnknownTableError, "unknown database other"),
+        ("SELECT abs(n ORDER BY id) FROM things", QueryError, "ORDER BY may not be used with non-aggregate abs()"),
         ("SELECT " + "(" * 5000 + "1" + ")" * 5000, LimitError, "the statement is nested too deeply"),
     ],
     ids=lambda value: str(value)[:30],

@@ -8,8 +8,10 @@ from agentlake_engine.dialects.sqlite.values import NULL, Form, Value, all_class
 
 def case(conditions: Sequence[Value], results: Sequence[Value]) -> Value:
     """``results`` ends with the default."""
-    if conditions and conditions[0].is_constant and isinstance(conditions[0].constant, int | None):
-        return results[0].plain() if conditions[0].constant else case(conditions[1:], results[1:])
+    while conditions and conditions[0].is_constant and isinstance(conditions[0].constant, int | None):
+        if conditions[0].constant:
+            return results[0].plain()
+        conditions, results = conditions[1:], results[1:]
     if not conditions:
         return results[0].plain()
 

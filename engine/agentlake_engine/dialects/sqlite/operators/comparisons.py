@@ -1,6 +1,7 @@
 """Comparing and sorting, with SQLite's affinities, collations and order of storage classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agentlake_engine.dialects.sqlite.conversions import (
     NUMERIC_AFFINITIES,
@@ -15,7 +16,9 @@ from agentlake_engine.dialects.sqlite.values import (
     NUMBERS,
     REAL,
     TEXT,
+    Comparison,
     Form,
+    Junction,
     Value,
     all_classes,
     boolean,
@@ -42,9 +45,10 @@ def compare(operator: str, left: Value, right: Value) -> Value:
         return boolean(left.forms[Form.POSITIVE])
     pair = comparands(left, right)
     one, other = comparable(pair)
-    if operator == "IS":
-        return boolean(f"{one} IS NOT DISTINCT FROM {other}")
-    return boolean(f"{one} {operator} {other}", " = ".join(matchable(pair)) if operator == "=" else None)
+    operator = "IS NOT DISTINCT FROM" if operator == "IS" else operator
+    first, second = matchable(pair) if operator == "=" else (one, other)
+    test = Comparison(first, operator, second)
+    return replace(boolean(f"{one} {operator} {other}", " ".join(test)), logic=test)
 
 
 def is_in_list(subject: Value, candidates: Sequence[Value]) -> Value:
@@ -53,7 +57,9 @@ def is_in_list(subject: Value, candidates: Sequence[Value]) -> Value:
     converted = [subject, *(_facing(candidate.plain(), subject) for candidate in candidates)]
     values = [collated(value, subject.collation) for value in converted]
     truth, holds = (f"{first} IN ({', '.join(rest)})" for first, *rest in (comparable(values), matchable(values)))
-    return boolean(truth, holds)
+    first, *rest = matchable(values)
+    tests = [replace(boolean(" ".join(test)), logic=test) for test in (Comparison(first, "=", each) for each in rest)]
+    return replace(boolean(truth, holds), logic=Junction("OR", tests))
 
 
 def comparands(left: Value, right: Value) -> list[Value]:

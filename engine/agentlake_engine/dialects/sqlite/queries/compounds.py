@@ -11,14 +11,16 @@ from agentlake_engine.dialects.sqlite.queries.results import position_of, uncoll
 from agentlake_engine.dialects.sqlite.rows import Key, Query, packed
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.values import Value, all_classes, widen
+from agentlake_engine.dialects.translating import balanced
 from agentlake_engine.errors import UnsupportedError
 from agentlake_engine.sql.text import folded_name
 
 
 def combine(arms: Sequence[Query], operators: Sequence[str], context: Context) -> Query:
     pending = [arms[0]]
-    for operator, arm in zip(operators, arms[1:], strict=True):
-        if operator == "UNION ALL":
+    for operator, following, arm in zip(operators, [*operators[1:], ""], arms[1:], strict=False):
+        # Of several UNIONs in a row, the last drops all the repeats.
+        if operator == "UNION ALL" or operator == following == "UNION":
             pending.append(arm)
         else:
             pending = [_as_sets(operator, _chain(pending, context.statement), arm, context)]
@@ -60,7 +62,7 @@ def _chain(arms: Sequence[Query], statement: SqliteStatement) -> Query:
     )
     return Query(
         columns,
-        f"FROM ({' UNION ALL '.join(f'({select})' for select in selects)}) AS {alias}",
+        f"FROM ({balanced([*selects], 'UNION ALL')}) AS {alias}",
         [Key(f"{alias}.c{width}"), Key(f"{alias}.c{width + 1}")],
         labels=tuple(label for arm in arms for label in arm.labels),
     )

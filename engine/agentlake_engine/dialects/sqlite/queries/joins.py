@@ -11,8 +11,9 @@ from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
 from agentlake_engine.dialects.sqlite.queries.json_tables import json_table
 from agentlake_engine.dialects.sqlite.queries.tables import stored_table
 from agentlake_engine.dialects.sqlite.replica.check import is_json_table
-from agentlake_engine.dialects.sqlite.rows import Column, Relation
+from agentlake_engine.dialects.sqlite.rows import Column, Relation, Selection, where
 from agentlake_engine.dialects.sqlite.syntax.tree import Expression, Name, Source, operands
+from agentlake_engine.dialects.sqlite.values import Value
 from agentlake_engine.errors import QueryError
 from agentlake_engine.sql.text import folded_name
 
@@ -24,7 +25,7 @@ class From:
     outer: Context
     relations: dict[Source, Relation] = field(default_factory=dict)
     joined: dict[str, Column] = field(default_factory=dict)
-    _equalities: dict[Source, list[str]] = field(default_factory=dict)
+    _equalities: dict[Source, list[Value]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._add(self.sources)
@@ -32,17 +33,17 @@ class From:
     def context(self) -> Context:
         return Context(self.outer.statement, self.outer, list(self.relations.values()), self.joined)
 
-    def body(self, context: Context, where: Expression | None) -> str:
+    def selection(self, context: Context, clause: Expression | None) -> Selection:
         """An inner join's condition may name any relation, so it joins the WHERE if no right join forbids that."""
         movable = all(source.join in ("INNER", "LEFT") for source in self.sources)
         moved = [source for source in self.sources if movable and source.join == "INNER"]
-        clauses = [*(source.on for source in moved), where]
-        pending = [_condition(each, context) for clause in clauses for each in operands(clause, "AND")]
-        conditions = [*self._unnest(pending, context), *(sql for each in moved for sql in self._equalities[each])]
+        clauses = [*(source.on for source in moved), clause]
+        pending = [_condition(each, context) for written in clauses for each in operands(written, "AND")]
+        conditions = [*self._unnest(pending, context), *(test for each in moved for test in self._equalities[each])]
         tables = f"FROM {self._joins(self.sources, context, moved)}" if self.sources else ""
-        return tables + _where(conditions)
+        return Selection(tables, conditions)
 
-    def _unnest(self, conditions: list[tuple[str, list[Column]]], context: Context) -> list[str]:
+    def _unnest(self, conditions: list[tuple[Value, list[Column]]], context: Context) -> list[Value]:
         """Adds each hosted json_each to the first relation, and gives the conditions that are left.
 
         As in SQLite, a condition is tested as soon as it can be, so json_each never sees a row that it rules out.
@@ -51,10 +52,10 @@ class From:
             if relation.unnested:
                 host = context.relations[0]
                 known = {id(column) for each in context.relations[:place] for column in each.columns.values()}
-                early = [sql for sql, used in conditions if used and known.issuperset(map(id, used))]
+                early = [test for test, used in conditions if used and known.issuperset(map(id, used))]
                 conditions = [condition for condition in conditions if condition[0] not in early]
-                host.sql = f"(SELECT *, {relation.unnested} FROM {host.sql} AS {host.alias}{_where(early)})"
-        return [sql for sql, _ in conditions]
+                host.sql = f"(SELECT *, {relation.unnested} FROM {host.sql} AS {host.alias}{where(map(holds, early))})"
+        return [test for test, _ in conditions]
 
     def _add(self, sources: Sequence[Source]) -> list[Relation]:
         added: list[Relation] = []
@@ -92,7 +93,7 @@ class From:
         plain = all(each.join in ("INNER", "LEFT") and not each.nested for each in self.sources)
         return hosts[0] if len(hosts) == 1 and plain and source.join == "INNER" else None
 
-    def _merge(self, name: str, source: Source, left: list[Relation], right: list[Relation]) -> str:
+    def _merge(self, name: str, source: Source, left: list[Relation], right: list[Relation]) -> Value:
         """Makes one column of those that USING names, and gives the condition."""
         sides = (Context(self.outer.statement, None, left, self.joined), Context(self.outer.statement, None, right))
         one, other = (side.column(Name(name)) for side in sides)
@@ -105,7 +106,7 @@ class From:
         self.joined[folded_name(name)] = replace(one, value=merged)
         if not one.by_name:
             next(each for each in right if folded_name(name) in each.columns).merged.add(folded_name(name))
-        return holds(compare("=", one.value, other.value))
+        return compare("=", one.value, other.value)
 
     def _joins(self, sources: Sequence[Source], context: Context, moved: Sequence[Source]) -> str:
         text = ""
@@ -121,19 +122,15 @@ class From:
             elif source in moved:
                 text += f" CROSS JOIN {member}"
             else:
-                conditions = self._equalities[source] + ([holds(context.value(source.on))] if source.on else [])
-                text += f" {source.join} JOIN {member} ON {' AND '.join(conditions) or 'true'}"
+                conditions = self._equalities[source] + ([context.value(source.on)] if source.on else [])
+                text += f" {source.join} JOIN {member} ON {' AND '.join(map(holds, conditions)) or 'true'}"
         return text
 
 
-def _condition(expression: Expression, context: Context) -> tuple[str, list[Column]]:
-    """Its SQL, and the columns of this query that it reads."""
+def _condition(expression: Expression, context: Context) -> tuple[Value, list[Column]]:
+    """Its value, and the columns of this query that it reads."""
     before = len(context.used)
-    return holds(context.value(expression)), context.used[before:]
-
-
-def _where(conditions: Sequence[str]) -> str:
-    return f" WHERE {' AND '.join(conditions)}" if conditions else ""
+    return context.value(expression), context.used[before:]
 
 
 def _shared(source: Source, left: list[Relation], right: list[Relation]) -> Sequence[str]:

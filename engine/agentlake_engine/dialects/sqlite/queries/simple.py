@@ -37,7 +37,8 @@ def simple_query(core: tree.Core, outer: Context, order: Sequence[Ordering] = ()
     rows = replace(rows, aliases={folded_name(item.alias): each for each, item in reversed(items) if item.alias})
     follow_indexes(tables.relations, core.where, rows)
     order = [replace(term, operand=resolve_term(term.operand, items, rows, aliases_first=True)) for term in order]
-    body = tables.body(rows, core.where)
+    selection = tables.selection(rows, core.where)
+    body = selection.sql
 
     # A subquery becomes a join, which need not keep the order of the rows.
     joined = outer.statement.subqueries > subqueries
@@ -48,6 +49,8 @@ def simple_query(core: tree.Core, outer: Context, order: Sequence[Ordering] = ()
         query, limit = _limited_first(items, order, rows, body, limit, joined=joined), ""
     else:
         query = _ungrouped(items, order, rows, body)
+        if not window_sorts([*(each for each, _ in items), *order], rows):
+            query = replace(query, selection=selection)
     query = _distinct(query, rows) if core.distinct else query
     in_order = query.in_order and outer.statement.subqueries == subqueries
     labels = tuple(label for relation in rows.relations for label in relation.labels)

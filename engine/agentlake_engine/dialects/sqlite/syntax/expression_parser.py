@@ -6,6 +6,7 @@ from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
 from agentlake_engine.dialects.sqlite.syntax.tokens import Token
 from agentlake_engine.dialects.sqlite.syntax.tree import Call, Expression, Literal, Operation
+from agentlake_engine.dialects.translating import RUN
 from agentlake_engine.errors import ParseError
 from agentlake_engine.sql.text import folded_name
 
@@ -24,6 +25,7 @@ _LEVELS = (
 )
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators}
 _NOT, _EQUALITY, _PREFIX = 3, 4, len(_LEVELS) + 1
+_CHAINED = ("&", "|", "<<", ">>", "+", "-", "*", "/", "%", "||")
 _SPELLINGS = {"==": "=", "!=": "<>"}
 _CLOCKS = {"CURRENT_DATE": "date", "CURRENT_TIME": "time", "CURRENT_TIMESTAMP": "datetime"}
 _FRAME_UNITS = ("ROWS", "RANGE", "GROUPS")
@@ -60,6 +62,8 @@ class ExpressionParser(Cursor, ABC):
                 left = Operation(operator, tuple(operands))
             elif level == _EQUALITY:
                 left = self._test(left, operator)
+            elif operator in _CHAINED:
+                left = self._chain(left, operator, above)
             else:
                 left = Operation(operator, (left, self.expression(level)))
         return left
@@ -78,6 +82,17 @@ class ExpressionParser(Cursor, ABC):
         while not self.take(")"):
             frame.append(self.advance().key if self.token.key in _FRAME_WORDS else self.expression())
         return tree.Window(base, partition, order, tuple(frame))
+
+    def _chain(self, left: Expression, operator: str, above: int) -> Expression:
+        operators, operands = [operator], [self.expression(_PRECEDENCE[operator])]
+        while self.token.key in _CHAINED and (level := _PRECEDENCE[self.token.key]) > above:
+            operators.append(self.advance().key)
+            operands.append(self.expression(level))
+        if len(operators) > RUN:
+            return tree.Chain((left, *operands), tuple(operators))
+        for operator, operand in zip(operators, operands, strict=True):
+            left = Operation(operator, (left, operand))
+        return left
 
     def _ordering(self) -> tree.Ordering:
         operand = self.expression()

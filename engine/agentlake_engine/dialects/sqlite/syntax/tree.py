@@ -56,6 +56,15 @@ class Operation(Expression):
     operands: tuple[Expression, ...]
 
 
+@dataclass(frozen=True)
+class Chain(Expression):
+    """A long run such as ``a + b - c``. As nested operations it would be too deep to compare, hash or walk."""
+
+    operands: tuple[Expression, ...]
+    #: Between the operands, applied from the left.
+    operators: tuple[str, ...]
+
+
 def operands(expression: Expression | None, operator: str) -> list[Expression]:
     """What a chain of AND, or of OR, connects."""
     if isinstance(expression, Operation) and expression.operator == operator:
