@@ -1,19 +1,44 @@
 """What the translating dialects share: ways to keep long chains shallow, and the refusal of what they cannot read."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from agentlake_engine.errors import LimitError, UnsupportedError
 
-#: A chain of operators is computed in runs of this many, since DuckDB limits how deep an expression is.
-RUN = 24
+T = TypeVar("T")
+
+#: A chain with no more operators than this is written as it is.
+SHORT_CHAIN = 24
+_RUN = 8
+
+
+def folded(
+    operands: Sequence[T], steps: Sequence[Callable[[T, T], T]], let: Callable[..., T], most: int = SHORT_CHAIN
+) -> T:
+    """Applies each step to the result so far and the next operand.
+
+    DuckDB limits how deep an expression is. A long chain is therefore cut into a few runs, each of which takes the
+    last one's result as a lambda's argument, and is cut in the same way. ``let`` makes that lambda.
+    """
+    result = operands[0]
+    if len(steps) <= most:
+        for step, operand in zip(steps, operands[1:], strict=True):
+            result = step(result, operand)
+        return result
+    size = max(_RUN, math.ceil(len(steps) / _RUN))
+    for start in range(0, len(steps), size):
+        run = steps[start : start + size]
+        result = let(lambda *named, run=run: folded(named, run, let, _RUN), result, *operands[start + 1 :][:size])
+    return result
 
 
 def balanced(queries: Sequence[str], operator: str) -> str:
     """Joins queries by a set operator for which the grouping does not matter."""
-    if len(queries) <= RUN:
+    if len(queries) <= _RUN:
         return f" {operator} ".join(f"({query})" for query in queries)
-    groups = [balanced(queries[start : start + RUN], operator) for start in range(0, len(queries), RUN)]
+    groups = [balanced(queries[start : start + _RUN], operator) for start in range(0, len(queries), _RUN)]
     return balanced(groups, operator)
 
 

@@ -1,5 +1,8 @@
 """Arithmetic, bitwise and concatenation operators, and subscripts."""
 
+from collections.abc import Callable
+from functools import partial
+
 from sqlglot import exp
 
 from agentlake_engine.dialects.pond import types
@@ -11,7 +14,7 @@ from agentlake_engine.dialects.pond.rules import Rules, infix
 from agentlake_engine.dialects.pond.syntax import check_length, name_of, unsupported
 from agentlake_engine.dialects.pond.types import TEXT
 from agentlake_engine.dialects.pond.values import Value, build, fill, listing, literal
-from agentlake_engine.dialects.translating import RUN
+from agentlake_engine.dialects.translating import folded
 from agentlake_engine.errors import QueryError
 
 RULES = Rules()
@@ -49,30 +52,25 @@ def _chain(node: exp.Expr, names: Namespace) -> Value:
         links.append(node)
         node = node.this
     check_length(len(links) + 1, "operands in a chain")
-    result = names.translate(node)
-    steps = [(link, names.translate(link.expression)) for link in reversed(links)]
-    for link, operand in steps[:RUN]:
-        result = _operate(link, result, operand, names)
-    for start in range(RUN, len(steps), RUN):
-        result = _run(result, steps[start : start + RUN], names)
-    return result
+    links.reverse()
+    operands = [names.translate(operand) for operand in (node, *(link.expression for link in links))]
+    return folded(operands, [partial(_operate, link, names) for link in links], _let)
 
 
-def _run(first: Value, steps: list[tuple[exp.Expr, Value]], names: Namespace) -> Value:
-    """Goes on from a value by way of a lambda, so that the steps add one level to its depth."""
-    values = [first, *(operand for _, operand in steps)]
-    passed = {f"_link{place}": value for place, value in enumerate(values) if not value.plain}
-    result, *operands = (
-        value if value.plain else value._replace(sql=f"_link{place}", plain=True) for place, value in enumerate(values)
-    )
-    for (link, _), operand in zip(steps, operands, strict=True):
-        result = _operate(link, result, operand, names)
+def _let(function: Callable[..., Value], *values: Value) -> Value:
+    # A run inside another is shorter, so its names differ.
+    named = [
+        value if value.plain else value._replace(sql=f"_link{len(values)}_{place}", plain=True)
+        for place, value in enumerate(values)
+    ]
+    passed = {name.sql: value for name, value in zip(named, values, strict=True) if name is not value}
+    result = function(*named)
     if not passed:
         return result
     return result._replace(sql=f"invoke(lambda {', '.join(passed)}: {result.sql}, {listing(passed.values())})")
 
 
-def _operate(node: exp.Expr, left: Value, right: Value, names: Namespace) -> Value:
+def _operate(node: exp.Expr, names: Namespace, left: Value, right: Value) -> Value:
     if operator := _ARITHMETIC.get(type(node)):
         return infix(calculate(left, operator, right), left, operator, right)
     return _bitwise(node, left, right) if type(node) in _BITWISE else _concatenation(node, left, right, names)

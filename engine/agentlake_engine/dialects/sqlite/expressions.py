@@ -17,7 +17,7 @@ from agentlake_engine.dialects.sqlite.replica.sources import refused_full_text
 from agentlake_engine.dialects.sqlite.rows import Column
 from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.values import INTEGER, Junction, Value, boolean, constant, let_values, typed
-from agentlake_engine.dialects.translating import RUN
+from agentlake_engine.dialects.translating import folded
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.schema import hints
 from agentlake_engine.sql.text import folded_name
@@ -62,7 +62,7 @@ def _compute(expression: tree.Expression, context: Context) -> Value:
             branches = [*(_knowing(condition, context) for condition in conditions), context]
             return choices.case([*map(context.value, conditions)], [*map(translate_expression, results, branches)])
         case tree.Chain(operands, operators):
-            return _chain(operators, [*map(context.value, operands)])
+            return folded([*map(context.value, operands)], [partial(_apply, each) for each in operators], let_values)
         case tree.In(operand, candidates):
             return _is_in(_row(operand, context), candidates, context)
         case tree.Operation("IS", (left, right)) if (word := _truth_word(right, context)) is not None:
@@ -87,8 +87,8 @@ def _operate(operator: str, operands: Sequence[Value]) -> Value:
         return _connect(operator, operands)
     if operator == "NOT":
         return boolean(f"NOT {as_truth(operands[0])}")
-    if folded := evaluate(f"{operator[-1]} ?" if len(operands) == 1 else f"? {operator} ?", operands):
-        return folded
+    if known := evaluate(f"{operator[-1]} ?" if len(operands) == 1 else f"? {operator} ?", operands):
+        return known
     if operator == "unary -":
         return arithmetic.calculate("-", _ZERO, *operands)
     if operator == "unary ~":
@@ -100,18 +100,8 @@ def _operate(operator: str, operands: Sequence[Value]) -> Value:
     return arithmetic.calculate(operator, *operands)
 
 
-def _chain(operators: Sequence[str], operands: Sequence[Value]) -> Value:
-    """Each run goes on from the last by way of a lambda, and so adds one level to its depth."""
-
-    def run(start: int, result: Value, *others: Value) -> Value:
-        for operator, other in zip(operators[start:], others, strict=False):
-            result = _operate(operator, [result, other])
-        return result
-
-    result = operands[0]
-    for start in range(0, len(operators), RUN):
-        result = let_values(partial(run, start), result, *operands[start + 1 : start + 1 + RUN])
-    return result
+def _apply(operator: str, left: Value, right: Value) -> Value:
+    return _operate(operator, [left, right])
 
 
 def _connect(operator: str, operands: Sequence[Value]) -> Value:
@@ -201,8 +191,8 @@ def _translate_call(call: tree.Call, context: Context) -> Value:
     if call.name in dates.TIME_ARGUMENT:
         arguments = dates.with_clock(call.name, arguments, context.statement.now)
     known = FUNCTIONS.get(call.name)
-    if (known is None or known.folds) and (folded := evaluate(_spelled(call), arguments)):
-        return folded
+    if (known is None or known.folds) and (result := evaluate(_spelled(call), arguments)):
+        return result
     if known is None:
         raise UnsupportedError(
             f"the function {call.name}() is not available on a snapshot's data",

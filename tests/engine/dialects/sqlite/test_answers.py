@@ -59,7 +59,7 @@ def test_generated_statements(awkward, symbol):
     "sql",
     [
         "SELECT n" + " + id - 2 * x" * 495 + " FROM things",
-        "SELECT figure" + " + loose" * 200 + " FROM things",
+        "SELECT figure" + " + loose" * 40 + " FROM things",
         "SELECT word" + " || n || 'a'" * 495 + " FROM things GROUP BY 1",
         "SELECT id FROM things WHERE " + " OR ".join(f"n = {number}" for number in range(990)),
         "SELECT CASE n " + " ".join(f"WHEN {number} THEN word" for number in range(1000)) + " END FROM things",

@@ -6,7 +6,7 @@ from agentlake_engine.dialects.sqlite.syntax import tree
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
 from agentlake_engine.dialects.sqlite.syntax.tokens import Token
 from agentlake_engine.dialects.sqlite.syntax.tree import Call, Expression, Literal, Operation
-from agentlake_engine.dialects.translating import RUN
+from agentlake_engine.dialects.translating import SHORT_CHAIN
 from agentlake_engine.errors import ParseError
 from agentlake_engine.sql.text import folded_name
 
@@ -88,7 +88,7 @@ class ExpressionParser(Cursor, ABC):
         while self.token.key in _CHAINED and (level := _PRECEDENCE[self.token.key]) > above:
             operators.append(self.advance().key)
             operands.append(self.expression(level))
-        if len(operators) > RUN:
+        if len(operators) > SHORT_CHAIN:
             return tree.Chain((left, *operands), tuple(operators))
         for operator, operand in zip(operators, operands, strict=True):
             left = Operation(operator, (left, operand))
