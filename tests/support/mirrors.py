@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CLASS_CODES, ROWID, Selection, Source, class_column
 from agentlake_ingest.commit.segments import read_segment
-from agentlake_ingest.mirror import mirror_database, open_live
+from agentlake_ingest.mirror import Follower, mirror_database, open_live
 from tests.support.databases import run_script
 
 _CLASSES = {code: name for name, code in CLASS_CODES.items()}
@@ -23,12 +23,14 @@ class Mirror:
     def __init__(self, path, store):
         self.path, self.store = path, Store(store)
         self.source, self.tables = Source(name="app", path=str(path)), {}
+        self.followed = ()
 
     def sync(self, script="", *, leave_out=(), forgotten=(), **selection):
         if script:
             run_script(self.path, script)
         self.progress = Counter()
         with open_live(self.path, self.path.parent / "scratch") as database:
+            follower = Follower(database, self.store, self.followed, repr(selection))
             self.source, tables = mirror_database(
                 database,
                 self.store,
@@ -37,7 +39,9 @@ class Mirror:
                 leave_out=leave_out,
                 forgotten=forgotten,
                 progress=lambda table, rows: self.progress.update({table: rows}),
+                follower=follower,
             )
+            self.followed = follower.save()
         self.tables = {table.name: table for table in tables}
         return self
 

@@ -13,15 +13,15 @@ from agentlake_engine.search.builder import build_index
 from agentlake_engine.search.fields import READ_LOCK
 from agentlake_engine.store.folder import INDEXES, Store, make_folder
 from agentlake_engine.store.manifest import Index, Segment, Table
+from agentlake_ingest.commit.manifests import sync_folder
 
 _WRITE_LOCK = ".tantivy-writer.lock"
 
 
 def index_segment(store: Store, table: Table, segment: Segment) -> Segment:
     """The segment with a new index of ``table.indexed``. tantivy syncs its files to disk as it commits."""
-    relative = f"{INDEXES}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}"
+    relative = _new_folder(store, segment)
     folder = store.path(relative)
-    make_folder(folder)
     try:
         built = build_index(table, store.locate(segment.file), folder)
     except ValueError as error:
@@ -42,3 +42,25 @@ def index_segment(store: Store, table: Table, segment: Segment) -> Segment:
         tokens=tuple(built.tokens),
     )
     return replace(segment, index=index)
+
+
+def share_index(store: Store, index: Index, segment: Segment) -> Index | None:
+    """The index under a new name, for a new segment with the same indexed text. None where files cannot be linked.
+
+    Readers know an index by its folder, and with it the row ids of its segment.
+    """
+    relative = _new_folder(store, segment)
+    files = tuple(replace(file, path=f"{relative}/{Path(file.path).name}") for file in index.files)
+    try:
+        for old, new in zip(index.files, files, strict=True):
+            store.path(new.path).hardlink_to(store.path(old.path))
+    except OSError:
+        return None
+    sync_folder(store.path(relative))
+    return replace(index, path=relative, files=files)
+
+
+def _new_folder(store: Store, segment: Segment) -> str:
+    relative = f"{INDEXES}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}"
+    make_folder(store.path(relative))
+    return relative

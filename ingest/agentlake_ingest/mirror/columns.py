@@ -12,7 +12,9 @@ EXACT_INTEGER = 1 << 53
 
 _CLASSES: dict[type, StorageClass] = {int: "integer", bool: "integer", float: "real", str: "text", bytes: "blob"}
 _CODES = {kind: CLASS_CODES[name] for kind, name in _CLASSES.items()}
-_TYPES = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
+_TYPES: dict[StorageClass, str] = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
+#: Of the values in a column that is not mixed.
+CLASS_OF_TYPE: dict[str, StorageClass] = {"BOOLEAN": "integer", "JSON": "text", **{v: k for k, v in _TYPES.items()}}
 #: For a column without values: SQLite's rules of affinity, then what the usual NUMERIC declarations come to hold.
 _DECLARED_TYPES = (
     ("INT", "BIGINT"),
@@ -27,17 +29,13 @@ def classes_of(values: Iterable[object]) -> set[StorageClass]:
     return {_CLASSES[kind] for kind in set(map(type, values)) if kind in _CLASSES}
 
 
-def in_order(classes: Collection[StorageClass]) -> tuple[StorageClass, ...]:
-    return tuple(name for name in CLASS_CODES if name in classes)
-
-
 def has_wide_integer(values: Iterable[object]) -> bool:
     return any(type(value) is int and abs(value) > EXACT_INTEGER for value in values)
 
 
 def choose_column(field: Field, classes: Collection[StorageClass], wide: bool) -> Column:
     """``wide`` says that some integer is past ``EXACT_INTEGER``."""
-    ordered = in_order(classes)
+    ordered = tuple(name for name in CLASS_CODES if name in classes)
     if field.type:
         kind = field.type
     elif not ordered:

@@ -17,6 +17,10 @@ Origin = tuple[str, str]
 
 #: A subquery's column gets such a name only by having it written out. Others, like ``column1``, SQLite can make up.
 _WRITTEN_NAME = re.compile(r"(?!column\d)[^\W\d]\w*")
+_CLOCK_WORDS = {"now", "current_date", "current_time", "current_timestamp"}
+_TIME_FUNCTIONS = ("date", "datetime", "julianday", "strftime", "time", "unixepoch")
+#: Chance, the time zone, and what SQLite says of itself and its file.
+_VOLATILE = re.compile(r"random(blob)?|localtime|utc|subsec(ond)?|dbstat|bytecode|tables_used|pragma_.*|sqlite_.*")
 
 
 class Lineage:
@@ -43,6 +47,34 @@ class Lineage:
         while new := {name for name, read in reads.items() if read & (given | found)} - found:
             found |= new
         return found
+
+    def dependencies(self, sql: str) -> list[Relation] | None:
+        """The relations on which a query depends, at any remove. None if it may give other rows although they stay."""
+        found: dict[str, Relation] = {}
+        waiting = [words(sql)]
+        while waiting:
+            if _is_volatile(tokens := waiting.pop()):
+                return None
+            # A virtual table's arguments are read as a list of tables.
+            for name in (self._relations.keys() & _table_names(tokens)) - found.keys():
+                relation = found[name] = self._relations[name]
+                if relation.kind == "view":
+                    waiting.append(words(relation.sql))
+                elif relation.kind == "virtual":
+                    shadows = [folded_name(table) for table, owner in self.owners.items() if owner == relation.name]
+                    waiting.append([each for word in (*words(relation.sql), *shadows) for each in (",", word)])
+        return [found[name] for name in sorted(found)]
+
+    def content_of(self, relation: Relation) -> Relation | None:
+        """The table whose rows a full-text table shows, under the same rowids."""
+        if relation.kind != "virtual" or module_of(relation.sql) != "fts5":
+            return None
+        options = _options(relation)
+        content = self._relations.get(options.get("content", f"{folded_name(relation.name)}_content"))
+        if content is None or content.kind != "table" or content.rowid != "rowid":
+            return None
+        same_rowids = options.get("content_rowid", "rowid") in ("rowid", folded_name(content.rowid_alias or "rowid"))
+        return content if same_rowids else None
 
     def _find(self, relation: Relation) -> Iterator[Origin]:
         if relation.kind == "view":
@@ -113,15 +145,14 @@ class Lineage:
 
     def _of_virtual(self, relation: Relation) -> Iterator[Origin]:
         name, module = folded_name(relation.name), module_of(relation.sql)
-        arguments = [item.words for item in items(relation.sql)]
-        options = {option[0]: option[-1] for option in arguments if option[1:2] == ["="]}
+        options = _options(relation)
         columns = [folded_name(column.name) for column in relation.columns]
         columns += [options[option] for option in ("content_rowid", "languageid") if option in options]
         copied = {options.get("content"), self._copies.get(name) or self._namesake(name)} - {name}
         yield module, ""
         yield from ((table, column) for table in copied if table for column in columns)
         if module in ("fts5vocab", "fts4aux"):
-            yield from (origin for argument in arguments for word in argument for origin in self._whole(word))
+            yield from (origin for item in items(relation.sql) for word in item.words for origin in self._whole(word))
         yield from self._filled(name)
 
     def _namesake(self, name: str) -> str | None:
@@ -157,6 +188,22 @@ class Lineage:
 
     def _is(self, name: str, kind: str) -> bool:
         return name in self._relations and self._relations[name].kind == kind
+
+
+def _options(virtual: Relation) -> dict[str, str]:
+    return {item.words[0]: item.words[-1] for item in items(virtual.sql) if item.words[1:2] == ["="]}
+
+
+def reads_clock(tokens: Sequence[str]) -> bool:
+    """A function of time that is given no time takes the present."""
+    calls = ((word, tokens[at + 1 : at + 4]) for at, word in enumerate(tokens) if word in _TIME_FUNCTIONS)
+    return not _CLOCK_WORDS.isdisjoint(tokens) or any(
+        following[:1] == ["("] and ")" in following[1 : 3 if word == "strftime" else 2] for word, following in calls
+    )
+
+
+def _is_volatile(tokens: Sequence[str]) -> bool:
+    return reads_clock(tokens) or any(map(_VOLATILE.fullmatch, tokens))
 
 
 def _table_names(tokens: Sequence[str]) -> list[str]:

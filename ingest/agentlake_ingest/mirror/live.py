@@ -11,6 +11,7 @@ from pathlib import Path
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.folder import make_folder
 from agentlake_ingest.mirror.files import JOURNAL, WAL, beside, is_database, stamp_files
+from agentlake_ingest.mirror.pages import Pages, open_pages
 
 BUSY_SECONDS = 5.0
 COPY_ATTEMPTS = 3
@@ -25,16 +26,21 @@ _CAUSES = {
 _OTHER_CAUSE = ("cannot be read", None)
 
 
+class LiveDatabase(sqlite3.Connection):
+    #: As the connection's transaction sees them. None if the database is small, or if they cannot be read for certain.
+    pages: Pages | None = None
+
+
 @contextmanager
-def open_live(path: Path, scratch: Path) -> Iterator[sqlite3.Connection]:
+def open_live(path: Path, scratch: Path) -> Iterator[LiveDatabase]:
     """A connection inside one read transaction. A fault of SQLite's, here or in the block, is a ``SourceError``.
 
     A private copy, where one is needed, holds every secret of the database: ``scratch`` lies outside the store.
     """
-    _check_file(path)
+    opened = _check_file(path)
     try:
         with ExitStack() as stack:
-            yield _snapshot(path.resolve(), scratch, stack)
+            yield _snapshot(path.resolve(), opened, scratch, stack)
     except sqlite3.Error as error:
         cause, hint = _CAUSES.get(primary_code(error), _OTHER_CAUSE)
         raise SourceError(f"{path} {cause}: {error}", hint=hint) from error
@@ -45,9 +51,9 @@ def primary_code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _check_file(path: Path) -> None:
+def _check_file(path: Path) -> os.stat_result:
     try:
-        size = path.stat().st_size
+        found = path.stat()
     except FileNotFoundError:
         raise SourceError(f"{path} does not exist", hint="Check the path.") from None
     except OSError as error:
@@ -56,23 +62,24 @@ def _check_file(path: Path) -> None:
         raise SourceError(f"{path} is not a file", hint="Name the database's own file.")
     if not os.access(path, os.R_OK):
         raise SourceError(f"{path} cannot be read: Permission denied")
-    if not size:
+    if not found.st_size:
         raise SourceError(f"{path} is empty", hint="Sync it once its application has written to it.")
     if not is_database(path):
         cause, hint = _CAUSES[sqlite3.SQLITE_NOTADB]
         raise SourceError(f"{path} {cause}", hint=hint)
+    return found
 
 
-def _snapshot(path: Path, scratch: Path, stack: ExitStack) -> sqlite3.Connection:
+def _snapshot(path: Path, opened: os.stat_result, scratch: Path, stack: ExitStack) -> LiveDatabase:
     try:
-        live = _begin(path, "ro", stack)
+        live = _begin(path, opened, "ro", stack)
     except sqlite3.OperationalError as error:
         # The log's index cannot be made in this folder, or a crashed writer's journal must be rolled back.
         if primary_code(error) not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
             raise
         with _private_file(path, scratch, stack) as copy:
             _copy_files(path, copy)
-            return _begin(copy, "rw", stack)
+            return _begin(copy, copy.stat(), "rw", stack)
     if live.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
         return live
     # With a rollback journal a reader blocks the writer, so the lock is held only for as long as a copy takes.
@@ -80,16 +87,18 @@ def _snapshot(path: Path, scratch: Path, stack: ExitStack) -> sqlite3.Connection
         with closing(live), closing(sqlite3.connect(copy)) as target:
             target.execute("PRAGMA synchronous = OFF")
             live.backup(target)
-        return _begin(copy, "ro", stack)
+        return _begin(copy, copy.stat(), "ro", stack)
 
 
-def _begin(path: Path, mode: str, stack: ExitStack) -> sqlite3.Connection:
-    database = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+def _begin(path: Path, opened: os.stat_result, mode: str, stack: ExitStack) -> LiveDatabase:
+    uri = f"{path.as_uri()}?mode={mode}"
+    database = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, factory=LiveDatabase)
     stack.callback(database.close)
     database.text_factory = lambda data: data.decode(errors="replace")
     database.execute("PRAGMA query_only = ON")
     database.execute("BEGIN")
     database.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    database.pages = open_pages(database, path, opened, stack)
     return database
 
 

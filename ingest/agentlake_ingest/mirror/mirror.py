@@ -13,14 +13,26 @@ from agentlake_engine.store.manifest import File, Notice, Selection, Source, Sql
 from agentlake_ingest.commit.files import write_meta
 from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
 from agentlake_ingest.mirror.files import stamp_files
+from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.planning import Plan, left_out_notice
 from agentlake_ingest.mirror.platforms import session_column
+from agentlake_ingest.mirror.reading import EVERYTHING, Range, Reading
 from agentlake_ingest.mirror.rows import open_rows
 from agentlake_ingest.mirror.selection import Patterns
 from agentlake_ingest.mirror.withholding import FORGOTTEN, RULES_VERSION
 
 #: Each indexed column adds fields to every index of its table.
 MAX_CHOSEN_COLUMNS = 32
+_FEW_RANGES = 16
+
+
+class _Outcome(msgspec.Struct, array_like=True):
+    """What a reading last gave: a table in those files, or a fault."""
+
+    files: str = ""
+    fault: str = ""
+    #: Where its rows last changed, if that was in a few places.
+    changed: tuple[Range, ...] = ()
 
 
 def stamp_database(path: Path) -> str:
@@ -37,34 +49,34 @@ def mirror_database(
     leave_out: Collection[str],
     forgotten: Collection[str],
     progress: Callable[[str, int], None],
+    follower: Follower | None = None,
 ) -> tuple[Source, tuple[Table, ...]]:
-    """The source's record and its tables as they now are. New segments have no index yet.
+    """The source's record and its tables as they now are. New segments may have no index yet.
 
-    ``progress`` gets a table's name and the number of its rows just read.
+    ``progress`` gets a table's name and the number of its rows just read. Without a ``follower``, every row is read.
     """
-    from agentlake_ingest.mirror.tables import TableMirror
-
+    follower = follower or Follower(database, store)
     schema = read_schema(database)
-    plan = Plan(database, schema, source.selection, leave_out, forgotten)
+    plan = Plan(database, schema, source.selection, leave_out, forgotten, follower)
     size = int(schema.pragmas["page_count"]) * int(schema.pragmas["page_size"])
     known = {table.name: table for table in previous if table.schema == source.name}
     tables, notices = [], list(plan.notices)
+
+    def read(reading: Reading, changed: Sequence[Range], restless: Sequence[Range]) -> Table:
+        from agentlake_ingest.mirror.tables import TableMirror
+
+        name, advance = reading.name, partial(progress, reading.name)
+        empty = Table(schema=source.name, name=name, columns=(), kind=reading.kind)
+        with open_rows(database, reading, size) as rows:
+            return TableMirror(store, empty, reading, rows, known.get(name), advance, changed, restless).run()
+
     for reading in plan.readings:
-        empty = Table(
-            schema=source.name,
-            name=reading.name,
-            columns=(),
-            kind=reading.kind,
-            copies_sessions=reading.copies_sessions,
-        )
-        try:
-            with open_rows(database, reading, size) as rows:
-                advance = partial(progress, reading.name)
-                table = TableMirror(store, empty, reading, rows, known.get(reading.name), advance).run()
-        except UnreadableError as error:
-            notices.append(left_out_notice(reading.name, str(error)))
+        table = _follow(follower, reading, known.get(reading.name), read)
+        if isinstance(table, str):
+            notices.append(left_out_notice(reading.name, table))
             continue
-        tables.append(replace(table, indexed=_choose_indexed(table, source.selection, notices)))
+        indexed = _choose_indexed(table, source.selection, notices)
+        tables.append(replace(table, indexed=indexed, copies_sessions=reading.copies_sessions))
         notices += _replacements(table)
     described = replace(
         source,
@@ -75,6 +87,37 @@ def mirror_database(
         schema=_store_schema(store, schema, source.schema),
     )
     return described, tuple(tables)
+
+
+def _follow(
+    follower: Follower,
+    reading: Reading,
+    previous: Table | None,
+    read: Callable[[Reading, Sequence[Range], Sequence[Range]], Table],
+) -> Table | str:
+    """The table as it now is, or why it cannot be read. Only what may have changed is read."""
+    changes = [follower.changed(table) for table in reading.inputs or ()]
+    last = follower.recall(key := key_of("table", reading.identity), _Outcome)
+    # A repair, or forgetting a session, changes a table behind the follower's back.
+    if last is None or reading.inputs is None or last.files != _files_of(previous):
+        last, changed = _Outcome(), list(EVERYTHING)
+    elif not any(changes):
+        follower.note(key, last)
+        return previous or last.fault
+    else:
+        changed = list(changes[0] if reading.key else EVERYTHING)
+    try:
+        table = read(reading, changed, last.changed)
+    except UnreadableError as error:
+        follower.note(key, _Outcome(fault=str(error)))
+        return str(error)
+    few = tuple(changed) != EVERYTHING and len(changed) <= _FEW_RANGES
+    follower.note(key, _Outcome(_files_of(table), changed=tuple(changed) if few else ()))
+    return table
+
+
+def _files_of(table: Table | None) -> str:
+    return key_of([segment.file.path for segment in table.segments]) if table else ""
 
 
 def _choose_indexed(table: Table, selection: Selection, notices: list[Notice]) -> tuple[str, ...]:

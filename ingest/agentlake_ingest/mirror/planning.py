@@ -1,7 +1,7 @@
 """Turns a database's catalog and a user's selection into the readings that fill its source tables."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from agentlake_engine.sql.text import folded_name
@@ -15,7 +15,8 @@ from agentlake_ingest.mirror.catalog import (
     read_relations,
 )
 from agentlake_ingest.mirror.ddl import literal, quote, words
-from agentlake_ingest.mirror.lineage import Lineage
+from agentlake_ingest.mirror.following import Follower, key_of
+from agentlake_ingest.mirror.lineage import Lineage, reads_clock
 from agentlake_ingest.mirror.platforms import recognise, session_column
 from agentlake_ingest.mirror.reading import Field, Reading
 from agentlake_ingest.mirror.selection import Patterns, unmatched
@@ -29,7 +30,6 @@ from agentlake_ingest.mirror.withholding import (
     secret_flags,
 )
 
-_CLOCK_WORDS = {"now", "current_date", "current_time", "current_timestamp"}
 _CLOCK_NOTE = "This view reads the clock, and its rows are those of the last sync that found the database changed."
 
 
@@ -41,8 +41,9 @@ class Plan:
         selection: Selection,
         leave_out: Collection[str],
         forgotten: Collection[str],
+        follower: Follower,
     ) -> None:
-        self._database, self._forgotten = database, forgotten
+        self._database, self._forgotten, self._follower = database, forgotten, follower
         relations = read_relations(database, schema)
         self._names = {relation.name: [column.name for column in relation.columns] for relation in relations}
         self.platform = recognise({folded_name(relation.name) for relation in relations})
@@ -52,10 +53,10 @@ class Plan:
         self.notes: list[Note] = []
 
         triggers = [entry for entry in schema.entries if entry.type == "trigger"]
-        lineage = Lineage(database, relations, triggers, self.platform.full_text_copies)
-        self._withholding = Withholding(database, relations, lineage, self.platform, selection)
+        self._lineage = Lineage(database, relations, triggers, self.platform.full_text_copies)
+        self._withholding = Withholding(self._has_embedded, relations, self._lineage, self.platform, selection)
         logs = (table for table, columns in self._names.items() if session_column(table, columns))
-        self._session_copies = lineage.made_from([*leave_out, *logs])
+        self._session_copies = self._lineage.made_from([*leave_out, *logs])
         left_out = set(map(folded_name, leave_out))
         for relation in relations:
             if folded_name(relation.name) not in left_out and not _is_internal(relation):
@@ -88,20 +89,30 @@ class Plan:
         if relation.kind == "table":
             # Left to itself, SQLite may scan a narrower index, in another order.
             origin += f" INDEXED BY {quote(relation.primary_index)}" if relation.primary_index else " NOT INDEXED"
-        self.readings.append(
-            Reading(
-                name=relation.name or self._rename("", "table", self._names),
-                kind=relation.kind,
-                fields=(*fields, Field(ROWID, rowid, type="BIGINT")) if rowid else tuple(fields),
-                origin=origin,
-                condition=self._condition(relation),
-                key=rowid if relation.kind == "table" else None,
-                missing_collations=self._missing_collations(relation),
-                copies_sessions=copies_sessions,
-            )
+        holder = relation if relation.kind == "table" else self._lineage.content_of(relation)
+        reading = Reading(
+            name=relation.name or self._rename("", "table", self._names),
+            kind=relation.kind,
+            fields=(*fields, Field(ROWID, rowid, type="BIGINT")) if rowid else tuple(fields),
+            origin=origin,
+            condition=self._condition(relation),
+            key=rowid if holder else None,
+            missing_collations=self._missing_collations(relation),
+            copies_sessions=copies_sessions,
         )
-        if relation.kind == "view" and _CLOCK_WORDS & set(words(relation.sql)):
+        if holder:
+            self.readings.append(replace(reading, inputs=(holder.name,), definitions=relation.sql + holder.sql))
+        else:
+            self._add(reading)
+        if relation.kind == "view" and reads_clock(words(relation.sql)):
             self.notes.append(Note(table=relation.name, text=_CLOCK_NOTE))
+
+    def _add(self, reading: Reading) -> None:
+        """For one whose rows are not those of a single table."""
+        if (relations := self._lineage.dependencies(reading.select)) is not None:
+            tables = tuple(relation.name for relation in relations if relation.kind == "table")
+            reading = replace(reading, inputs=tables, definitions="".join(relation.sql for relation in relations))
+        self.readings.append(reading)
 
     def _fields(self, relation: Relation) -> Iterator[Field]:
         taken = list(self._names[relation.name])
@@ -124,14 +135,36 @@ class Plan:
             yield field
 
     def _is_readable(self, relation: Relation, column: SourceColumn) -> bool:
-        try:
-            if column.computed:
+        def fault(rows: str) -> str:
+            try:
                 with own_faults():
-                    self._database.execute(f"SELECT count({quote(column.name)}) FROM {quote(relation.name)}").fetchall()
-        except UnreadableError as error:
-            self.notices.append(left_out_notice(f"{relation.name}.{column.name}", str(error)))
-            return False
-        return True
+                    self._database.execute(f"SELECT count({quote(column.name)}) FROM {rows}").fetchall()
+            except UnreadableError as error:
+                return str(error)
+            return ""
+
+        if cause := column.computed and self._search(relation, f"fault in {column.name}", fault):
+            self.notices.append(left_out_notice(f"{relation.name}.{column.name}", cause))
+        return not cause
+
+    def _has_embedded(self, relation: Relation, column: SourceColumn) -> bool:
+        def credential(rows: str) -> str:
+            values = self._database.execute(f"SELECT {quote(column.name)} FROM {rows}")
+            return "found" if any(mask_embedded(value) != value for (value,) in values) else ""
+
+        return bool(self._search(relation, f"credential in {column.name}", credential))
+
+    def _search(self, relation: Relation, subject: str, look: Callable[[str], str]) -> str:
+        """What ``look`` finds in any row of a table. Rows in which it once found nothing are not looked at again."""
+        key, table = key_of(subject, relation.sql), quote(relation.name)
+        changed, found = self._follower.changed(relation.name), self._follower.recall(key, str)
+        if found is None or (changed and (found or relation.rowid is None)):
+            found = look(table)
+        elif changed:
+            between = f"{table} WHERE {quote(relation.rowid or '')} BETWEEN"
+            found = next(filter(None, (look(f"{between} {first} AND {last}") for first, last in changed)), "")
+        self._follower.note(key, found)
+        return found
 
     def _rename(self, place: str, name: str, taken: Collection[str]) -> str:
         while folded_name(name) in map(folded_name, taken):
@@ -172,7 +205,7 @@ class Plan:
                 self.withheld.append(Withheld(table=helper.name, reason=EXCLUDED))
                 continue
             self.withheld += [Withheld(table=helper.name, column=name, reason=EXCLUDED) for name in excluded]
-            self.readings.append(replace(helper, fields=tuple(f for f in helper.fields if f.name not in excluded)))
+            self._add(replace(helper, fields=tuple(f for f in helper.fields if f.name not in excluded)))
 
 
 def left_out_notice(place: str, cause: str) -> Notice:

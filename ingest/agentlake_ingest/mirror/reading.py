@@ -4,6 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+FIRST_KEY, LAST_KEY = -(1 << 63), (1 << 63) - 1
+#: Keys from the first to the last, both included. A key is a rowid, or else a position from 1.
+Range = tuple[int, int]
+EVERYTHING = ((FIRST_KEY, LAST_KEY),)
+
 
 @dataclass(frozen=True)
 class Field:
@@ -32,6 +37,17 @@ class Reading:
     #: Collations of the application's that SQLite asks for before it scans the table, and never calls.
     missing_collations: tuple[str, ...] = ()
     copies_sessions: bool = False
+    #: The tables on which its rows depend, or None if there is more, such as the clock. With a key, it is one table
+    #: that has the same rowids.
+    inputs: tuple[str, ...] | None = None
+    #: The DDL on which its rows depend.
+    definitions: str = ""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All that its rows depend on, besides those of its inputs."""
+        fields = [(field.name, field.type, field.convert and field.convert.__name__) for field in self.fields]
+        return self.name, self.select, self.key, self.definitions, fields
 
     @property
     def select(self) -> str:

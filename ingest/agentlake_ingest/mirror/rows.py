@@ -12,11 +12,10 @@ from typing import IO, Any, Protocol
 from agentlake_engine.errors import SourceError
 from agentlake_ingest.mirror.catalog import UnreadableError, own_faults
 from agentlake_ingest.mirror.live import ROOM_HINT, primary_code
-from agentlake_ingest.mirror.reading import Reading
+from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY, Reading
 
 Row = tuple[Any, ...]
 
-FIRST_KEY, LAST_KEY = -(1 << 63), (1 << 63) - 1
 BATCH_BYTES = 2 << 20
 BATCH_ROWS = 512
 #: A view may be endless. It gets this much time and room, and more in step with the size of its database.
@@ -43,7 +42,9 @@ class Batch:
 
 class Rows(Protocol):
     def between(self, first: int = FIRST_KEY, last: int = LAST_KEY) -> Iterator[Batch]:
-        """The rows with those keys, ends included. A key is the rowid, or else the position from 1."""
+        """The rows with those keys, ends included."""
+
+    def count(self) -> int: ...
 
 
 class _RowidRows:
@@ -53,6 +54,9 @@ class _RowidRows:
 
     def between(self, first: int = FIRST_KEY, last: int = LAST_KEY) -> Iterator[Batch]:
         return _fetch(self._database, self._reading, self._sql, (first, last))
+
+    def count(self) -> int:
+        return int(self._database.execute(f"SELECT count(*) FROM {self._reading.origin}").fetchone()[0])
 
 
 class _SpooledRows:
@@ -70,6 +74,9 @@ class _SpooledRows:
                 rows = marshal.loads(self._file.read(length))
                 yield Batch(rows[max(first - position, 0) : min(last - position + 1, count)])
             position += count
+
+    def count(self) -> int:
+        return sum(count for count, _, _ in self._places)
 
 
 @contextmanager

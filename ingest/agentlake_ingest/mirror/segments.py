@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import xxhash
 from msgspec.structs import replace
 
-from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import REPAIR_HINT, Store
-from agentlake_engine.store.manifest import ROWID, Column, Segment, StorageClass, Table
+from agentlake_engine.store.folder import Store
+from agentlake_engine.store.manifest import CLASS_CODES, ROWID, Column, Segment, StorageClass, Table, class_column
+from agentlake_ingest.commit.files import require_intact
 from agentlake_ingest.commit.segments import arrow_schema, read_segment, write_segment
-from agentlake_ingest.mirror.columns import classes_of, fits, in_order, stored_values
+from agentlake_ingest.mirror.columns import CLASS_OF_TYPE, classes_of, fits, is_mixed, stored_values
 from agentlake_ingest.mirror.rows import Batch
 
 #: Text is worth an index if it is longer than any id or hash, or has this many words.
@@ -33,17 +33,14 @@ class SegmentBuilder:
         self._schema = arrow_schema(table.columns)
         self._types = dict(zip(self._schema.names, self._schema.types, strict=True))
         self._chunks: dict[str, list[pa.Array]] = {name: [] for name in self._types}
-        self._classes: dict[str, set[StorageClass]] = {column.name: set() for column in columns}
-        self._replaced: Counter[str] = Counter()
         self._digest = xxhash.xxh3_128()
+        self.replaced: Counter[str] = Counter()
         self.size = 0
 
     def add(self, batch: Batch) -> None:
         for column, values in zip(self._columns, zip(*batch.rows, strict=True), strict=True):
-            classes = classes_of(values)
-            if not fits(column, values, classes):
+            if not fits(column, values, classes_of(values)):
                 raise MisfitError
-            self._classes[column.name] |= classes
             for name, stored in stored_values(column, values):
                 self._chunks[name].append(self._array(name, stored))
         self._digest.update(batch.content)
@@ -54,28 +51,39 @@ class SegmentBuilder:
             return pa.array(values, self._types[name])
         except UnicodeEncodeError:
             valid = [text and text.encode(errors="surrogateescape").decode(errors="replace") for text in values]
-            self._replaced[name] += sum(old != new for old, new in zip(values, valid, strict=True))
+            self.replaced[name] += sum(old != new for old, new in zip(values, valid, strict=True))
             return pa.array(valid, self._types[name])
 
+    def rows(self) -> pa.Table:
+        columns = [pa.chunked_array(chunks, self._types[name]) for name, chunks in self._chunks.items()]
+        return pa.table(columns, schema=self._schema)
+
     def write(self, store: Store) -> Segment:
-        rows = pa.table([pa.chunked_array(chunks) for chunks in self._chunks.values()], schema=self._schema)
-        return replace(
-            _write(store, self._table, rows),
-            fingerprint=self._digest.hexdigest(),
-            classes={name: in_order(classes) for name, classes in self._classes.items() if classes},
-            long_text=tuple(c.name for c in self._columns if c.type == "VARCHAR" and _is_long(rows[c.name])),
-            replaced=dict(self._replaced),
-        )
+        segment = write_rows(store, self._table, self.rows())
+        return replace(segment, fingerprint=self._digest.hexdigest(), replaced=dict(self.replaced))
+
+
+def write_rows(store: Store, table: Table, rows: pa.Table) -> Segment:
+    """The segment has no fingerprint, so a sync that must compare every row writes it afresh."""
+    columns = [column for column in table.columns if column.name == ROWID or not column.hidden]
+    return replace(
+        write_segment(store, table, rows, ranges=[ROWID] if ROWID in rows.column_names else []),
+        classes={column.name: classes for column in columns if (classes := _classes(column, rows))},
+        long_text=tuple(c.name for c in columns if c.type == "VARCHAR" and _is_long(rows[c.name])),
+    )
+
+
+def _classes(column: Column, rows: pa.Table) -> tuple[StorageClass, ...]:
+    if is_mixed(column):
+        codes = pc.unique(rows[class_column(column.name)]).to_pylist()
+        return tuple(name for name, code in CLASS_CODES.items() if code in codes)
+    return (CLASS_OF_TYPE[column.type],) if rows[column.name].null_count < rows.num_rows else ()
 
 
 def _is_long(texts: pa.ChunkedArray) -> bool:
     if (pc.max(pc.binary_length(texts)).as_py() or 0) > LONG_TEXT_BYTES:
         return True
     return bool((pc.max(pc.count_substring(texts, " ")).as_py() or 0) >= LONG_TEXT_WORDS - 1)
-
-
-def _write(store: Store, table: Table, rows: pa.Table) -> Segment:
-    return write_segment(store, table, rows, ranges=[ROWID] if ROWID in rows.column_names else [])
 
 
 def without_values(
@@ -86,9 +94,6 @@ def without_values(
     unwanted = pc.is_in(found, pa.array(list(values), pa.large_string()))
     if not pc.any(unwanted).as_py():
         return segment
-    # Rewriting a damaged file would give the damage a valid checksum.
-    if problem := store.damage(segment.file, thorough=True):
-        raise StoreDamagedError(f"{store.path(segment.file.path)} {problem}", hint=REPAIR_HINT)
+    require_intact(store, segment.file)
     rows = read_segment(store, table, segment).filter(pc.invert(unwanted))
-    # Without a fingerprint, the next sync that reads the table writes this range afresh.
-    return _write(store, table, rows) if rows.num_rows else None
+    return write_rows(store, table, rows) if rows.num_rows else None

@@ -1,16 +1,31 @@
-"""Finds which of a table's segments still hold the right rows, and which ranges are to be written."""
+"""Decides where a table is cut: which of its segments stay, and which ranges of rows are to be written.
 
-from collections.abc import Callable, Iterator, Sequence
+A change costs the rewriting of its segment, and each segment costs every query a little.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import xxhash
 
 from agentlake_engine.store.manifest import ROWID, Segment
-from agentlake_ingest.mirror.rows import FIRST_KEY, LAST_KEY, Rows
+from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY
+from agentlake_ingest.mirror.rows import Rows
 
-SEGMENT_BYTES = 64 << 20
+#: A full segment has this part of its table, within these sizes.
+PARTS = 8
+LEAST_FULL_BYTES, MOST_FULL_BYTES = 8 << 20, 64 << 20
 #: Rewriting a segment smaller than this costs less than a further file does.
 SMALL_BYTES = 256 << 10
+
+
+def full_bytes(table_bytes: int) -> int:
+    return min(max(table_bytes // PARTS, LEAST_FULL_BYTES), MOST_FULL_BYTES)
+
+
+def is_oversized(size: int, full: int) -> bool:
+    """A full segment may grow by half before it is cut, so that an update leaves no sliver beside it."""
+    return size > full * 3 // 2
 
 
 @dataclass(frozen=True)
@@ -19,65 +34,75 @@ class Span:
 
     first: int
     last: int
-    #: Counted only as far as ``is_large`` needs.
+    #: Counted only until it is oversized.
     size: int
     segment: Segment | None = None
 
-    @property
-    def is_large(self) -> bool:
-        """A full segment may grow by half before it is cut, so that an update leaves no sliver beside it."""
-        return self.size > SEGMENT_BYTES * 3 // 2
+
+def by_rowid(segments: Iterable[Segment], first: int = FIRST_KEY) -> Iterator[Span]:
+    """Each segment ends with its last row, and what lies beyond the last segment is new."""
+    for segment in segments:
+        last = int(segment.ranges[ROWID][1])
+        yield Span(first, last, segment.text_bytes, segment)
+        first = last + 1
 
 
-def plan_spans(
-    rows: Rows,
-    segments: Sequence[Segment],
-    by_rowid: bool,
-    is_whole: Callable[[Segment], bool],
-    progress: Callable[[int], None],
-) -> list[Span]:
-    """Spans that cover every row, in order. ``progress`` hears of the rows that need no writing."""
-    if not segments:
-        return [Span(FIRST_KEY, LAST_KEY, 2 * SEGMENT_BYTES)]
+def by_position(segments: Sequence[Segment], count: int, holds: Callable[[Span], bool]) -> Iterator[Span]:
+    """The segments whose rows are as far from the start as they were, or from the end of ``count`` rows."""
+    shifts = dict.fromkeys((0, count - sum(segment.rows for segment in segments)))
+    start = covered = 0
+    for segment in segments:
+        places = (
+            Span(start + shift + 1, start + shift + segment.rows, segment.text_bytes, segment) for shift in shifts
+        )
+        if span := next((span for span in places if span.first > covered and holds(span)), None):
+            yield span
+            covered = span.last
+        start += segment.rows
+
+
+def has_same_rows(rows: Rows, span: Span, segment: Segment) -> bool:
+    digest, count = xxhash.xxh3_128(), 0
+    for batch in rows.between(span.first, span.last):
+        digest.update(batch.content)
+        if (count := count + len(batch.rows)) > segment.rows:
+            return False
+    return segment.fingerprint == digest.hexdigest()
+
+
+def cover(rows: Rows, kept: Iterable[Span], full: int) -> list[Span]:
+    """Spans for every row, in order: those kept, and the gaps between them, which take in small neighbours."""
     spans: list[Span] = []
-    for first, last, segment in _ranges(segments, by_rowid):
-        span = _compare(rows, first, last, segment if segment and is_whole(segment) else None)
-        if span.segment:
-            progress(span.segment.rows)
-        while span.size and spans and _belong_together(spans[-1], span):
+    for span in _with_gaps(rows, kept, full):
+        while span.size and spans and _belong_together(spans[-1], span, full):
             before = spans.pop()
-            progress(-sum(part.segment.rows for part in (before, span) if part.segment))
             span = Span(before.first, span.last, before.size + span.size)
         if span.size:
             spans.append(span)
     return spans
 
 
-def _ranges(segments: Sequence[Segment], by_rowid: bool) -> Iterator[tuple[int, int, Segment | None]]:
-    """Each segment ends where it did before, and what lies beyond the last one is new."""
-    first, position = FIRST_KEY, 0
-    for segment in segments:
-        position += segment.rows
-        last = int(segment.ranges[ROWID][1]) if by_rowid else position
-        yield first, last, segment
-        first = last + 1
+def _with_gaps(rows: Rows, kept: Iterable[Span], full: int) -> Iterator[Span]:
+    first = FIRST_KEY
+    for span in kept:
+        if first < span.first:
+            yield _measure(rows, first, span.first - 1, full)
+        yield span
+        first = span.last + 1
     if first <= LAST_KEY:
-        yield first, LAST_KEY, None
+        yield _measure(rows, first, LAST_KEY, full)
 
 
-def _compare(rows: Rows, first: int, last: int, segment: Segment | None) -> Span:
-    digest, size, count = xxhash.xxh3_128(), 0, 0
+def _measure(rows: Rows, first: int, last: int, full: int) -> Span:
+    size = 0
     for batch in rows.between(first, last):
-        digest.update(batch.content)
-        size += batch.size
-        count += len(batch.rows)
-        if count > (segment.rows if segment else 0) and (span := Span(first, last, size)).is_large:
-            return span
-    return Span(first, last, size, segment if segment and segment.fingerprint == digest.hexdigest() else None)
+        if is_oversized(size := size + batch.size, full):
+            break
+    return Span(first, last, size)
 
 
-def _belong_together(left: Span, right: Span) -> bool:
+def _belong_together(left: Span, right: Span, full: int) -> bool:
     """Sizes fall by half or more along the tail, so it has few files and a row is rewritten only a few times."""
     if left.segment and right.segment:
         return False
-    return left.size + right.size <= SEGMENT_BYTES and left.size <= max(2 * right.size, SMALL_BYTES)
+    return left.size + right.size <= full and left.size <= max(2 * right.size, SMALL_BYTES)

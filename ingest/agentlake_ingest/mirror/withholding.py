@@ -1,8 +1,7 @@
 """Decides what stays out of the store: what the user excluded, credentials, and whatever is made from those."""
 
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import Selection, Withheld
@@ -14,7 +13,6 @@ from agentlake_ingest.mirror.credentials import (
     original_name,
     snake,
 )
-from agentlake_ingest.mirror.ddl import quote
 from agentlake_ingest.mirror.lineage import Lineage
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.selection import Patterns
@@ -40,13 +38,13 @@ class Withholding:
 
     def __init__(
         self,
-        database: sqlite3.Connection,
+        has_embedded: Callable[[Relation, SourceColumn], bool],
         relations: list[Relation],
         lineage: Lineage,
         platform: Platform,
         selection: Selection,
     ) -> None:
-        self._database, self._platform, self._lineage = database, platform, lineage
+        self._has_embedded, self._platform, self._lineage = has_embedded, platform, lineage
         self._include = Patterns(selection.include or ["*"])
         self._exclude, self._wanted = Patterns(selection.exclude), Patterns(selection.secrets)
         self._found: dict[tuple[str, str | None], Withheld] = {}
@@ -99,10 +97,8 @@ class Withholding:
             return CREDENTIALS
         if secret_flags(relation, column):
             return FLAGGED
-        if _is_among(self._platform.embedding_columns, *place):
-            values = self._database.execute(f"SELECT {quote(column.name)} FROM {quote(relation.name)}")
-            if any(mask_embedded(value) != value for (value,) in values):
-                return EMBEDDED
+        if _is_among(self._platform.embedding_columns, *place) and self._has_embedded(relation, column):
+            return EMBEDDED
         return None
 
     def _by_origin(self, relation: Relation) -> Iterator[Withheld]:

@@ -1,6 +1,6 @@
 import pytest
 
-from agentlake_ingest.mirror import rows, spans
+from agentlake_ingest.mirror import pages, rows, spans
 from tests.support.mirrors import Mirror
 
 
@@ -12,6 +12,12 @@ def mirror(tmp_path):
 @pytest.fixture
 def small_segments(monkeypatch):
     """A few dozen rows fill a segment."""
-    monkeypatch.setattr(spans, "SEGMENT_BYTES", 2000)
+    monkeypatch.setattr(spans, "MOST_FULL_BYTES", 2000)
     monkeypatch.setattr(spans, "SMALL_BYTES", 100)
     monkeypatch.setattr(rows, "BATCH_ROWS", 4)
+
+
+@pytest.fixture
+def followed(monkeypatch):
+    """The smallest database is followed by its pages."""
+    monkeypatch.setattr(pages, "SMALLEST_BYTES", 0)

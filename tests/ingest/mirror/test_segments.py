@@ -29,6 +29,8 @@ def test_without_a_change_nothing_is_written(mirror):
         ("", "INSERT INTO t VALUES (301, 'late')"),
         ("", "INSERT INTO t VALUES (-1, 'early')"),
         ("WITHOUT ROWID", "UPDATE t SET v = 'changed' WHERE k = 300"),
+        ("WITHOUT ROWID", "DELETE FROM t WHERE k = 100"),
+        ("WITHOUT ROWID", "INSERT INTO t VALUES (101, 'late')"),
     ],
 )
 def test_a_change_rewrites_one_segment(mirror, shape, change):
