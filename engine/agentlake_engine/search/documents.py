@@ -4,6 +4,7 @@ import re
 import string
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import is_normalized
 
 import msgspec
 
@@ -102,6 +103,7 @@ def _document(text: str) -> Document:
         mask = (b" " + folded).translate(_WORD_MASK)
         if _LONG_RUN not in mask:
             return Document(folded.decode(), mask.count(b" x"), None, opaque)
-    words = hash_long_words(fold(kept))
-    tokens = hash_long_words(split_unspaced(fold_for_ranking(kept)))
+    plain = fold(kept)
+    words = hash_long_words(plain)
+    tokens = hash_long_words(split_unspaced(plain if is_normalized("NFC", kept) else fold_for_ranking(kept)))
     return Document(tokens, len(tokens.split()), None if tokens == words else words, opaque or "#" in words)

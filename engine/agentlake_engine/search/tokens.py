@@ -28,7 +28,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: a run of these letters holds several words.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-    "\uff66-\uff9f\U00020000-\U0003ffff]"
+    "\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
 _ASKING = threading.Lock()
 _BLOCK = 2048
@@ -114,7 +114,9 @@ def term_of(word: str) -> str:
 
 
 def hash_long_words(folded: str) -> str:
-    return " ".join(map(term_of, folded.split()))
+    words = folded.split()
+    may_have_long = len(folded) >= LONG_WORD and max(map(len, words), default=0) >= LONG_WORD
+    return " ".join(map(term_of, words) if may_have_long else words)
 
 
 def fold_for_ranking(text: str) -> str:
@@ -124,4 +126,4 @@ def fold_for_ranking(text: str) -> str:
 
 def split_unspaced(folded: str) -> str:
     """Makes a token of each character in scripts written without spaces, so that a phrase finds a word in them."""
-    return folded if folded.isascii() else _UNSPACED.sub(r" \g<0> ", folded)
+    return folded if folded.isascii() else _UNSPACED.sub(lambda run: f" {'  '.join(run[0])} ", folded)
