@@ -14,13 +14,13 @@ from agentlake_ingest.mirror.rows import Rows
 
 #: A full segment has this part of its table, within these sizes.
 PARTS = 8
-LEAST_FULL_BYTES, MOST_FULL_BYTES = 8 << 20, 64 << 20
+LEAST_SEGMENT_BYTES, SEGMENT_BYTES = 8 << 20, 64 << 20
 #: Rewriting a segment smaller than this costs less than a further file does.
 SMALL_BYTES = 256 << 10
 
 
 def full_bytes(table_bytes: int) -> int:
-    return min(max(table_bytes // PARTS, LEAST_FULL_BYTES), MOST_FULL_BYTES)
+    return min(max(table_bytes // PARTS, LEAST_SEGMENT_BYTES), SEGMENT_BYTES)
 
 
 def is_oversized(size: int, full: int) -> bool:

@@ -12,7 +12,7 @@ def mirror(tmp_path):
 @pytest.fixture
 def small_segments(monkeypatch):
     """A few dozen rows fill a segment."""
-    monkeypatch.setattr(spans, "MOST_FULL_BYTES", 2000)
+    monkeypatch.setattr(spans, "SEGMENT_BYTES", 2000)
     monkeypatch.setattr(spans, "SMALL_BYTES", 100)
     monkeypatch.setattr(rows, "BATCH_ROWS", 4)
 

@@ -216,7 +216,7 @@ def test_a_damaged_record_of_the_pages_is_not_believed(mirror, writer, read):
 
 
 def test_rows_that_keep_changing_get_a_small_segment(mirror, writer, monkeypatch):
-    monkeypatch.setattr("agentlake_ingest.mirror.spans.MOST_FULL_BYTES", 1 << 20)
+    monkeypatch.setattr("agentlake_ingest.mirror.spans.SEGMENT_BYTES", 1 << 20)
     mirror = Mirror(mirror.path, mirror.path.with_name("other")).sync()
     counts = []
     for value in range(4):

@@ -31,7 +31,7 @@ def test_logs_fill_the_core_and_derived_tables(store, swarm):
 
 
 def test_sessions_whose_rows_lie_in_several_segments(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(spans, "MOST_FULL_BYTES", 1)
+    monkeypatch.setattr(spans, "SEGMENT_BYTES", 1)
     for turn, session_id in enumerate("abab"):
         records = [record for n in range(151) for record in exchange(f"{turn}-{n}")]
         write_swarm(tmp_path / "swarm.db", session_id, records)
