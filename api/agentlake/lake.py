@@ -13,6 +13,7 @@ from agentlake.read.status import status
 from agentlake.read.transcript import transcript
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.errors import UsageError
+from agentlake_engine.run.backends import Backend, Local
 from agentlake_engine.run.database import Resources
 from agentlake_engine.run.engine import Engine
 from agentlake_engine.run.execution import Overrun
@@ -58,15 +59,14 @@ class Lake:
         params = () if params is None else params
         source = chosen_source(source)
         snapshot = self._snapshot()
+        backend: Backend = Local(shortcuts=use_index)
         if engine != "duckdb" or remote:
-            from agentlake_engine.spark import engine as spark
+            from agentlake_engine.spark.backend import chosen_cluster
 
-            server = spark.chosen_server(engine, remote, dialect)
-            result: Result = spark.query(self._open_engine(), snapshot, server, query, params, source, timeout)
-        else:
-            result = self._open_engine().query(
-                snapshot, query, params, dialect=dialect, source=source, timeout_seconds=timeout, use_index=use_index
-            )
+            backend = chosen_cluster(engine, remote, dialect)
+        result = self._open_engine().query(
+            snapshot, query, params, dialect=dialect, source=source, timeout_seconds=timeout, backend=backend
+        )
         if source:
             result.warnings += source_warnings(snapshot.manifest, source)
         return result

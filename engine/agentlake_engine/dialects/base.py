@@ -41,6 +41,8 @@ class Translation:
     params: Mapping[str, Any] = field(default_factory=dict)
     #: The result's column names by position. None, for all or for one, keeps DuckDB's.
     names: Sequence[str | None] | None = None
+    #: Worth keeping for the statement's next run on this snapshot, and holds neither the present time nor an answer.
+    lasting: bool = False
 
 
 class Dialect:

@@ -5,10 +5,12 @@ a statement which is valid without it keeps its meaning. That reason is gone onc
 statement, and SQL's usual order holds from there on.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+import duckdb
+
+from agentlake_engine.plan.compilation import Compilation
 from agentlake_engine.plan.levels import Level, alias_of, cannot_hide, relations_of
 from agentlake_engine.schema.catalog import new_names
 from agentlake_engine.sql import tree
@@ -29,33 +31,46 @@ class Mention:
     qualified: list[Node] = field(default_factory=list)
 
 
-def mentions(levels: Sequence[Level]) -> list[Mention]:
-    finder = _Finder(levels)
-    for level in levels if finder.names else ():
+def add_named_columns(statement: Compilation) -> None:
+    if not any(column.by_name for scan in statement.scans.values() for column in scan.table.columns):
+        return
+    if statement.dialect.sees_hidden:
+        named = {tuple(node["column_names"]) for node in statement.nodes if "column_names" in node}
+        for reference, scan in statement.reads():
+            columns = (column for column in scan.table.columns if column.by_name)
+            scan.added = {column.name: column for column in columns if (reference.alias, column.name) in named}
+        return
+    finder = _Finder(statement.levels)
+    for level in statement.levels:
         finder.read(level)
-    return list(finder.found.values())
+    if finder.found and not _binds_without(statement):
+        _expose(statement, list(finder.found.values()))
 
 
-def expose(
-    found: Sequence[Mention],
-    levels: Sequence[Level],
-    params: Mapping[str, Any],
-    keep_names: Callable[[list[Node]], None],
-) -> None:
+def _binds_without(statement: Compilation) -> bool:
+    """Whether it is a statement for the first release after all, by names that only binding can tell."""
+    if any(scan.table.yields for scan in statement.scans.values()):
+        return False
+    searches = {id(node) for r in statement.references if r.is_search for node in tree.walk(r.node)}
+    try:
+        statement.describe(statement.text(), [node for node in statement.nodes if id(node) not in searches])
+    except duckdb.BinderException:
+        return False
+    return True
+
+
+def _expose(statement: Compilation, found: Sequence[Mention]) -> None:
     """A column that is only named with its table gets a private name, since a bare one may mean something else."""
-    keep_names([node for mention in found if not mention.bare for node in mention.qualified])
+    statement.keep_names(node for mention in found if not mention.bare for node in mention.qualified)
     for mention in found:
         level, alias = mention.level, alias_of(mention.relation)
         name = mention.column.name if mention.bare else f"#{alias}.{mention.column.name}"
         level.scans[id(mention.relation)].added[name] = mention.column
         for node in () if mention.bare else mention.qualified:
             node["column_names"][1] = name
-        level.hide(mention.relation, [name], params)
+        level.hide(mention.relation, [name], statement.params)
     _hide_merged(found)
-    rows = list(_whole_rows(levels, {id(mention.relation) for mention in found}))
-    keep_names([node for node, _ in rows])
-    for node, row in rows:
-        tree.overwrite(node, row)
+    statement.rewrite(list(_whole_rows(statement.levels, {id(mention.relation) for mention in found})))
 
 
 class _Finder:

@@ -1,55 +1,41 @@
 """Takes time buckets off DuckDB's time-zone library, which is ten times slower and, in UTC, gives the same."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from agentlake_engine.schema.catalog import Catalog
-from agentlake_engine.schema.core import CORE_TABLES
+from agentlake_engine.plan.compilation import Compilation
+from agentlake_engine.plan.levels import alias_of
+from agentlake_engine.schema.declaring import TIME
 from agentlake_engine.sql import tree
-from agentlake_engine.sql.references import Reference
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node
-from agentlake_engine.store.manifest import CORE
 
-#: Wherever a core table has a column of such a name, it is a TIMESTAMPTZ.
-_TIME_COLUMNS = frozenset({"timestamp", "created_at"})
 _UNITS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute"})
 _FIELDS = _UNITS | {"dayofweek", "isodow", "dayofyear"}
+#: A name inside one of these may mean something else.
+_OPAQUE = ("SUBQUERY", "LAMBDA", "STAR")
 _CLAUSES = ("select_list", "group_expressions", "having", "qualify", "modifiers")
 
 
-def calendar_rewrites(
-    found: Sequence[Reference], catalog: Catalog, params: Mapping[str, Any]
-) -> Iterator[tuple[Node, Node]]:
-    """Nodes and their replacements, outer ones first, in the queries that read core tables and nothing else."""
-    named = {id(r.node): r for r in found if r.node["type"] == "BASE_TABLE" and _is_core_name(r)}
-    for select in {id(reference.select): reference.select for reference in named.values()}.values():
-        relations = list(_relations(select["from_table"]))
-        if not all(id(relation) in named and "column_name_alias" not in relation for relation in relations):
+def speed_up_calendar_calls(statement: Compilation) -> None:
+    if not any(column.type == TIME for scan in statement.scans.values() for column in scan.table.columns):
+        return
+    for level in statement.levels:
+        tables = {
+            alias_of(relation): level.scans[id(relation)].table
+            for relation in level.relations
+            if id(relation) in level.scans and "column_name_alias" not in relation
+        }
+        nodes = tree.walk([level.select[clause] for clause in _CLAUSES if clause in level.select])
+        if len(tables) < len(level.relations) or any(node.get("class") in _OPAQUE for node in nodes):
             continue
-        tables = {folded_name(named[id(r)].alias): catalog.resolve_path(named[id(r)].path) for r in relations}
-        nodes = tree.walk([select[clause] for clause in _CLAUSES if clause in select])
-        if all(table.schema == CORE for table in tables.values()) and not any(map(_may_redefine_times, nodes)):
-            columns = {column.name for table in tables.values() for column in table.columns}
-            rewriter = _Rewriter(columns & _TIME_COLUMNS, set(tables), params)
-            yield from ((node, new) for node in nodes if "class" in node and (new := rewriter.replacement(node)))
-
-
-def _is_core_name(reference: Reference) -> bool:
-    return any(folded_name(reference.node.get("table_name", "")) == table.name for table in CORE_TABLES)
-
-
-def _relations(relation: Node) -> Iterator[Node]:
-    if relation["type"] == "JOIN":
-        yield from _relations(relation["left"])
-        yield from _relations(relation["right"])
-    else:
-        yield relation
-
-
-def _may_redefine_times(node: Node) -> bool:
-    return node.get("class") in ("SUBQUERY", "LAMBDA", "STAR") or folded_name(node.get("alias", "")) in _TIME_COLUMNS
+        columns = [column for table in tables.values() for column in table.visible_columns]
+        others = {folded_name(column.name) for column in columns if column.type != TIME} | level.aliases
+        times = {folded_name(column.name) for column in columns} - others
+        rewriter = _Rewriter(times, set(tables), statement.params)
+        # Outer calls come first, and take those inside them along.
+        statement.rewrite([(node, new) for node in nodes if "class" in node and (new := rewriter.replacement(node))])
 
 
 class _Rewriter:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentlake_engine.dialects.base import Dialect
+from agentlake_engine.plan.compilation import Compilation
 from agentlake_engine.plan.json_access import json_access
 from agentlake_engine.plan.scans import Scan, is_split, whole_text
 from agentlake_engine.schema.core import RAW_RECORD
@@ -27,7 +28,12 @@ _RAW_ONLY = (
 )
 
 
-def narrow_columns(scan: Scan, reference: Reference, dialect: Dialect, params: Mapping[str, Any]) -> None:
+def narrow_columns(statement: Compilation) -> None:
+    for reference, scan in statement.reads():
+        _narrow(scan, reference, statement.dialect, statement.params)
+
+
+def _narrow(scan: Scan, reference: Reference, dialect: Dialect, params: Mapping[str, Any]) -> None:
     nodes = walk([value for key, value in reference.select.items() if key != "cte_map"])
     if "column_name_alias" in reference.node or any(map(_exposes_whole_rows, nodes)):
         return

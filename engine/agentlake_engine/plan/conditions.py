@@ -1,12 +1,12 @@
 """Finds the conditions that every row of a table must meet to take part in a query's result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agentlake_engine.dialects.base import Dialect
 from agentlake_engine.sql.references import Reference
 from agentlake_engine.sql.text import folded_name
-from agentlake_engine.sql.tree import Node, conjuncts, constant_text
+from agentlake_engine.sql.tree import Node, conjuncts
 from agentlake_engine.store.manifest import Table
 
 
@@ -41,14 +41,6 @@ class Conditions:
         if qualifier != [self._alias] and (qualifier or self._natural or name in self._merged):
             return None
         return next((found.name for found in self.table.visible_columns if folded_name(found.name) == name), None)
-
-    def equalities(self) -> Iterator[tuple[str, list[str]]]:
-        """Columns that must equal one of some strings."""
-        for condition in self.all:
-            for subject, values in compared(condition):
-                texts = [constant_text(value, self.params) for value in values]
-                if (column := self.column(subject)) and None not in texts:
-                    yield column, [str(text) for text in texts]
 
 
 _KEPT_SIDES = {("INNER", "left"), ("INNER", "right"), ("LEFT", "left"), ("SEMI", "left"), ("ANTI", "left")}

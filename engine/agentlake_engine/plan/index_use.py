@@ -1,26 +1,31 @@
 """Narrows a scan to the rows that the index proposes."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Sequence
 
 from tantivy import Query
 
+from agentlake_engine.plan.compilation import Setting
 from agentlake_engine.plan.conditions import Conditions
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import searched_words
-from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.candidates import candidates, opaque_rows, with_all_words
 from agentlake_engine.search.fields import OPAQUE, fields_of
 from agentlake_engine.search.needs import AllOf, Need
 from agentlake_engine.search.reader import Indexes, SegmentIndex, without
 from agentlake_engine.sql import tree
+from agentlake_engine.sql.text import identifier
+from agentlake_engine.store.manifest import ROW
 
 #: Listing more than this share of a table's rows costs more than testing them all.
 MAX_SHARE = 1 / 6
 ALWAYS_LISTED = 1000
 
-#: Gives those of a scan's rows whose column passes ``contains_tokens`` for some words.
-Recheck = Callable[[Scan, str, str], list[int]]
+
+def use_index(
+    setting: Setting, scan: Scan, conditions: Conditions, needs: list[Need], answerable: Sequence[int], indexes: Indexes
+) -> None:
+    if not (answerable and len(needs) == 1 and answer_token_test(setting, scan, conditions, answerable[0], indexes)):
+        propose_rows(scan, needs, indexes)
 
 
 def propose_rows(scan: Scan, needs: list[Need], indexes: Indexes) -> None:
@@ -37,33 +42,32 @@ def propose_rows(scan: Scan, needs: list[Need], indexes: Indexes) -> None:
         scan.remark = f"index proposes {len(rows):,} of {scan.table.rows:,} rows"
 
 
-def answer_token_test(
-    scan: Scan, conditions: Conditions, params: Mapping[str, Any], indexes: Indexes, recheck: Recheck
-) -> bool:
+def answer_token_test(setting: Setting, scan: Scan, conditions: Conditions, position: int, indexes: Indexes) -> bool:
     """Lets the index alone answer a ``contains_tokens`` on a plain column, so that its text is not even read."""
-    if not conditions.never_padded or holds_tool_bodies(scan.table):
+    condition = conditions.where[position]
+    words, column = searched_words(condition, conditions.params), conditions.column(tree.call(condition)[1][0])
+    if not words or column is None or (opened := _open(scan, indexes)) is None:
         return False
-    for condition in conditions.where:
-        words = searched_words(condition, params)
-        column = conditions.column(tree.call(condition)[1][0]) if words else None
-        if not words or column is None or column not in scan.table.indexed:
-            continue
-        opened = _open(scan, indexes)
-        if opened is None:
-            return False
-        number = scan.table.indexed.index(column)
-        queries = [without(with_all_words(index, [number], words), opaque_rows(index, number)) for index in opened]
-        unsure = Scan(scan.table, scan.segments)
-        flagged = [index for index in opened if index.searcher.doc_freq(fields_of(number).flags, OPAQUE)]
-        unsure.keep_rows([row for index in flagged for row in index.rows(opaque_rows(index, number)) or ()])
-        rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None
-        if rows is None:
-            return False
-        scan.keep_rows(rows + (recheck(unsure, column, " ".join(words)) if unsure.rows else []))
-        scan.remark = f"index finds {len(scan.rows or ()):,} of {scan.table.rows:,} rows"
-        tree.overwrite(condition, tree.constant(True))
-        return True
-    return False
+    number = scan.table.indexed.index(column)
+    queries = [without(with_all_words(index, [number], words), opaque_rows(index, number)) for index in opened]
+    unsure = Scan(scan.table, scan.segments)
+    flagged = [index for index in opened if index.searcher.doc_freq(fields_of(number).flags, OPAQUE)]
+    unsure.keep_rows([row for index in flagged for row in index.rows(opaque_rows(index, number)) or ()])
+    rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None
+    if rows is None:
+        return False
+    scan.keep_rows(rows + (_recheck(setting, unsure, column, " ".join(words)) if unsure.rows else []))
+    scan.remark = f"index finds {len(scan.rows or ()):,} of {scan.table.rows:,} rows"
+    scan.answered = (position,)
+    return True
+
+
+def _recheck(setting: Setting, scan: Scan, column: str, words: str) -> list[int]:
+    """Those of a scan's rows whose column passes ``contains_tokens``."""
+    setting.create_macros({"contains_tokens"})
+    rows = scan.stored_rows(setting.store)
+    query = f"SELECT {identifier(ROW)} FROM ({rows}) WHERE contains_tokens({identifier(column)}, ?)"
+    return [row for (row,) in setting.cursor.execute(query, [words]).fetchall()]
 
 
 def _open(scan: Scan, indexes: Indexes) -> list[SegmentIndex] | None:

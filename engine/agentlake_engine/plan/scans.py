@@ -37,6 +37,8 @@ class Scan:
     lookups: dict[str, "Scan"] = field(default_factory=dict)
     #: Cheaper expressions for JSON columns, which serve this query as well as the real ones.
     substitutes: dict[str, str] = field(default_factory=dict)
+    #: The positions, among the conjuncts of its WHERE, of those that ``rows`` are known to meet.
+    answered: tuple[int, ...] = ()
     #: What EXPLAIN says about the index.
     remark: str = "scanned"
 
@@ -61,6 +63,7 @@ class Scan:
         return {column.name: column for column in columns} | self.added
 
     def join_lookups(self, manifest: Manifest) -> None:
+        self.lookups = {}
         for column in self.columns().values():
             if column.lookup and (other := manifest.table(CORE, column.lookup)):
                 self.lookups.setdefault(other.name, Scan(other, list(other.segments)))

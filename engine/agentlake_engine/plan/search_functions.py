@@ -9,7 +9,7 @@ from tantivy import Query
 from agentlake_engine.errors import QueryError
 from agentlake_engine.limits import Limits
 from agentlake_engine.plan.scans import Scan
-from agentlake_engine.schema.catalog import Catalog
+from agentlake_engine.plan.token_tests import require_index, search_argument
 from agentlake_engine.search.candidates import with_all_words
 from agentlake_engine.search.fields import fields_of
 from agentlake_engine.search.queries import parse_query
@@ -26,24 +26,11 @@ from agentlake_engine.store.manifest import Table
 _TIE = 1e-6
 
 
-def search_scan(
-    reference: Reference, catalog: Catalog, params: Mapping[str, Any], indexes: Indexes, limits: Limits
-) -> Scan:
-    name = reference.function_name
-    texts = [tree.constant_text(argument, params) for argument in tree.call(reference.node["function"])[1]]
-    if len(texts) != 2 or None in texts or reference.node.get("with_ordinality") == "WITH_ORDINALITY":
-        raise QueryError(
-            f"in FROM, {name}() takes two strings or parameters: a table's name, and what to look for",
-            hint=f"For example: SELECT * FROM {name}('messages', 'retry budget').",
-        )
-    table, wanted = catalog.resolve_text(str(texts[0])), str(texts[1])
-    if not table.indexed and table.rows:
-        raise QueryError(
-            f"{table.qualified_name} has no indexed column, so {name}() cannot search it",
-            hint="WHERE contains_tokens(column, 'words') works on any text. `agentlake sync --index` adds an index.",
-        )
+def search(scan: Scan, reference: Reference, params: Mapping[str, Any], indexes: Indexes, limits: Limits) -> None:
+    """Keeps the rows that the function finds."""
+    name, table, wanted = reference.function_name, scan.table, search_argument(reference, 1, params)
+    require_index(table, name)
     opened = [indexes.stored_or_rebuilt(table, segment) for segment in table.segments]
-    scan = Scan(table, list(table.segments))
     if name == "fts":
         scores = Ranking(table, opened, parse_query(wanted, limits)).scores()
         scan.remark = f"index ranks {len(scores):,} of {table.rows:,} rows"
@@ -52,7 +39,6 @@ def search_scan(
         words = words_of(wanted)
         scan.keep_rows([row for index in opened for row in index.rows(_with_words(index, table, words)) or ()])
         scan.remark = f"index finds {len(scan.rows or ()):,} of {table.rows:,} rows"
-    return scan
 
 
 def _with_words(index: SegmentIndex, table: Table, words: list[str]) -> Query:

@@ -4,8 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentlake_engine.errors import QueryError
+from agentlake_engine.plan.compilation import Compilation
+from agentlake_engine.plan.conditions import Conditions
+from agentlake_engine.plan.plans import switch
+from agentlake_engine.schema.core import holds_tool_bodies
+from agentlake_engine.schema.catalog import Catalog
+from agentlake_engine.store.manifest import Table
 from agentlake_engine.search.tokens import LONG_WORD, WORD_CHARACTERS, words_of, words_with_case
 from agentlake_engine.sql import tree
+from agentlake_engine.sql.references import SEARCH_FUNCTIONS, Reference
 from agentlake_engine.sql.tree import Node
 
 #: With more words than this, splitting the text once is cheaper than searching it for each.
@@ -34,9 +41,63 @@ def searched_words(node: Node, params: Mapping[str, Any], *, case_sensitive: boo
     return None if text is None else list(dict.fromkeys(words_with_case(text) if case_sensitive else words_of(text)))
 
 
-def speed_up_token_tests(root: Node, params: Mapping[str, Any], *, case_sensitive: bool) -> None:
+def searched_table(reference: Reference, catalog: Catalog, params: Mapping[str, Any]) -> Table:
+    table = catalog.resolve_text(search_argument(reference, 0, params))
+    require_index(table, reference.function_name)
+    return table
+
+
+def require_index(table: Table, name: str) -> None:
+    if not table.indexed and table.rows:
+        raise QueryError(
+            f"{table.qualified_name} has no indexed column, so {name}() cannot search it",
+            hint="WHERE contains_tokens(column, 'words') works on any text. `agentlake sync --index` adds an index.",
+        )
+
+
+def search_argument(reference: Reference, position: int, params: Mapping[str, Any]) -> str:
+    """Of a search function in FROM: the table's name, and then what to look for."""
+    arguments = tree.call(reference.node["function"])[1]
+    plain = len(arguments) == 2 and reference.node.get("with_ordinality") != "WITH_ORDINALITY"
+    if not plain or (text := tree.constant_text(arguments[position], params)) is None:
+        name = reference.function_name
+        raise QueryError(
+            f"in FROM, {name}() takes two strings or parameters: a table's name, and what to look for",
+            hint=f"For example: SELECT * FROM {name}('messages', 'retry budget').",
+        )
+    return text
+
+
+def mark_answerable(statement: Compilation) -> None:
+    """Puts a switch before each ``contains_tokens`` that an index may answer alone, so that its text is not read."""
+    # The index ignores case, so it can only propose rows to a dialect that does not.
+    if statement.dialect.case_sensitive_tokens or "contains_tokens" not in tree.functions(statement.nodes):
+        return
+    changes = []
+    for number, reference in enumerate(statement.references):
+        scan = statement.scans.get(id(reference.node))
+        if scan is None or reference.is_search or holds_tool_bodies(scan.table):
+            continue
+        conditions = Conditions(reference, scan.table, statement.dialect, statement.params)
+        for position, condition in enumerate(conditions.where if conditions.never_padded else ()):
+            words = searched_words(condition, statement.params)
+            if words and conditions.column(tree.call(condition)[1][0]) in scan.table.indexed:
+                statement.answerable.setdefault(id(reference.node), []).append(position)
+                changes.append(
+                    (condition, tree.conjunction([tree.column(switch(number, position)), {**condition}], "OR"))
+                )
+    statement.rewrite(changes)
+
+
+def speed_up_token_tests(statement: Compilation) -> None:
     """Searches the text for each known word, which is many times quicker than splitting it."""
-    for node in reversed(tree.walk(root)):
+    if tree.functions(statement.nodes).isdisjoint(SEARCH_FUNCTIONS):
+        return
+    params, case_sensitive = statement.params, statement.dialect.case_sensitive_tokens
+    in_from = {id(reference.node.get("function")) for reference in statement.references}
+    calls = [node for node in tree.walk(statement.root) if tree.call(node)[0] in SEARCH_FUNCTIONS]
+    statement.keep_names(calls)
+    for node in reversed([node for node in calls if id(node) not in in_from]):
         name, arguments = tree.call(node)
         if name == "fts":
             raise QueryError(

@@ -10,7 +10,9 @@ import duckdb
 
 from agentlake_engine.dialects.base import Dialect
 from agentlake_engine.errors import UsageError
+from agentlake_engine.plan.recent import Recent
 from agentlake_engine.plan.token_tests import token_macros
+from agentlake_engine.sql.parser import DUCKDB_DEPTH
 from agentlake_engine.sql.text import identifier, literal
 from agentlake_engine.store.folder import Store
 
@@ -28,7 +30,11 @@ _SETTINGS = {
     "parquet_metadata_cache": "true",
     # A page of the newest rows then reads the long columns of those rows only.
     "late_materialization_max_rows": "1000",
+    "max_expression_depth": str(DUCKDB_DEPTH),
 }
+#: This optimizer's time grows with the cube of an expression's depth, to ten seconds at 1,000 levels.
+_FOR_DEEP_PLANS = {"disabled_optimizers": "common_subexpressions"}
+_KEPT_CHARACTERS = 400_000
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,18 @@ class Database:
     """One in-memory DuckDB, set up for one dialect. Its cursors can be used from different threads."""
 
     def __init__(
-        self, store: Store, dialect: Dialect, resources: Resources, spill: str, writable: Sequence[str] = ()
+        self,
+        store: Store,
+        dialect: Dialect,
+        resources: Resources,
+        spill: str,
+        writable: Sequence[str] = (),
+        *,
+        deep: bool = False,
     ) -> None:
         self.dialect = dialect
+        self.deep = deep
+        self._parsed: Recent[duckdb.Statement] = Recent(_KEPT_CHARACTERS)
         self._macros = {**dialect.macros, **token_macros(case_sensitive=dialect.case_sensitive_tokens)}
         self._created: set[str] = set()
         self._lock = threading.RLock()
@@ -60,7 +75,7 @@ class Database:
             config["memory_limit"] = f"{resources.memory_bytes}B"
         if resources.spill_bytes:
             config["max_temp_directory_size"] = f"{resources.spill_bytes}B"
-        settings = {**_SETTINGS, **dialect.settings}
+        settings = {**_SETTINGS, **dialect.settings, **(_FOR_DEEP_PLANS if deep else {})}
         try:
             self._connection = duckdb.connect(config=config)
         except duckdb.Error as error:
@@ -75,6 +90,13 @@ class Database:
     def cursor(self) -> duckdb.DuckDBPyConnection:
         with self._lock:
             return self._connection.cursor()
+
+    def parsed(self, cursor: duckdb.DuckDBPyConnection, sql: str) -> duckdb.Statement:
+        """Parsing is a third of a small query's time. The statement is bound anew each time that it runs."""
+        if (statement := self._parsed.get(sql)) is None:
+            (statement,) = cursor.extract_statements(sql)
+            self._parsed.put(sql, statement, len(sql))
+        return statement
 
     def create_macros(self, cursor: duckdb.DuckDBPyConnection, functions: Iterable[str]) -> None:
         """Creates those of the functions that are macros. Creating all of them would slow every start."""

@@ -6,20 +6,19 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-import duckdb
-
 from agentlake_engine.dialects import load_dialect
 from agentlake_engine.dialects.base import Params
 from agentlake_engine.errors import Error, ParseError, UsageError
 from agentlake_engine.limits import Limits
-from agentlake_engine.plan.planner import Plan, Planner
+from agentlake_engine.plan.compilation import Setting
+from agentlake_engine.plan.planner import Memory, Planner
+from agentlake_engine.run.backends import LOCAL, Backend, explained
 from agentlake_engine.run.database import Resources
 from agentlake_engine.run.execution import Execution, Overrun
-from agentlake_engine.run.result import Result
+from agentlake_engine.run.result import Prepared, Result
 from agentlake_engine.run.workspace import Workspace
 from agentlake_engine.schema.catalog import Catalog
 from agentlake_engine.sql.parser import split_explain
-from agentlake_engine.sql.text import select_values
 from agentlake_engine.store.folder import Snapshot, Store
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ class Engine:
         self.limits = Limits.from_environment()
         self._on_overrun = on_overrun
         self._workspace = Workspace(store, resources or Resources())
+        self._memory = Memory()
         self._indexes: Indexes | None = None
         self._snapshot_id = ""
         self._lock = threading.Lock()
@@ -47,7 +47,7 @@ class Engine:
         dialect: str = "duckdb",
         source: str | None = None,
         timeout_seconds: float | None = None,
-        use_index: bool = True,
+        backend: Backend = LOCAL,
     ) -> Result:
         """Checks and binds a statement. Its rows are computed when the result is read."""
         started = time.perf_counter()
@@ -62,15 +62,17 @@ class Engine:
             explain, sql = "", f"EXPLAIN {sql}"
         with execution.cursor(database) as cursor:
             create_macros = partial(database.create_macros, cursor)
-            planner = Planner(snapshot, catalog, chosen, create_macros, cursor, self.limits, self._open_indexes)
-            execution.tables = planner.tables
-            translation = chosen.translate(sql, params, planner)
-            plan, names = planner.plan(translation, use_index=use_index), translation.names
-            if explain:
-                plan, names = _explained(cursor, explain, plan), None
-            columns = plan.columns(cursor, names)
+            setting = Setting(self.store, catalog, chosen, self.limits, cursor, create_macros)
+            execution.tables = setting.tables
+            planner = Planner(setting, self._memory, self._open_indexes)
+            plan, columns = planner.plan(sql, params, shortcuts=backend.shortcuts)
+        if plan.deep:
+            database = self._workspace.database(chosen, deep=True)
+            with execution.cursor(database) as cursor:
+                database.create_macros(cursor, plan.functions)
         execution.spent_seconds = time.perf_counter() - started
-        return Result(self._workspace, database, execution, plan, columns)
+        prepared = Prepared(self._workspace, database, execution, plan, columns)
+        return explained(backend, prepared, explain) if explain else backend.result(prepared)
 
     def _abandon(self, error: Error) -> None:
         self._workspace.remove_folders()
@@ -107,9 +109,3 @@ class Engine:
             raise ParseError(
                 "the statement holds a NUL character", hint="Write chr(0), or pass the text as a parameter."
             )
-
-
-def _explained(cursor: duckdb.DuckDBPyConnection, explain: str, plan: Plan) -> Plan:
-    rows = cursor.execute(f"{explain} {plan.prelude} SELECT * FROM ({plan.body}\n)", plan.params).fetchall()
-    scans = [("table_access", scan.describe()) for scan in plan.scans]
-    return Plan(select_values(["plan_type", "plan"], [*scans, *rows]))

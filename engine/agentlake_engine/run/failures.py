@@ -13,6 +13,7 @@ from agentlake_engine.errors import (
     RefusedError,
 )
 from agentlake_engine.schema import hints
+from agentlake_engine.sql.parser import too_deep
 from agentlake_engine.store.folder import Snapshot
 from agentlake_engine.store.manifest import Table
 
@@ -56,6 +57,8 @@ def explain_failure(error: duckdb.Error, snapshot: Snapshot, tables: Sequence[Ta
             f"the query ran out of memory: {message.splitlines()[0].removeprefix('Out of Memory Error: ')}",
             hint="Select fewer or shorter columns, filter earlier, or aggregate before sorting and joining.",
         )
+    if "Max expression depth limit" in message[:60]:
+        return too_deep()
     if isinstance(error, duckdb.PermissionException):
         return RefusedError(message)
     if isinstance(error, duckdb.ParserException):

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import duckdb
 
 from agentlake_engine.errors import ExportError, OutOfMemoryError, UsageError
-from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.plans import Plan
 from agentlake_engine.run import columnar, formats, values
 from agentlake_engine.run.database import Database
 from agentlake_engine.run.execution import Execution
@@ -48,27 +48,40 @@ class Page:
         return self.total > len(self.rows)
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A planned statement, with all that it needs to run."""
+
+    workspace: Workspace
+    database: Database
+    execution: Execution
+    plan: Plan
+    #: Names and types.
+    columns: Sequence[tuple[str, str]]
+
+    def cursor(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return self.execution.cursor(self.database)
+
+
 class Result:
     """A checked statement on one snapshot, which stays readable for as long as this object lives.
 
-    Each method that gives rows runs the statement, within its time limit. Nothing is cached.
+    Each method that gives rows runs the statement, within its time limit. No row is cached.
     """
 
-    def __init__(
-        self, workspace: Workspace, database: Database, execution: Execution, plan: Plan, columns: list[tuple[str, str]]
-    ) -> None:
-        self._workspace = workspace
-        self._database = database
-        self._execution = execution
+    def __init__(self, prepared: Prepared) -> None:
+        self._workspace = prepared.workspace
+        self._database = prepared.database
+        self._execution = prepared.execution
         #: Names may repeat.
-        self.columns = [name for name, _ in columns]
+        self.columns = [name for name, _ in prepared.columns]
         #: DuckDB's names for the columns' types.
-        self.types = [kind for _, kind in columns]
+        self.types = [kind for _, kind in prepared.columns]
         #: The id of the snapshot that is read.
-        self.snapshot = execution.snapshot.manifest.id
+        self.snapshot = prepared.execution.snapshot.manifest.id
         #: What a reader of the rows should know, such as a filter that matches nothing.
         self.warnings: tuple[str, ...] = ()
-        self._subquery = Subquery(plan, self.columns, self.types, database.dialect)
+        self._subquery = Subquery(prepared.plan, self.columns, self.types, prepared.database)
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """All rows, as Python values. JSON is text."""
@@ -172,7 +185,7 @@ class Result:
         *,
         one_thread: bool,
     ) -> int:
-        database = self._workspace.database_for_export(self._database.dialect, path.parent, one_thread=one_thread)
+        database = self._workspace.database_for_export(self._database, path.parent, one_thread=one_thread)
         with closing(database), execution.cursor(database) as cursor:
             database.create_macros(cursor, self._subquery.plan.functions)
             try:

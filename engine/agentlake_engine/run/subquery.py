@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from agentlake_engine.dialects.base import Dialect
-from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.plans import Plan
+from agentlake_engine.run.database import Database
 from agentlake_engine.run.values import Render, for_columns, iso_duration
 from agentlake_engine.sql.text import folded_name, identifier
 
@@ -17,7 +17,7 @@ class Subquery:
     plan: Plan
     names: Sequence[str]
     type_names: Sequence[str]
-    dialect: Dialect
+    database: Database
 
     def select(self, expressions: Sequence[str], limit: int | None = None, names: Sequence[str] | None = None) -> str:
         """A query for expressions over the result's columns, which :meth:`values` names by position."""
@@ -37,16 +37,16 @@ class Subquery:
 
     def rendered(self, cursor: duckdb.DuckDBPyConnection, render: Render) -> list[str]:
         def column(value: str, kind: DuckDBPyType) -> str:
-            if self.dialect.json_as_text and str(kind) == "JSON":
+            if self.database.dialect.json_as_text and str(kind) == "JSON":
                 return render(f"{value}::VARCHAR", cursor.sqltype("VARCHAR"))
-            if self.dialect.iso_durations and kind.id == "interval" and render is not for_columns:
+            if self.database.dialect.iso_durations and kind.id == "interval" and render is not for_columns:
                 return render(iso_duration(value), cursor.sqltype("VARCHAR"))
             return render(value, kind)
 
         return list(map(column, self.values(), self.types(cursor)))
 
     def run(self, cursor: duckdb.DuckDBPyConnection, sql: str) -> duckdb.DuckDBPyConnection:
-        return cursor.execute(sql, self.plan.params)
+        return cursor.execute(self.database.parsed(cursor, sql), self.plan.params)
 
     def count(self, cursor: duckdb.DuckDBPyConnection) -> int:
         total: int = self.run(cursor, self.select(["count(*)"])).fetchall()[0][0]

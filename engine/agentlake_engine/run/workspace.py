@@ -19,21 +19,21 @@ class Workspace:
     def __init__(self, store: Store, resources: Resources) -> None:
         self.store = store
         self._resources = resources
-        self._databases: dict[str, Database] = {}
+        self._databases: dict[tuple[str, bool], Database] = {}
         self._staging: list[Path] = []
         self._lock = threading.Lock()
         #: A private folder for spills and for results on their way to a stream.
         self.scratch = Path(tempfile.mkdtemp(prefix="agentlake-", dir=resources.scratch))
         weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
 
-    def database(self, dialect: Dialect) -> Database:
+    def database(self, dialect: Dialect, *, deep: bool = False) -> Database:
         with self._lock:
-            if dialect.name not in self._databases:
-                spill = str(self.scratch / f"spill-{dialect.name}")
-                self._databases[dialect.name] = Database(self.store, dialect, self._resources, spill)
-            return self._databases[dialect.name]
+            if (key := (dialect.name, deep)) not in self._databases:
+                spill = str(self.scratch / f"spill-{len(self._databases)}")
+                self._databases[key] = Database(self.store, dialect, self._resources, spill, deep=deep)
+            return self._databases[key]
 
-    def database_for_export(self, dialect: Dialect, staging: Path, *, one_thread: bool) -> Database:
+    def database_for_export(self, like: Database, staging: Path, *, one_thread: bool) -> Database:
         """A DuckDB of its own that may also write into one private folder, which the caller removes.
 
         One thread buffers no rows to keep them in order, and so needs no lower memory limit.
@@ -43,7 +43,7 @@ class Workspace:
             resources = replace(self._resources, threads=1)
         else:
             resources = replace(self._resources, memory_bytes=self._resources.memory_bytes or EXPORT_MEMORY_BYTES)
-        return Database(self.store, dialect, resources, str(staging / "spill"), writable=[str(staging)])
+        return Database(self.store, like.dialect, resources, str(staging / "spill"), [str(staging)], deep=like.deep)
 
     def remove_folders(self) -> None:
         """For a process that is about to end without unwinding."""

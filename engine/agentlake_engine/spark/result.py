@@ -12,9 +12,9 @@ import duckdb
 import pyarrow as pa
 
 from agentlake_engine.errors import ClusterError, UsageError
-from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.plans import Plan
 from agentlake_engine.run import formats
-from agentlake_engine.run.result import Result
+from agentlake_engine.run.result import Prepared, Result
 from agentlake_engine.run.subquery import Subquery, distinct_names
 from agentlake_engine.spark import exports
 from agentlake_engine.spark.constants import DAY_MICROS
@@ -43,13 +43,11 @@ class _Fetching(Subquery):
 
 
 class ClusterResult(Result):
-    def __init__(self, local: Result, query: Query, remote: Remote) -> None:
-        typed = (_typed(f"c{position}", kind) for position, kind in enumerate(local.types))
+    def __init__(self, local: Prepared, query: Query, remote: Remote) -> None:
+        typed = (_typed(f"c{position}", kind) for position, (_, kind) in enumerate(local.columns))
         plan = Plan(f"SELECT {', '.join(typed)} FROM {identifier(_RECEIVED)}")
         # Ending the process by force would leave the job running.
-        execution = replace(local._execution, on_overrun=None)
-        columns = list(zip(local.columns, local.types, strict=True))
-        super().__init__(local._workspace, local._database, execution, plan, columns)
+        super().__init__(replace(local, execution=replace(local.execution, on_overrun=None), plan=plan))
         self._query = query
         self._remote = remote
 

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from agentlake_engine.errors import UnsupportedError
-from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.plans import Plan
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.spark.expressions import name_of
 from agentlake_engine.spark.operators import Operators

@@ -29,6 +29,10 @@ class Reference:
         return name.lower()
 
     @property
+    def is_search(self) -> bool:
+        return self.function_name in SEARCH_FUNCTIONS
+
+    @property
     def alias(self) -> str:
         """What the query's columns are qualified with."""
         alias: str = self.node.get("alias") or self.function_name or self.node.get("table_name", "")
@@ -74,7 +78,7 @@ def _reads_snapshot(reference: Reference, ctes: frozenset[str]) -> bool:
             *schema, name = map(folded_name, reference.path or [""])
             return name not in ctes or schema not in ([], ["recurring"])
         case "TABLE_FUNCTION":
-            return reference.function_name in SEARCH_FUNCTIONS
+            return reference.is_search
         case "SHOW_REF":
             return "query" not in reference.node
     return False

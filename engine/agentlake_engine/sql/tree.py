@@ -1,7 +1,9 @@
 """Reads and builds nodes of DuckDB's parse tree, as ``json_serialize_sql`` gives it. Empty fields are absent."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import msgspec
 
 Node = dict[str, Any]
 
@@ -16,6 +18,28 @@ def walk(root: Any) -> list[Node]:
             if type(child) in _NESTED:
                 found.append(child)
     return [item for item in found if type(item) is dict]
+
+
+def depth(root: Node) -> int:
+    """How deeply its expressions, relations and queries are nested."""
+    found: list[tuple[Any, int]] = [(root, 0)]
+    for item, level in found:
+        children = item.values() if type(item) is dict else item
+        found += [(child, level + ("type" in child)) for child in children if type(child) in _NESTED]
+    return max(level for _, level in found)
+
+
+def copy(node: Node) -> Node:
+    copied: Node = msgspec.json.decode(msgspec.json.encode(node))
+    return copied
+
+
+def placeholders(nodes: Iterable[Node]) -> frozenset[str]:
+    return frozenset(node["identifier"].lower() for node in nodes if node.get("class") == "PARAMETER")
+
+
+def functions(nodes: Iterable[Node]) -> frozenset[str]:
+    return frozenset(node["function_name"].lower() for node in nodes if "function_name" in node)
 
 
 def call(node: Node) -> tuple[str, list[Node]]:
@@ -39,11 +63,16 @@ def constant_text(node: Node, params: Mapping[str, Any]) -> str | None:
             return value
         case "CAST" if is_text_cast(node):
             return constant_text(node["child"], params)
-    name, arguments = call(node)
-    if name in ("||", "concat"):
-        pieces = [constant_text(argument, params) for argument in arguments]
-        return None if None in pieces else "".join(filter(None, pieces))
-    return None
+    pending, pieces = [node], []
+    while pending:
+        name, arguments = call(piece := pending.pop())
+        if name in ("||", "concat"):
+            pending += reversed(arguments)
+        elif piece is node or (found := constant_text(piece, params)) is None:
+            return None
+        else:
+            pieces.append(found)
+    return "".join(pieces)
 
 
 def constant_integer(node: Node, params: Mapping[str, Any]) -> int | None:
@@ -95,10 +124,9 @@ def function(name: str, *arguments: Node) -> Node:
     }
 
 
-def conjunction(children: list[Node]) -> Node:
-    return (
-        children[0] if len(children) == 1 else {"class": "CONJUNCTION", "type": "CONJUNCTION_AND", "children": children}
-    )
+def conjunction(children: list[Node], operator: str = "AND") -> Node:
+    joined = {"class": "CONJUNCTION", "type": f"CONJUNCTION_{operator}", "children": children}
+    return children[0] if len(children) == 1 else joined
 
 
 def select(expression: Node) -> Node:

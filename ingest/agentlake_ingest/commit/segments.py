@@ -50,8 +50,8 @@ def write_segment(
 ) -> Segment:
     """Writes rows in the order given, without an index.
 
-    The manifest gets the least and greatest value of each column in ``ranges``. A new row group starts at each
-    position in ``borders``.
+    The manifest gets the least and greatest value of each time, and of each column in ``ranges``. A new row group
+    starts at each position in ``borders``.
     """
     if not 0 < rows.num_rows <= MAX_SEGMENT_ROWS:
         raise ValueError(f"a segment cannot hold {rows.num_rows} rows")
@@ -83,7 +83,8 @@ def write_segment(
     ):
         for start, stop in _row_groups(rows, borders):
             writer.write_table(stored.slice(start, stop - start))
-    extremes = {name: pc.min_max(rows[name]).as_py() for name in ranges}
+    times = {field.name: rows[field.name].cast(pa.int64()) for field in schema if pa.types.is_timestamp(field.type)}
+    extremes = {name: pc.min_max(times.get(name, rows[name])).as_py() for name in (*ranges, *times)}
     return Segment(
         file=store.describe(relative),
         rows=rows.num_rows,

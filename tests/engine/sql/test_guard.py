@@ -5,7 +5,7 @@ import pytest
 
 import agentlake
 from agentlake_engine.dialects import DIALECTS, load_dialect
-from agentlake_engine.plan.planner import Plan
+from agentlake_engine.plan.plans import Plan
 from agentlake_engine.run.database import Database, Resources
 from agentlake_engine.run.subquery import Subquery
 from agentlake_engine.store.folder import Store
@@ -45,14 +45,19 @@ def test_each_statement_is_refused_and_nothing_changes(plain_root, tmp_path, dia
 
 
 @pytest.fixture
-def cursor(plain_root, tmp_path):
-    return Database(Store(plain_root), load_dialect("duckdb"), Resources(), str(tmp_path / "spill")).cursor()
+def database(plain_root, tmp_path):
+    return Database(Store(plain_root), load_dialect("duckdb"), Resources(), str(tmp_path / "spill"))
 
 
-def test_the_second_layer_alone_stops_a_write_in_a_cte(plain_root, cursor):
+@pytest.fixture
+def cursor(database):
+    return database.cursor()
+
+
+def test_the_second_layer_alone_stops_a_write_in_a_cte(plain_root, database, cursor):
     before = contents(plain_root)
     plan = Plan(f"WITH w AS (COPY (SELECT 1) TO '{next((plain_root / 'data').iterdir())}') SELECT * FROM w")
-    statement = Subquery(plan, ["n"], ["BIGINT"], load_dialect("duckdb"))
+    statement = Subquery(plan, ["n"], ["BIGINT"], database)
     with pytest.raises(duckdb.Error):
         statement.run(cursor, statement.select(["*"])).fetchall()
     assert contents(plain_root) == before

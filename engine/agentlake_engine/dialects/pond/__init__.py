@@ -49,7 +49,7 @@ class Pond(Dialect):
             statement = PondStatement(scope, untouched.params, translate_query, translate_expression)
             with reading_all_of(tree):
                 query = translate_query(tree, Namespace(statement))
-        return Translation(query.sql, names=[column.name for column in query.columns])
+        return Translation(query.sql, names=[column.name for column in query.columns], lasting=True)
 
     def reword(self, error: Error) -> Error:
         if type(error) is QueryError and (found := _DUCKDB_LACKS.search(error.message)):
