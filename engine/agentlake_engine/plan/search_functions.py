@@ -6,7 +6,6 @@ from typing import Any
 
 from tantivy import Query
 
-from agentlake_engine.errors import QueryError
 from agentlake_engine.limits import Limits
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import require_index, search_argument

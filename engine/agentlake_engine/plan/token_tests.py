@@ -7,13 +7,13 @@ from agentlake_engine.errors import QueryError
 from agentlake_engine.plan.compilation import Compilation
 from agentlake_engine.plan.conditions import Conditions
 from agentlake_engine.plan.plans import switch
-from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.schema.catalog import Catalog
-from agentlake_engine.store.manifest import Table
+from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.tokens import LONG_WORD, WORD_CHARACTERS, words_of, words_with_case
 from agentlake_engine.sql import tree
 from agentlake_engine.sql.references import SEARCH_FUNCTIONS, Reference
 from agentlake_engine.sql.tree import Node
+from agentlake_engine.store.manifest import Table
 
 #: With more words than this, splitting the text once is cheaper than searching it for each.
 _MAX_SEARCHED_WORDS = 8

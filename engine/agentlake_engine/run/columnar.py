@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from agentlake_engine.run.subquery import Subquery
-from agentlake_engine.run.values import for_columns, members
+from agentlake_engine.run.values import as_duration, for_columns, members
 from agentlake_engine.sql.text import literal
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 16_384
-_MONTHS = "an interval of months has no fixed length, so it is no duration: cast it to VARCHAR"
 
 
 def column_expressions(subquery: Subquery, cursor: duckdb.DuckDBPyConnection) -> list[str]:
@@ -21,9 +20,7 @@ def column_expressions(subquery: Subquery, cursor: duckdb.DuckDBPyConnection) ->
     expressions = subquery.rendered(cursor, for_columns)
     values, types = subquery.values(), subquery.types(cursor)
     for position in duration_positions(subquery):
-        value = values[position]
-        has_months = f"year({value}) <> 0 OR month({value}) <> 0"
-        expressions[position] = f"CASE WHEN {has_months} THEN error({literal(_MONTHS)}) ELSE epoch_us({value}) END"
+        expressions[position] = as_duration(values[position], types[position])
     unions = [position for position, kind in enumerate(types) if kind.id == "union"]
     if unions:
         # SQLite types each value and not each column. Where they turn out to agree, the column gets their type.

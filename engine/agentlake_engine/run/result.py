@@ -90,13 +90,14 @@ class Result:
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         with self._execution.cursor(self._database) as cursor:
             subquery = self._job(cursor, None).subquery
-            yield from formats.fetched(subquery.run(cursor, subquery.select(subquery.values())))
+            yield from formats.fetched(subquery.run(cursor, subquery.select(subquery.for_python(cursor))))
 
     def head(self, limit: int | None, *, as_text: bool = False) -> Page:
         """The first rows, with the true total. ``as_text`` gives each value as DuckDB prints it."""
         with self._execution.cursor(self._database) as cursor:
             job = self._job(cursor, limit)
-            expressions = self._subquery.rendered(cursor, values.for_text) if as_text else self._subquery.values()
+            subquery = self._subquery
+            expressions = subquery.rendered(cursor, values.for_text) if as_text else subquery.for_python(cursor)
             rows, total = formats.first_rows(job, expressions)
         elapsed_ms = round((time.perf_counter() - job.started) * 1000)
         return Page(self.columns, self.types, rows, total, elapsed_ms, self.snapshot)

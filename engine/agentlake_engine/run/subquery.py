@@ -8,7 +8,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from agentlake_engine.plan.plans import Plan
 from agentlake_engine.run.database import Database
-from agentlake_engine.run.values import Render, for_columns, iso_duration
+from agentlake_engine.run.values import Render, for_columns, for_python, iso_duration
 from agentlake_engine.sql.text import folded_name, identifier
 
 
@@ -30,6 +30,11 @@ class Subquery:
 
     def values(self) -> list[str]:
         return [f"c{position}" for position in range(len(self.names))]
+
+    def for_python(self, cursor: duckdb.DuckDBPyConnection) -> list[str]:
+        if not any("INTERVAL" in name for name in self.type_names):
+            return self.values()
+        return list(map(for_python, self.values(), self.types(cursor)))
 
     def types(self, cursor: duckdb.DuckDBPyConnection) -> list[DuckDBPyType]:
         parsed = {name: cursor.sqltype(name) for name in set(self.type_names)}

@@ -10,6 +10,7 @@ from agentlake_engine.sql.text import identifier, literal
 #: From an expression and its type to another expression.
 Render = Callable[[str, DuckDBPyType], str]
 
+_MONTHS = "an interval of months has no fixed length, so it is no duration: cast it to VARCHAR"
 _TIMES = {
     "timestamp with time zone": "strftime(make_timestamp(epoch_us({0})), '%Y-%m-%dT%H:%M:%S.%fZ')",
     "timestamp_ns": "strftime({0}, '%Y-%m-%dT%H:%M:%S.%n')",
@@ -65,6 +66,20 @@ def for_columns(value: str, kind: DuckDBPyType) -> str:
     if kind.id == "union":
         return for_csv(value, kind)
     return _inside(value, kind, for_columns)
+
+
+def for_python(value: str, kind: DuckDBPyType) -> str:
+    """The value itself, unless it holds an interval that a ``timedelta`` cannot stand for."""
+    checked = as_duration(value, kind)
+    return value if checked == value else f"CASE WHEN ({checked}) IS NOT NULL THEN {value} END"
+
+
+def as_duration(value: str, kind: DuckDBPyType) -> str:
+    """Each interval as microseconds."""
+    if kind.id != "interval":
+        return _inside(value, kind, as_duration)
+    has_months = f"year({value}) <> 0 OR month({value}) <> 0"
+    return f"CASE WHEN {has_months} THEN error({literal(_MONTHS)}) ELSE epoch_us({value}) END"
 
 
 def iso_duration(value: str) -> str:

@@ -40,7 +40,7 @@ def test_a_kept_statement_reads_the_new_snapshot(tmp_path, compiled, dialect):
         write_items(tmp_path, [{"n": 3, "note": "milk"}, {"n": 4, "note": "tea"}])
         assert lake.sql(sql, dialect=dialect).fetchall() == [(4,)]
         assert before.fetchall() == [(1,)]
-    assert len(compiled) == 1 or dialect == "sqlite"
+    assert len(compiled) == 1
 
 
 def test_a_table_that_changes_shape_is_compiled_for_again(tmp_path):
@@ -135,6 +135,15 @@ def test_files_are_left_out_by_their_ranges(days, condition, sessions, files):
 )
 def test_a_long_statement_is_answered(lake, sql, answer):
     assert lake.sql(sql, {"none": ""} if "$" in sql else None).fetchall() == [(answer,)]
+
+
+@pytest.mark.parametrize("dialect", ["pond", "sqlite"])
+@pytest.mark.parametrize(
+    ("term", "operator", "answer"), [("id", "+", 1000), ("status", "||", "done" * 1000)], ids=["+", "||"]
+)
+def test_so_is_a_translated_one(lake, dialect, term, operator, answer):
+    sql = f"SELECT {operator.join([term] * 1000)} FROM swarm.tasks"
+    assert lake.sql(sql, dialect=dialect).fetchall() == [(answer,)]
 
 
 @pytest.mark.parametrize("terms", [1201, 50_000])

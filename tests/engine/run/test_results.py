@@ -138,3 +138,12 @@ def test_markup_stays_text_in_a_notebook(lake):
     html = lake.sql("""SELECT '<script>' AS "<b>" FROM range(30)""")._repr_html_()
     assert "<th>&lt;b&gt;</th>" in html
     assert (html.count("<td>&lt;script&gt;</td>"), "20 of 30 rows" in html) == (20, True)
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "{{'wait': {}}}", "MAP {{'wait': {}}}", "(1, {})", "array_value({})"])
+def test_python_gets_no_interval_of_months_as_days(lake, form):
+    sql = "SELECT " + form.format("$1::INTERVAL")
+    assert "timedelta(days=90)" in repr(lake.sql(sql, ["90 days"]).fetchall())
+    for read in (agentlake.Result.fetchall, list):
+        with pytest.raises(agentlake.Error, match="months"):
+            read(lake.sql(sql, ["3 months"]))

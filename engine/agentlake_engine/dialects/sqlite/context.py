@@ -31,11 +31,15 @@ class SqliteStatement:
     translate_expression: Callable[[tree.Expression, Context], Value]
     translate_select: Callable[[tree.Select, Context], Query]
     cte_readers: dict[tree.Cte, Callable[[tree.Cte], Relation]] = field(default_factory=dict)
-    #: What 'now' means throughout the statement.
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    #: What 'now' means throughout the statement, once that is asked.
+    moment: datetime | None = None
     subqueries: int = 0
     #: How many there are. They are numbered in turn.
     aliases: int = 0
+
+    def now(self) -> datetime:
+        self.moment = self.moment or datetime.now(UTC)
+        return self.moment
 
     def alias(self) -> str:
         self.aliases += 1

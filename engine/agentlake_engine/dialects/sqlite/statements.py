@@ -1,6 +1,7 @@
 """Tells the kinds of statement apart, and translates the one that reads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from agentlake_engine.dialects.base import Params, Scope, Translation
@@ -32,10 +33,10 @@ def translate_statement(sql: str, params: Params, scope: Scope) -> Translation:
     with refusing("sqlite"):
         if answer := {"PRAGMA": catalog.answer_pragma, "EXPLAIN": catalog.answer_explain}.get(tokens[0].key):
             return _translation(rows_query(answer(parser, scope), "answer"))
-        return _translation(_query(parser, scope))
+        return _query(parser, scope)
 
 
-def _query(parser: Parser, scope: Scope) -> Query:
+def _query(parser: Parser, scope: Scope) -> Translation:
     try:
         select = parser.statement()
     except ParseError as error:
@@ -45,8 +46,9 @@ def _query(parser: Parser, scope: Scope) -> Query:
         raise UnsupportedError(f"this syntax is not supported: {error.message}") from None
     checked = Checked(parser, scope)
     if rows := checked.answer():
-        return rows_query(rows, "answer")
-    return translate_select(select, Context(SqliteStatement(checked, translate_expression, translate_select)))
+        return _translation(rows_query(rows, "answer"))
+    statement = SqliteStatement(checked, translate_expression, translate_select)
+    return replace(_translation(translate_select(select, Context(statement))), lasting=statement.moment is None)
 
 
 def _translation(query: Query) -> Translation:

@@ -1,7 +1,7 @@
 """Dates and times: reading a moment, modifying it and writing it. The macros are in ``dates.sql``."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from agentlake_engine.dialects.sqlite.conversions import as_text, by_class, with_numeric_affinity
@@ -47,13 +47,14 @@ _OWN = {
 }
 
 
-def with_clock(name: str, arguments: Sequence[Value], now: datetime) -> list[Value]:
+def with_clock(name: str, arguments: Sequence[Value], clock: Callable[[], datetime]) -> list[Value]:
     """The arguments with 'now', written or implied, as the statement's own moment."""
     place = TIME_ARGUMENT[name]
     subject, *modifiers = arguments[place:] or [constant("now")]
     if _word(subject) in _SUBSECOND:
         modifiers.append(subject)
     if _word(subject) in ("now", *_SUBSECOND):
+        now = clock()
         subject = constant(f"{now:%Y-%m-%d %H:%M:%S}.{now.microsecond // 1000:03}")
     return [*arguments[:place], subject, *without_zones(modifiers)]
 
