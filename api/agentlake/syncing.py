@@ -2,15 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from agentlake.config import StorePath, local_store, normalized
 from agentlake_engine.errors import UsageError
 from agentlake_ingest.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from agentlake_ingest.discover.scan import Options
     from agentlake_ingest.publish.publish import PublishReport
     from agentlake_ingest.report import SyncReport
     from agentlake_ingest.upkeep.forget import ForgetReport, RemoveReport
@@ -33,17 +33,26 @@ def sync(
     exclude: Patterns = None,
     index: Patterns = None,
     secrets: Patterns = None,
+    user: str | None = None,
+    machine: str | None = None,
+    keep_removed: bool = False,
+    drop_kept: str | Iterable[str] = (),
     progress: Progress = silent,
 ) -> "SyncReport":
     """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
 
     With no sources: the remembered ones, or on first use the agents' default locations. The patterns choose the tables
-    and columns of databases. If a source fails, the others are synced all the same, and then a ``SourceError`` is
+    and columns of databases, and ``user`` and ``machine`` label the sources. ``keep_removed`` keeps the messages that
+    were taken from the middle of a transcript, and ``drop_kept`` names sessions, or ``all``, that lose what their
+    transcripts no longer have. If a source fails, the others are synced all the same, and then a ``SourceError`` is
     raised whose ``report`` says what was done.
     """
     from agentlake_ingest.report import SyncError
+    from agentlake_ingest.sync import sync_store
 
-    report = _prepare(sources, store, progress, include=include, exclude=exclude, index=index, secrets=secrets)()
+    choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
+    options = _options(sources, drop_kept, choices=choices, user=user, machine=machine, keep_removed=keep_removed)
+    report = sync_store(local_store(store), options, progress)
     if report.failed:
         raise SyncError(report)
     return report
@@ -57,6 +66,10 @@ def watch(
     exclude: Patterns = None,
     index: Patterns = None,
     secrets: Patterns = None,
+    user: str | None = None,
+    machine: str | None = None,
+    keep_removed: bool = False,
+    drop_kept: str | Iterable[str] = (),
     progress: Progress = silent,
     stop: threading.Event | None = None,
 ) -> "Iterator[SyncReport]":
@@ -66,8 +79,9 @@ def watch(
     """
     from agentlake_ingest.watch import watch_store
 
-    once = _prepare(sources, store, progress, include=include, exclude=exclude, index=index, secrets=secrets)
-    return watch_store(local_store(store), once, stop or threading.Event())
+    choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
+    options = _options(sources, drop_kept, choices=choices, user=user, machine=machine, keep_removed=keep_removed)
+    return watch_store(local_store(store), options, progress, stop or threading.Event())
 
 
 def verify(store: StorePath = None, *, repair: bool = False, progress: Progress = silent) -> "VerifyReport":
@@ -111,11 +125,15 @@ def publish(
     return publish_store(local_store(store), normalized(location), grace, force=force, progress=progress)
 
 
-def _prepare(sources: Sources, store: StorePath, progress: Progress, **given: Patterns) -> "Callable[[], SyncReport]":
+def _options(sources: Sources, drop_kept: str | Iterable[str], **rest: Any) -> "Options":
     from agentlake_ingest.discover.naming import parse_request
-    from agentlake_ingest.sync import sync_store
+    from agentlake_ingest.discover.scan import Options
 
     requests = [parse_request(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    return Options(requests, drop_kept=[drop_kept] if isinstance(drop_kept, str) else list(drop_kept), **rest)
+
+
+def _choices(**given: Patterns) -> dict[str, tuple[str, ...] | None]:
     choices: dict[str, tuple[str, ...] | None] = {
         field: tuple(filter(None, [patterns] if isinstance(patterns, str) else patterns))
         for field, patterns in given.items()
@@ -123,4 +141,4 @@ def _prepare(sources: Sources, store: StorePath, progress: Progress, **given: Pa
     }
     if choices.get("index") == (AUTOMATIC,):
         choices["index"] = None
-    return partial(sync_store, local_store(store), requests, choices, progress)
+    return choices

@@ -16,6 +16,10 @@ class Limits:
     max_body_bytes: int = field(default=8 * MIB, metadata={"meaning": "body of one HTTP request"})
     max_json_depth: int = field(default=200, metadata={"meaning": "nesting of JSON in a record or a request"})
     max_line_bytes: int = field(default=128 * MIB, metadata={"meaning": "one line of a transcript"})
+    max_archive_bytes: int = field(
+        default=16384 * MIB, metadata={"meaning": "what one archive or compressed file unpacks to"}
+    )
+    max_archive_members: int = field(default=200_000, metadata={"meaning": "files and folders in one archive"})
     max_cache_bytes: int = field(default=4096 * MIB, metadata={"meaning": "local cache of all stores in S3"})
 
     @classmethod

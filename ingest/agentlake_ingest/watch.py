@@ -6,15 +6,19 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import watchfiles
 
 from agentlake_engine.errors import Error, StoreBusyError
-from agentlake_engine.store.folder import Store
-from agentlake_ingest.derive.prices import PRICES_FILE
+from agentlake_engine.store.folder import PRICES, Store
+from agentlake_ingest.discover.naming import Request
+from agentlake_ingest.discover.scan import Options
 from agentlake_ingest.discover.walk import companions_stamp
+from agentlake_ingest.progress import Progress
 from agentlake_ingest.report import SyncReport
+from agentlake_ingest.sync import sync_store
 
 #: How often the sources that are single files are looked at. The system reports changes in folders.
 TICK_SECONDS = 0.5
@@ -24,20 +28,30 @@ RECHECK_SECONDS = 60.0
 MAX_REST_SECONDS = 5.0
 
 
-def watch_store(store: Store, sync: Callable[[], SyncReport], stop: threading.Event) -> Iterator[SyncReport]:
+def watch_store(store: Store, options: Options, progress: Progress, stop: threading.Event) -> Iterator[SyncReport]:
     """Yields the first sync's report, and then each that has a new snapshot or other troubles."""
-    report = sync()
+    sync = partial(sync_store, store, progress=progress)
+    report, named = sync(options), bool(options.requests)
     yield report
     while not stop.is_set():
         paths = [Path(source.path) for source in report.sources]
         with closing(_changes(store, paths, stop)) as changes:
             for _ in changes:
-                before, report = report, _sync_again(sync, report, stop)
+                options = _next_options(options, report, named=named)
+                before, report = report, _sync_again(partial(sync, options), report, stop)
                 if report.changed or _troubles(report) != _troubles(before):
                     yield report
                 stop.wait(min(report.seconds, MAX_REST_SECONDS))
                 if [Path(source.path) for source in report.sources] != paths:
                     break
+
+
+def _next_options(options: Options, report: SyncReport, *, named: bool) -> Options:
+    """Only a source that has never been read is asked for again, so one that is removed meanwhile stays removed."""
+    following = {*(options.following or ())}
+    following |= {each for source in report.sources if source.synced_at for each in (source.name, source.path)}
+    waiting = [Request(source.path, source.name) for source in report.sources if not source.synced_at]
+    return replace(options, requests=waiting, following=following if named else None, watching=True, drop_kept=())
 
 
 def _troubles(report: SyncReport) -> list[str | None]:
@@ -61,7 +75,7 @@ def _changes(store: Store, paths: Sequence[Path], stop: threading.Event) -> Gene
     """Yields once the watch is set up, and whenever something may have changed. Ends if a folder comes or goes."""
     folders = _folders(paths)
     files = [path for path in paths if path not in folders]
-    files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES_FILE)]
+    files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES)]
     seen, due = None, 0.0
     with closing(_ticks(store, list(folders), stop)) as ticks, suppress(FileNotFoundError):
         for reported in ticks:
@@ -94,12 +108,17 @@ def _ticks(store: Store, folders: Sequence[Path], stop: threading.Event) -> Gene
         # Reading a database touches its -shm file.
         return not path.endswith("-shm") and not (path + os.sep).startswith(f"{store.root}{os.sep}")
 
-    for events in watchfiles.watch(
-        *(folder.resolve() for folder in folders),
-        watch_filter=None,
-        stop_event=stop,
-        rust_timeout=int(TICK_SECONDS * 1000),
-        yield_on_timeout=True,
-        ignore_permission_denied=True,
-    ):
-        yield any(matters(path) for _, path in events)
+    while not stop.is_set():
+        try:
+            for events in watchfiles.watch(
+                *(folder.resolve() for folder in folders),
+                watch_filter=None,
+                stop_event=stop,
+                rust_timeout=int(TICK_SECONDS * 1000),
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            ):
+                yield any(matters(path) for _, path in events)
+        except RuntimeError:
+            # The library gives up at a name that is not UTF-8. Whatever it had not yet reported is found by a sync.
+            yield True

@@ -7,13 +7,12 @@ from pathlib import Path
 import pytest
 
 import agentlake
-from agentlake_engine.store.manifest import FORMAT
 from tests.support.transcripts import claude_user, write_claude
 
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[path.stem[-1] for path in sorted(HERE.glob("format-?.json"))])
 def released(request, tmp_path):
     """A copy of the store, and the answers that its release gave."""
     store = shutil.copytree(HERE / f"format-{request.param}", tmp_path / "lake")

@@ -5,7 +5,7 @@ import secrets
 import pyarrow as pa
 from msgspec.structs import replace
 
-from agentlake_engine.schema.core import CORE_TABLES
+from agentlake_engine.schema import TABLES
 from agentlake_engine.store.folder import POINTER, Store, manifest_path
 from agentlake_engine.store.manifest import CORE, FORMAT, ROW, Column, Manifest, Source, Table, encode_manifest
 from agentlake_ingest.commit.files import create_file
@@ -23,7 +23,7 @@ def source_table(schema, name, indexed=(), **types):
 def write_store(root, contents, sources=()):
     """``contents`` pairs each table with its segments, each a list of rows as dicts."""
     store = Store(root)
-    tables = {(table.schema, table.name): table for table in CORE_TABLES}
+    tables = {(table.schema, table.name): table for table in TABLES}
     for table, batches in contents:
         segments = []
         for rows in filter(None, batches):

@@ -62,13 +62,14 @@ def manifest_of(store):
         return snapshot.manifest
 
 
-def contents(store):
-    """Every visible row of every table, as one snapshot has them."""
+def contents(store, leave_out=("source_name", "synced_at")):
+    """Every row of every table that a query can name, as one snapshot has them."""
     with agentlake.open(store) as opened, opened.pinned() as lake:
         return {
-            table.qualified_name: sorted(map(repr, lake.sql(f"SELECT * FROM {table.qualified_name}").fetchall()))
+            table.qualified_name: sorted(map(repr, lake.sql(f"SELECT {names} FROM {table.qualified_name}").fetchall()))
             for table in lake.manifest.tables
             if not table.internal
+            for names in [", ".join(f'"{each.name}"' for each in table.nameable_columns if each.name not in leave_out)]
         }
 
 
@@ -80,7 +81,7 @@ def unlisted_files(store):
     """Files in the data folders that the current snapshot does not need."""
     manifest = manifest_of(store)
     needed = {file.path for file in manifest.files()} | {"CURRENT", "agentlake.lock", "prices.toml"}
-    others = (name for name in files_of(store) if name not in needed and not name.startswith("checked/"))
+    others = (name for name in files_of(store) if name not in needed and not name.startswith(("checked/", "damaged/")))
     return sorted(name for name in others if manifest.id not in name)
 
 

@@ -17,9 +17,13 @@ def run(args: argparse.Namespace) -> int:
     _list(f"Forgot {counted(len(report.sessions), 'session')}:", report.sessions)
     if report.forks:
         _list("These forks may still hold copies, and can each be forgotten too:", report.forks)
+    if report.deleted_files:
+        _list(
+            "These damaged files, which a repair had set aside, may have held it and are deleted:", report.deleted_files
+        )
     warn_of_readers(report.held_snapshots)
     return 0
 
 
-def _list(title: str, session_ids: tuple[str, ...]) -> None:
-    print(title, *(f"  {one_line(session_id)}" for session_id in session_ids), sep="\n")
+def _list(title: str, items: tuple[str, ...]) -> None:
+    print(title, *(f"  {one_line(item)}" for item in items), sep="\n")

@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -29,10 +30,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="*",
         metavar="[NAME=]PATH",
-        help="a SQLite file, a transcript, or a folder above transcripts (default: the remembered sources, or on"
-        " first use the agents' default locations)",
+        help="a SQLite file, a transcript, or a folder or archive of transcripts (default: the remembered sources,"
+        " or on first use the agents' default locations)",
     )
     parser.add_argument("--watch", action="store_true", help="keep running, and sync again after each change")
+    parser.add_argument("--user", metavar="NAME", help="whose history these sources are (default: the login name)")
+    parser.add_argument("--machine", metavar="NAME", help="where they are from (default: the host name)")
+    parser.add_argument(
+        "--keep-removed", action="store_true", help="keep messages that were taken from the middle of a transcript"
+    )
+    parser.add_argument(
+        "--drop-kept",
+        action="append",
+        default=[],
+        metavar="SESSION",
+        help="drop the messages that this session's transcript no longer has; `all` for every session",
+    )
     group = parser.add_argument_group(
         "choosing from a database",
         "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
@@ -43,25 +56,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    patterns: dict[str, Any] = {name: getattr(args, name) for name in _PATTERN_FLAGS}
+    options: dict[str, Any] = {
+        name: getattr(args, name) for name in (*_PATTERN_FLAGS, "user", "machine", "keep_removed", "drop_kept")
+    }
     if args.watch:
-        return _watch(args, patterns)
+        return _watch(args, options)
     try:
         with progress_bar() as progress:
-            report = syncing.sync(args.sources, args.store, progress=progress, **patterns)
+            report = syncing.sync(args.sources, args.store, progress=progress, **options)
     except SyncError as error:
-        if len(error.report.failed) < len(error.report.sources) or error.report.sessions_changed:
+        if (
+            len(error.report.failed) < len(error.report.sources)
+            or error.report.sessions_changed
+            or error.report.warnings
+        ):
             _summarise(error.report)
         raise
     _summarise(report)
     return 0
 
 
-def _watch(args: argparse.Namespace, patterns: dict[str, Any]) -> int:
+def _watch(args: argparse.Namespace, options: dict[str, Any]) -> int:
     # A service manager ends a watcher with SIGTERM, which then cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    terminated = threading.Event()
+
+    def terminate(*_: object) -> None:
+        terminated.set()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        _follow(args, options)
+    except KeyboardInterrupt:
+        if not terminated.is_set():
+            raise
+    return 0
+
+
+def _follow(args: argparse.Namespace, options: dict[str, Any]) -> None:
     with progress_bar() as progress:
-        reports = syncing.watch(args.sources, args.store, progress=progress, **patterns)
+        reports = syncing.watch(args.sources, args.store, progress=progress, **options)
         first = next(reports)
     _summarise(first)
     _show_failures(first)
@@ -70,7 +104,6 @@ def _watch(args: argparse.Namespace, patterns: dict[str, Any]) -> int:
         print(f"{time.strftime('%H:%M:%S')} {_headline(report)}", flush=True)
         _show_warnings(report)
         _show_failures(report)
-    return 0
 
 
 def _show_warnings(report: SyncReport) -> None:
@@ -94,7 +127,8 @@ def _summarise(report: SyncReport) -> None:
     _show_warnings(report)
     for source in report.sources:
         for line in _left_behind(source):
-            warn(f"{source.name}: {line}")
+            if line not in report.warnings:
+                warn(f"{source.name}: {line}")
 
 
 def _headline(report: SyncReport) -> str:

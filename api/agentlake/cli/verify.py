@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with progress_bar() as progress:
         report = syncing.verify(args.store, repair=args.repair, progress=progress)
-    for label, lines in (("damaged", report.damage), ("lost", report.lost)):
+    for label, lines in (("damaged", report.damage), ("set aside", report.set_aside), ("lost", report.lost)):
         for line in lines:
             print(f"{label}: {one_line(line)}", flush=True)
     if report.lost:

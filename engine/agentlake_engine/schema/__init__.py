@@ -2,11 +2,23 @@
 
 from msgspec.structs import replace
 
-from agentlake_engine.schema.core import CORE_TABLES
+from agentlake_engine.schema import core
 from agentlake_engine.store.manifest import Table
 
 #: A table comes after those from which it is derived.
-TABLES = CORE_TABLES
+TABLES = (
+    core.SESSIONS,
+    core.MESSAGES,
+    core.PARTS,
+    core.SESSION_DETAILS,
+    core.TOOL_CLAIMS,
+    core.USAGE_CLAIMS,
+    core.CONTEXT,
+    core.TOOL_USES,
+    core.TOKEN_USAGE,
+)
+#: Those whose rows come from reading a session.
+SESSION_TABLES = tuple(table for table in TABLES if table.derivation is None)
 _BY_NAME = {(table.schema, table.name): table for table in TABLES}
 
 

@@ -4,16 +4,21 @@ from agentlake_engine.schema.declaring import (
     BIGINT,
     BLOB,
     BOOLEAN,
+    DIGEST_COLUMN,
     DOUBLE,
     INTEGER,
     JSON,
+    KEY_COLUMN,
     TEXT,
     TIME,
+    by_name,
+    claims_of,
     column,
     hidden,
+    looked_up,
     table,
 )
-from agentlake_engine.store.manifest import CORE, Table
+from agentlake_engine.store.manifest import CORE, Derivation, Table
 
 #: Hidden: ``options.source.raw_record`` as JSON text, or NULL. It is most of a row's bytes and rarely read.
 RAW_RECORD = "raw_record"
@@ -27,6 +32,35 @@ PROJECT = column("project", TEXT, "The folder in which the session began.")
 SOURCE_AGENT = column("source_agent", TEXT, "The agent, such as claude-code. A subagent adds its kind after a slash.")
 _RAW_RECORD = hidden(RAW_RECORD, JSON, "The agent's own record, which a query finds at options.source.raw_record.")
 BY_TIME = ("session_id", "timestamp", "message_id")
+#: Hidden columns of ``messages``.
+MARK, KEPT = "#mark", "#kept"
+
+SESSION_DETAILS = table(
+    "#session_details",
+    "One row per session, with what a sync learned from reading all of it.",
+    SESSION_ID,
+    column("format", TEXT, "The format whose reader understands its raw records."),
+    column("subagent", BOOLEAN, "Whether another session started it."),
+    column("fingerprint", BIGINT, "A hash of all its rows."),
+    column("synced_at", TIME, "When the store last changed it."),
+    DIGEST_COLUMN,
+    key=("session_id",),
+    internal=True,
+)
+CONTEXT = table(
+    "#context",
+    "One row per session, with what can change while its transcript does not.",
+    SESSION_ID,
+    column("source_name", TEXT, "The source that holds the session."),
+    column("user_name", TEXT, "The person whose source it is: `sync --user`, or else the login name."),
+    column("machine", TEXT, "The machine that it was synced on: `sync --machine`, or else the host name."),
+    column("root_session_id", TEXT, "The session at the top of its chain of parents, or its own id if it has none."),
+    DIGEST_COLUMN,
+    key=("session_id",),
+    derivation=Derivation(scope="store"),
+    internal=True,
+)
+CONTEXT_COLUMNS = looked_up(CONTEXT, "source_name", "user_name", "machine", "root_session_id")
 
 SESSIONS = table(
     "sessions",
@@ -38,7 +72,9 @@ SESSIONS = table(
     column("created_at", TIME, "When the session began."),
     PROJECT,
     column("options", JSON, "What else the agent recorded about the session."),
+    *by_name(*CONTEXT_COLUMNS),
     _RAW_RECORD,
+    DIGEST_COLUMN,
     key=("session_id",),
     notes=(
         "A subagent is a session of its own, with a parent_session_id and a source_agent like 'claude-code/Explore'."
@@ -58,11 +94,16 @@ MESSAGES = table(
     column("search_text", TEXT, "What a person or the assistant said. NULL for tool, system and injected messages."),
     column("embedding_model", TEXT, "Always NULL. It is here for queries that were written for pond."),
     column("options", JSON, "What else the agent recorded. Its whole record is at $.source.raw_record."),
+    *by_name(column("seq", BIGINT, "The order in which it was written within its session, from 1."), *CONTEXT_COLUMNS),
     _RAW_RECORD,
+    hidden(MARK, BIGINT, "A hash of the raw record, by which a message is known again on another line."),
+    hidden(KEPT, BOOLEAN, "The session's transcript no longer has it."),
+    DIGEST_COLUMN,
     key=("session_id", "message_id"),
     order=BY_TIME,
     indexed=("search_text",),
     notes=(
+        "Order a session's messages by seq. Timestamps can tie, and can run backwards.",
         "message_id is unique only within its session: join on session_id and message_id.",
         "Usage in options repeats on each line of a response and in each fork. Sum token_usage instead.",
     ),
@@ -81,8 +122,10 @@ PARTS = table(
     column("is_failure", BOOLEAN, "Whether the agent marked a result as an error. NULL for other parts."),
     column("variant_data", JSON, "The content: $.text, a call's $.params, or a result's $.result."),
     column("options", JSON, "What else the agent recorded about the part."),
+    *by_name(*CONTEXT_COLUMNS),
     _RAW_RECORD,
     hidden("data", BLOB, "A file part's payload."),
+    DIGEST_COLUMN,
     key=("session_id", "message_id", "id"),
     order=("type", "tool_name", "session_id", "message_id", "ordinal"),
     indexed=("variant_data",),
@@ -109,6 +152,9 @@ TOOL_USES = table(
     column("exit_code", BIGINT, "The command's exit code, where the agent records it."),
     column("error_signature", TEXT, "An error's telling line, with paths, numbers and ids masked so that it groups."),
     column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
+    *by_name(*CONTEXT_COLUMNS),
+    KEY_COLUMN,
+    derivation=Derivation(claims="#tool_claims", fullest="outcome = 'unfinished'"),
     order=BY_TIME,
 )
 TOKEN_USAGE = table(
@@ -127,8 +173,18 @@ TOKEN_USAGE = table(
     column("reasoning_tokens", BIGINT, "Reasoning, where the agent counts it apart from the output."),
     column("total_tokens", BIGINT, "The sum of the five token columns, which do not overlap."),
     column("cost_usd", DOUBLE, "An estimate in US dollars. NULL for an unknown model."),
+    *by_name(*CONTEXT_COLUMNS),
+    KEY_COLUMN,
+    derivation=Derivation(claims="#usage_claims", fullest="total_tokens DESC"),
     order=BY_TIME,
     notes=("sum(cost_usd) passes over the responses whose cost is unknown.",),
+)
+TOOL_CLAIMS = claims_of(TOOL_USES)
+USAGE_CLAIMS = claims_of(
+    TOKEN_USAGE,
+    hidden("provider", TEXT, "Who served the model."),
+    hidden("hour_tokens", BIGINT, "The share of the cache writes that is kept for an hour."),
+    without=["cost_usd"],
 )
 
 CORE_TABLES = (SESSIONS, MESSAGES, PARTS, TOOL_USES, TOKEN_USAGE)

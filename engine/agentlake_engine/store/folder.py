@@ -28,11 +28,17 @@ META = "meta"
 EXPORTS = "exports"
 #: What has been set through a server, which may be before the first sync.
 SETTINGS = "settings.json"
+#: The user's own prices. They are in the store, so that costs do not depend on who syncs.
+PRICES = "prices.toml"
+#: Where a repair puts the files that it found damaged.
+DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.
 CHECKED = "checked"
 #: Marks a copy that only `publish` writes to.
 PUBLISHED = "PUBLISHED"
 
+#: What is wrong with a file that may yet be whole.
+UNREADABLE = "cannot be read"
 REPAIR_HINT = "Run `agentlake verify --repair`."
 
 
@@ -149,7 +155,7 @@ class Store:
         except FileNotFoundError:
             return "is missing"
         except OSError as error:
-            return f"cannot be read ({error.strerror})"
+            return f"{UNREADABLE} ({error.strerror})"
         self._checked.add((file.path, found.st_mtime_ns))
         return None
 

@@ -11,7 +11,7 @@ import msgspec
 
 from agentlake_engine.errors import StoreDamagedError, StoreFormatError
 
-FORMAT = 1
+FORMAT = 2
 
 #: The SQL schema of the core and derived tables.
 CORE = "core"
@@ -20,6 +20,7 @@ ROW = "#row"
 #: Stored in source tables that have one: SQLite's rowid.
 ROWID = "#rowid"
 
+Scope = Literal["session", "family", "store"]
 StorageClass = Literal["integer", "real", "text", "blob"]
 #: The values of a class column, which is NULL where its column is.
 CLASS_CODES: dict[StorageClass, int] = {"integer": 1, "real": 2, "text": 3, "blob": 4}
@@ -112,7 +113,7 @@ class Derivation(Record, frozen=True, kw_only=True):
     #: A query in DuckDB's SQL over tables that are declared earlier. It gives the table's columns, by name.
     sql: str = ""
     #: What the query must see to give a session's rows: that session, those with the same root, or all of them.
-    scope: Literal["session", "family", "store"] = "session"
+    scope: Scope = "session"
 
 
 class Table(Record, frozen=True, kw_only=True):
@@ -208,6 +209,9 @@ class Source(Record, frozen=True, kw_only=True):
     name: str
     #: Absolute, on the machine that syncs.
     path: str
+    #: Whose history it is, and from where: the ``user_name`` and ``machine`` of its sessions.
+    user: str | None = None
+    machine: str | None = None
     #: The formats found there, such as ``claude-code`` or ``sqlite``.
     kinds: tuple[str, ...] = ()
     synced_at: int = 0
@@ -252,6 +256,10 @@ class Manifest(Record, frozen=True, kw_only=True):
     ledger: File | None = None
     #: Sessions that later syncs leave out.
     forgotten: tuple[str, ...] = ()
+    #: By format: the version of the code that last read its sessions.
+    versions: dict[str, str] = {}
+    #: Damaged files that a repair has set aside, each with the least and greatest session id that it may hold.
+    set_aside: dict[str, tuple[str, str]] = {}
 
     def table(self, schema: str, name: str) -> Table | None:
         return next((table for table in self.tables if (table.schema, table.name) == (schema, name)), None)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.tables import STORED_TABLES
 
 #: This many segments of one size tier merge into one of the next, so a row is rewritten once per tier.
 FAN_IN = 4
@@ -18,7 +17,7 @@ MERGED_BYTES = FAN_IN * TIER_BYTES[-1]
 
 def compact(draft: Draft) -> None:
     """Merges the small segments of the core tables. A source table is cut by its mirror."""
-    merges = [(table, group) for table in STORED_TABLES for group in plan_merges(draft.table(table).segments)]
+    merges = [(table, group) for table in draft.core_tables() for group in plan_merges(table.segments)]
     if not merges:
         return
     from agentlake_ingest.commit.layout import merge_segments

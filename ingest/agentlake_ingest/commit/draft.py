@@ -16,11 +16,10 @@ from agentlake_ingest.commit.garbage import SCRATCH, collect_garbage
 from agentlake_ingest.commit.ledger import Ledger, decode_ledger, encode_ledger
 from agentlake_ingest.commit.manifests import publish_manifest
 from agentlake_ingest.progress import Progress, silent
-from agentlake_ingest.tables import STORED_TABLES
 from agentlake_ingest.workers import Workers
 
 #: What the first sync of a store begins from.
-EMPTY = Manifest(format=FORMAT, id="", created_at=0, tables=STORED_TABLES)
+EMPTY = Manifest(format=FORMAT, id="", created_at=0)
 
 
 def now() -> int:
@@ -38,12 +37,15 @@ class Draft:
         self.workers = Workers()
         self.sources = {source.name: source for source in base.sources}
         self.forgotten = set(base.forgotten)
+        self.versions, self.set_aside = dict(base.versions), dict(base.set_aside)
         self.tables = {(table.schema, table.name): table for table in base.tables}
         self._stored_ledger = encode_ledger(Ledger())
         if base.ledger:
             require_intact(store, base.ledger)
             self._stored_ledger = zstandard.decompress(store.read(base.ledger))
         self.ledger = decode_ledger(self._stored_ledger)
+        #: What the caller should hear of this change.
+        self.warnings: list[str] = []
         #: After the draft is closed: the older snapshots whose files stay because a reader holds them.
         self.held_snapshots = 0
 
@@ -58,6 +60,12 @@ class Draft:
         table, going = self.table(like), {segment.file.path for segment in old}
         staying = (segment for segment in table.segments if segment.file.path not in going)
         self.put(replace(table, segments=(*staying, *new)))
+
+    def core_tables(self) -> list[Table]:
+        return [table for table in self.tables.values() if table.schema == CORE]
+
+    def files(self, segments: Iterable[Segment]) -> list[str]:
+        return [self.store.locate(segment.file) for segment in segments]
 
     def source_tables(self, source: str) -> list[Table]:
         return [table for table in self.tables.values() if table.schema == source]
@@ -76,6 +84,9 @@ class Draft:
         """Makes the draft the current snapshot, unless it is the same as the one it began from."""
         manifest = replace(
             self.base,
+            format=FORMAT,
+            versions=self.versions,
+            set_aside=self.set_aside,
             tables=tuple(sorted(self.tables.values(), key=lambda table: (table.schema != CORE, table.schema))),
             sources=tuple(self.sources.values()),
             forgotten=tuple(sorted(self.forgotten)),
@@ -86,7 +97,7 @@ class Draft:
         if manifest == self.base and not always:
             return manifest
         snapshot_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
-        manifest = replace(manifest, format=FORMAT, id=snapshot_id, created_at=max(now(), self.base.created_at + 1))
+        manifest = replace(manifest, id=snapshot_id, created_at=max(now(), self.base.created_at + 1))
         manifest = replace(manifest, store_id=manifest.store_id or secrets.token_hex(8))
         publish_manifest(self.store, manifest)
         return manifest

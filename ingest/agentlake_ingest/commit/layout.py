@@ -4,14 +4,17 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
+from agentlake_engine.schema.core import PARTS
+from agentlake_engine.schema.declaring import JSON, TIME
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.files import require_intact
 from agentlake_ingest.commit.segments import arrow_schema, read_segment, write_segment
-from agentlake_ingest.tables import PARTS, SESSIONS
 
 #: A segment is written once this much is buffered. The tables without bodies are cut smaller, to be cheap to rewrite.
 SEGMENT_BYTES = 80 << 20
@@ -21,11 +24,28 @@ BATCH_BYTES = 1 << 20
 #: Skipping a row group smaller than this saves less than having it costs.
 MIN_GROUP_BYTES = 256 << 10
 
-_ORDERS = {
-    SESSIONS.name: ("session_id",),
-    PARTS.name: ("type", "tool_name", "session_id", "message_id", "ordinal"),
-}
-_DEFAULT_ORDER = ("session_id", "timestamp", "message_id")
+Row = tuple[Any, ...]
+_pack = msgspec.msgpack.Encoder().encode
+_PLAIN_TYPES = {TIME: pa.int64(), JSON: pa.large_binary()}
+
+
+def signed(number: int) -> int:
+    """A hash, or a sum of hashes, as a BIGINT."""
+    return number % (1 << 64) - (1 << 63)
+
+
+def digest_of(rows: Sequence[Row]) -> tuple[int, int]:
+    """Their digest and about their size. Times are microseconds here, and JSON is bytes."""
+    packed = _pack(rows)
+    return signed(xxh3_64_intdigest(packed)), len(packed)
+
+
+def plain_rows(table: Table, rows: pa.Table) -> list[dict[str, Any]]:
+    """With the values that were given to a :class:`SegmentWriter`."""
+    kinds = {column.name: _PLAIN_TYPES.get(column.type) for column in table.columns}
+    columns = {name: rows[name].cast(kinds[name]) if kinds[name] else rows[name] for name in rows.column_names}
+    plain: list[dict[str, Any]] = pa.table(columns).to_pylist()
+    return plain
 
 
 def segment_bytes(table: Table) -> int:
@@ -33,9 +53,9 @@ def segment_bytes(table: Table) -> int:
 
 
 def write_sorted(store: Store, table: Table, rows: pa.Table) -> Segment:
-    rows = rows.sort_by([(column, "ascending") for column in _ORDERS.get(table.name, _DEFAULT_ORDER)])
+    rows = rows.sort_by([(column, "ascending") for column in table.order])
     borders = list(_tool_borders(rows)) if table.name == PARTS.name else []
-    return write_segment(store, table, rows, ranges=["session_id"], borders=borders)
+    return write_segment(store, table, rows, ranges=table.ranges, borders=borders)
 
 
 def _tool_borders(parts: pa.Table) -> Iterator[int]:
@@ -57,10 +77,10 @@ class SegmentWriter:
         self._store, self._table, self._schema = store, table, arrow_schema(table.columns)
         self._segments: list[Segment] = []
         self._batches: list[pa.RecordBatch] = []
-        self._rows: list[tuple[Any, ...]] = []
+        self._rows: list[Row] = []
         self._row_bytes = self._batch_bytes = 0
 
-    def add(self, rows: Iterable[tuple[Any, ...]], size: int) -> None:
+    def add(self, rows: Iterable[Row], size: int) -> None:
         self._rows += rows
         self._row_bytes += size
         if self._row_bytes >= BATCH_BYTES:
@@ -119,17 +139,23 @@ def rows_with(
     return rows.filter(pc.is_in(rows[column], values))
 
 
+def read_table(store: Store, table: Table, columns: Sequence[str]) -> pa.Table:
+    """Some narrow columns of all its rows."""
+    empty = arrow_schema([column for column in table.columns if column.name in columns]).empty_table()
+    return pa.concat_tables([empty, *(read_segment(store, table, each, columns) for each in table.segments)])
+
+
 def rewrite_without(store: Store, table: Table, segment: Segment, column: str, values: pa.Array) -> list[Segment]:
     """What replaces the segment once the rows with those values are out: a new one, or nothing."""
-    rows = _read_checked(store, table, segment)
+    rows = read_checked(store, table, segment)
     rows = rows.filter(pc.invert(pc.is_in(rows[column], values)))
     return [write_sorted(store, table, rows)] if rows.num_rows else []
 
 
 def merge_segments(store: Store, table: Table, segments: Sequence[Segment]) -> Segment:
-    return write_sorted(store, table, pa.concat_tables(_read_checked(store, table, segment) for segment in segments))
+    return write_sorted(store, table, pa.concat_tables(read_checked(store, table, segment) for segment in segments))
 
 
-def _read_checked(store: Store, table: Table, segment: Segment) -> pa.Table:
+def read_checked(store: Store, table: Table, segment: Segment) -> pa.Table:
     require_intact(store, segment.file)
     return read_segment(store, table, segment)

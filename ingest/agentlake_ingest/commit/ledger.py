@@ -1,11 +1,11 @@
 """The ledger: what each source held when it was last read, so that a sync reads only what changed."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.derive.prices import PriceBook
 
 
 class Copy(msgspec.Struct, array_like=True, gc=False):
@@ -14,9 +14,15 @@ class Copy(msgspec.Struct, array_like=True, gc=False):
     format: str
     #: Empty where the stamp of the whole file serves.
     fingerprint: str = ""
-    #: Its rows in each of the session tables.
+    #: Its rows in ``sessions``, ``messages`` and ``parts``.
     rows: tuple[int, ...] = ()
     notices: tuple[Notice, ...] = ()
+    #: The mark of its last message, which is gone from it once it has been cut short.
+    ending: int | None = None
+
+    @property
+    def messages(self) -> int:
+        return self.rows[1] if self.rows else 0
 
 
 class Origin(msgspec.Struct, array_like=True, gc=False):
@@ -29,12 +35,8 @@ class Origin(msgspec.Struct, array_like=True, gc=False):
     database: bool = False
     copies: dict[str, Copy] = {}
     notices: tuple[Notice, ...] = ()
-
-    def read_again(self, session_ids: Iterable[str]) -> None:
-        """Makes the next scan take those sessions as changed."""
-        self.stamp = ""
-        for session_id in session_ids:
-            self.copies[session_id].fingerprint = ""
+    #: An archive, or transcripts joined end to end. What it holds has paths below its own, as if it were a folder.
+    container: bool = False
 
 
 class Holdings(msgspec.Struct):
@@ -46,6 +48,14 @@ class Holdings(msgspec.Struct):
     kept: dict[str, Copy] = {}
     #: What was replaced or skipped in its source tables.
     table_notices: tuple[Notice, ...] = ()
+
+    def read_again(self, path: bytes, session_ids: Iterable[str] = ()) -> None:
+        """Makes the next scan open the file, and what it is packed in, and take those sessions as changed."""
+        for session_id in session_ids:
+            self.origins[path].copies[session_id].fingerprint = ""
+        for each in (path, *paths_above(path)):
+            if each in self.origins:
+                self.origins[each].stamp = ""
 
     def session_ids(self) -> set[str]:
         return {session_id for origin in self.origins.values() for session_id in origin.copies} | self.kept.keys()
@@ -60,23 +70,33 @@ class Place(msgspec.Struct, frozen=True):
 
 
 class Ledger(msgspec.Struct):
+    #: By name. Sessions whose source is not known any more are kept under the empty one.
     sources: dict[str, Holdings] = {}
     #: The limits under which the sources were read.
     limits: str = ""
-    prices: PriceBook = msgspec.field(default_factory=PriceBook)
+    #: The rates of the models seen so far, as ``derive`` encodes them.
+    prices: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(msgspec.msgpack.encode({})))
 
-    def copies(self, session_ids: Collection[str]) -> Iterator[tuple[Place, Copy]]:
-        """Every copy of those sessions."""
+    def origins(self) -> Iterator[tuple[Holdings, bytes, Origin]]:
+        return ((holdings, *each) for holdings in self.sources.values() for each in holdings.origins.items())
+
+    def copies(self, session_ids: Collection[str] | None = None) -> Iterator[tuple[Place, Copy]]:
+        """Every copy of those sessions, or of all."""
         for source, holdings in self.sources.items():
             held = [(None, holdings.kept), *((path, origin.copies) for path, origin in holdings.origins.items())]
             for path, copies in held:
                 for session_id, copy in copies.items():
-                    if session_id in session_ids:
+                    if session_ids is None or session_id in session_ids:
                         yield Place(source, path, session_id), copy
 
     def drop(self, place: Place) -> None:
         holdings = self.sources[place.source]
         del (holdings.kept if place.path is None else holdings.origins[place.path].copies)[place.session_id]
+
+
+def paths_above(path: bytes) -> Iterator[bytes]:
+    while path := path.rpartition(os.sep.encode())[0]:
+        yield path
 
 
 def encode_ledger(ledger: Ledger) -> bytes:

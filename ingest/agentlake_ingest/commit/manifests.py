@@ -1,6 +1,7 @@
 """Publishes a manifest, reads the current one for a writer, and brings a damaged one back from its spare copy."""
 
 import os
+import time
 from pathlib import Path
 
 import zstandard
@@ -21,6 +22,7 @@ from agentlake_engine.store.manifest import Manifest, decode_manifest, encode_ma
 from agentlake_ingest.commit.files import create_file
 
 _SPARE_PREFIX, _SPARE_SUFFIX = "manifest-", ".json.zst"
+_REPLACE_SECONDS = 5.0
 
 
 def spare_path(snapshot_id: str) -> str:
@@ -56,7 +58,7 @@ def read_spare(store: Store, snapshot_id: str) -> Manifest | None:
     path = store.path(spare_path(snapshot_id))
     try:
         return decode_manifest(zstandard.ZstdDecompressor().decompressobj().decompress(path.read_bytes()), str(path))
-    except (OSError, zstandard.ZstdError, StoreDamagedError):
+    except (FileNotFoundError, zstandard.ZstdError, StoreDamagedError):
         return None
 
 
@@ -88,14 +90,23 @@ def _read_primary(store: Store, snapshot_id: str) -> Manifest | None:
     path = store.path(manifest_path(snapshot_id))
     try:
         return decode_manifest(path.read_bytes(), str(path))
-    except (OSError, StoreDamagedError):
+    except (FileNotFoundError, StoreDamagedError):
         return None
 
 
 def _swap_pointer(store: Store) -> None:
     for folder in (DATA, INDEXES, META, MANIFESTS, "."):
         sync_folder(store.path(folder))
-    store.path(NEXT_POINTER).replace(store.path(POINTER))
+    deadline = time.monotonic() + _REPLACE_SECONDS
+    while True:
+        try:
+            store.path(NEXT_POINTER).replace(store.path(POINTER))
+            break
+        except PermissionError:
+            # Windows refuses for the moment in which a reader has the pointer open.
+            if os.name == "posix" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
     sync_folder(store.root)
 
 

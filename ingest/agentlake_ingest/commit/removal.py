@@ -1,12 +1,15 @@
-"""Takes rows out of a draft's core tables, rewriting only the segments that hold them."""
+"""Takes rows out of a draft's core tables, or replaces them, rewriting only the segments that hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
 
+from agentlake_engine.schema.declaring import DIGEST
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.commit.layout import rewrite_without, rows_with
+from agentlake_ingest.commit.layout import SegmentWriter, may_hold, read_table, rewrite_without, rows_with
 
 
 def remove_rows(draft: Draft, table: Table, segments: Sequence[Segment], column: str, values: pa.Array) -> None:
@@ -14,3 +17,28 @@ def remove_rows(draft: Draft, table: Table, segments: Sequence[Segment], column:
     calls = [(draft.store, table, segment, column, values) for segment in holding]
     rewritten = draft.workers.map(rewrite_without, calls, sum(segment.text_bytes for segment in holding))
     draft.swap(table, holding, [segment for segments in rewritten for segment in segments])
+
+
+def replace_rows(
+    draft: Draft, like: Table, session_ids: Sequence[str] | None, batches: Iterable[pa.RecordBatch]
+) -> set[str]:
+    """Makes these the rows of those sessions, which are sorted, or of all. Returns the sessions whose rows differed."""
+    table = draft.table(like)
+    if session_ids is not None:
+        table = replace(table, segments=tuple(may_hold(table, session_ids)))
+    stale = read_table(draft.store, table, ["session_id", DIGEST])
+    if session_ids is not None:
+        stale = stale.filter(pc.is_in(stale["session_id"], pa.array(session_ids, pa.large_string())))
+    writer, changed = SegmentWriter(draft.store, like), set()
+    for batch in batches:
+        new = batch.filter(pc.invert(pc.is_in(batch[DIGEST], stale[DIGEST].combine_chunks())))
+        stale = stale.filter(pc.invert(pc.is_in(stale[DIGEST], batch[DIGEST])))
+        if new.num_rows:
+            writer.add_batch(new)
+            changed.update(new["session_id"].unique().to_pylist())
+    if stale.num_rows:
+        changed.update(stale["session_id"].unique().to_pylist())
+        holding = may_hold(table, sorted(changed))
+        remove_rows(draft, table, holding, DIGEST, stale[DIGEST].combine_chunks())
+    draft.swap(table, [], writer.finish())
+    return changed

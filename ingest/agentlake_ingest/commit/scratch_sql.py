@@ -3,22 +3,22 @@
 import glob
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 
 from agentlake_engine.errors import StoreError
-from agentlake_engine.store.manifest import Segment
-from agentlake_ingest.commit.draft import Draft
+from agentlake_ingest.workers import worker_count
 
 MEMORY_LIMIT = "400MB"
 
 
 @contextmanager
-def scratch_database(draft: Draft) -> Iterator[duckdb.DuckDBPyConnection]:
+def scratch_database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     config: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": MEMORY_LIMIT,
-        "threads": min(draft.workers.count, 2),
-        "temp_directory": str(draft.scratch() / "spill"),
+        "threads": min(worker_count(), 2),
+        "temp_directory": str(scratch / "spill"),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
     }
@@ -27,7 +27,7 @@ def scratch_database(draft: Draft) -> Iterator[duckdb.DuckDBPyConnection]:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield database
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        raise StoreError(f"cannot write to the store {draft.store.root}: {error}") from error
+        raise StoreError(f"cannot write to the store {scratch.parent}: {error}") from error
     except RuntimeError as error:
         # How DuckDB reports Ctrl-C.
         if isinstance(error.__cause__, KeyboardInterrupt):
@@ -35,6 +35,5 @@ def scratch_database(draft: Draft) -> Iterator[duckdb.DuckDBPyConnection]:
         raise
 
 
-def add_view(database: duckdb.DuckDBPyConnection, name: str, draft: Draft, segments: Sequence[Segment]) -> None:
-    files = [glob.escape(draft.store.locate(segment.file)) for segment in segments]
-    database.read_parquet(files, hive_partitioning=False).create_view(name)
+def add_view(database: duckdb.DuckDBPyConnection, name: str, files: Sequence[str]) -> None:
+    database.read_parquet(list(map(glob.escape, files)), hive_partitioning=False).create_view(name)

@@ -1,1 +1,1 @@
-"""The tables that count each tool call and each model response once."""
+"""The tables that follow from others: settled from claims, selected by SQL, or worked out from the ledger."""

@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from agentlake_engine.errors import UsageError
+from agentlake_engine.store.folder import PRICES
 
 if TYPE_CHECKING:
     from genai_prices.types import ConditionalPrice, ModelPrice
 
-#: In the store's folder, so that the prices do not depend on who syncs.
-PRICES_FILE = "prices.toml"
 DAY = 86_400_000_000
 _LIBRARY_KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
 
@@ -94,7 +93,7 @@ def current_book(known: PriceBook, store_root: Path) -> PriceBook:
 
 
 def read_overrides(store_root: Path) -> dict[str, Rates]:
-    path = store_root / PRICES_FILE
+    path = store_root / PRICES
     try:
         return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[str, Rates])
     except FileNotFoundError:

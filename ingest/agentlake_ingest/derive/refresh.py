@@ -1,18 +1,52 @@
-"""Brings a draft's derived tables up to date, loading nothing heavy when they already are."""
+"""Brings a draft's derived tables up to date, in the order of their declaration, loading nothing heavy if they are."""
 
-from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.derive.prices import current_book
-from agentlake_ingest.tables import DERIVED_TABLES, USAGE_CLAIMS
+import msgspec
+
+from agentlake_engine.schema.core import CONTEXT, TOKEN_USAGE
+from agentlake_engine.store.manifest import CORE, Table
+from agentlake_ingest.derive.prices import PriceBook, current_book
+from agentlake_ingest.discover.changes import Changes
 
 
-def refresh_derived(draft: Draft, *, anew: bool = False) -> None:
-    book = current_book(draft.ledger.prices, draft.store.root)
-    repriced, draft.ledger.prices = book is not draft.ledger.prices, book
-    for derived, claims in DERIVED_TABLES:
-        everything = anew or (repriced and claims is USAGE_CLAIMS)
-        before = draft.base.table(claims.schema, claims.name)
-        if draft.table(claims) != before or (everything and (draft.table(claims).rows or draft.table(derived).rows)):
-            from agentlake_ingest.derive.settle import settle
+def refresh_derived(changes: Changes) -> None:
+    draft = changes.draft
+    try:
+        known = msgspec.msgpack.decode(draft.ledger.prices, type=PriceBook)
+    except msgspec.ValidationError:
+        known = PriceBook()  # An earlier release wrote it.
+    if (book := current_book(known, draft.store.root)) is not known:
+        changes.unmade.add(TOKEN_USAGE.name)
+    for table in draft.core_tables():
+        if table.derivation and _is_behind(changes, table):
+            draft.progress(f"Deriving {table.name.lstrip('#')}", 0, None)
+            _derive(changes, table, book)
+    draft.ledger.prices = msgspec.Raw(msgspec.msgpack.encode(book))
 
-            draft.progress("Counting calls and tokens", 0, None)
-            settle(draft, derived, claims, None if everything else before)
+
+def _is_behind(changes: Changes, table: Table) -> bool:
+    draft = changes.draft
+    assert table.derivation
+    if table.name in changes.unmade:
+        return any(each.segments for each in draft.core_tables())
+    if claims := table.derivation.claims:
+        return draft.tables[CORE, claims].segments != changes.before[claims].segments
+    if table.name == CONTEXT.name:
+        labels = [{(s.name, s.user, s.machine) for s in each} for each in (draft.base.sources, draft.sources.values())]
+        return bool(changes.dirty or changes.touched or (table.segments and labels[0] != labels[1]))
+    return bool(changes.touched)
+
+
+def _derive(changes: Changes, table: Table, book: PriceBook) -> None:
+    assert table.derivation
+    if table.derivation.claims:
+        from agentlake_ingest.derive.settle import settle
+
+        settle(changes, table, book)
+    elif table.derivation.sql:
+        from agentlake_ingest.derive.selecting import select
+
+        select(changes, table)
+    else:
+        from agentlake_ingest.derive.context import place_sessions
+
+        place_sessions(changes)

@@ -1,40 +1,46 @@
-"""Settles ``tool_uses`` and ``token_usage`` from the claims: one row for each fact, however many sessions hold it."""
+"""Settles a table from its claims: one row for each fact, however many sessions hold it."""
 
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
-from agentlake_engine.store.manifest import ROW, Segment, Table
+from agentlake_engine.schema.core import TOKEN_USAGE
+from agentlake_engine.schema.declaring import DIGEST, KEY
+from agentlake_engine.store.manifest import CORE, ROW, Segment, Table
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.commit.layout import SegmentWriter, rows_with
+from agentlake_ingest.commit.layout import SegmentWriter, read_table, rows_with
 from agentlake_ingest.commit.removal import remove_rows
 from agentlake_ingest.commit.scratch_sql import add_view, scratch_database
-from agentlake_ingest.commit.segments import read_segment
 from agentlake_ingest.derive.prices import PriceBook
-from agentlake_ingest.tables import DIGEST, KEY, TOOL_CLAIMS, USAGE_CLAIMS
+from agentlake_ingest.discover.changes import Changes
 
 BATCH_ROWS = 8192
 #: A fact counts in the session that made it, or else in the earliest that holds a copy.
 _OWNER_ORDER = "echo, created_at, session_id"
 _OWNER_COLUMNS = ("session_id", "message_id", "timestamp", "project", "source_agent")
-#: A copy may have been made before the call ended or the response was complete, so the values come from the fullest.
-_FULLEST_ORDER = {TOOL_CLAIMS.name: "outcome = 'unfinished'", USAGE_CLAIMS.name: "total_tokens DESC"}
 
 
-def settle(draft: Draft, derived: Table, claims: Table, before: Table | None) -> None:
-    """Settles the facts whose claims differ from ``before``, or all of them if that is None."""
-    claims, old = draft.table(claims), draft.table(derived).segments
-    if before is None or not before.segments:
+def settle(changes: Changes, derived: Table, book: PriceBook) -> None:
+    """Settles the facts whose claims have changed, or all of them if the table is to be made anew."""
+    assert derived.derivation
+    draft, old = changes.draft, derived.segments
+    claims, before = draft.tables[CORE, derived.derivation.claims], changes.before[derived.derivation.claims]
+    if derived.name in changes.unmade or not before.segments:
         keys, segments = None, list(claims.segments)
         draft.swap(derived, old, [])
     else:
         keys = _changed_keys(draft, before, claims)
         segments = [each for each in claims.segments if rows_with(draft.store, claims, each, KEY, keys).num_rows]
+        for segment in old:
+            owners = rows_with(draft.store, derived, segment, KEY, keys, ["session_id"])["session_id"]
+            changes.touched.update(owners.unique().to_pylist())
         remove_rows(draft, derived, old, KEY, keys)
     writer = SegmentWriter(draft.store, derived)
-    for batch in _settled(draft, claims, segments, keys) if segments else ():
-        writer.add_batch(_priced(batch, draft.ledger.prices) if claims.name == USAGE_CLAIMS.name else batch)
+    for batch in _settled(draft, claims, derived.derivation.fullest, segments, keys) if segments else ():
+        writer.add_batch(_priced(batch, book) if derived.name == TOKEN_USAGE.name else batch)
+        changes.touched.update(batch["session_id"].unique().to_pylist())
     draft.swap(derived, [], writer.finish())
 
 
@@ -43,9 +49,8 @@ def _changed_keys(draft: Draft, before: Table, after: Table) -> pa.Array:
 
     def only_in(table: Table, other: Table) -> pa.Table:
         shared = {segment.file.path for segment in other.segments}
-        segments = (segment for segment in table.segments if segment.file.path not in shared)
-        empty = pa.schema({KEY: pa.int64(), DIGEST: pa.int64()}).empty_table()
-        return pa.concat_tables([empty, *(read_segment(draft.store, table, each, [KEY, DIGEST]) for each in segments)])
+        segments = tuple(segment for segment in table.segments if segment.file.path not in shared)
+        return read_table(draft.store, replace(table, segments=segments), [KEY, DIGEST])
 
     def keys_not_in(rows: pa.Table, others: pa.Table) -> list[pa.Array]:
         return list(rows[KEY].filter(pc.invert(pc.is_in(rows[DIGEST], others[DIGEST].combine_chunks()))).chunks)
@@ -54,11 +59,14 @@ def _changed_keys(draft: Draft, before: Table, after: Table) -> pa.Array:
     return pa.chunked_array(keys_not_in(went, came) + keys_not_in(came, went), pa.int64()).unique()
 
 
-def _settled(draft: Draft, claims: Table, segments: list[Segment], keys: pa.Array | None) -> Iterator[pa.RecordBatch]:
+def _settled(
+    draft: Draft, claims: Table, fullest: str, segments: list[Segment], keys: pa.Array | None
+) -> Iterator[pa.RecordBatch]:
+    """A copy may have been made before a call ended or a response was complete, so values come from the fullest."""
     values = [column.name for column in claims.columns if column.name not in (*_OWNER_COLUMNS, ROW)]
     columns = [*(f'owner."{name}"' for name in _OWNER_COLUMNS), *(f'fullest."{name}"' for name in values)]
-    with scratch_database(draft) as database:
-        add_view(database, "claims", draft, segments)
+    with scratch_database(draft.scratch()) as database:
+        add_view(database, "claims", draft.files(segments))
         wanted = "true"
         if keys is not None:
             database.register("changed", pa.table({"key": keys}))
@@ -70,7 +78,7 @@ def _settled(draft: Draft, claims: Table, segments: list[Segment], keys: pa.Arra
                 SELECT "{KEY}" AS key, "{DIGEST}" AS digest, {", ".join(_OWNER_COLUMNS)},
                     row_number() OVER (PARTITION BY "{KEY}" ORDER BY {_OWNER_ORDER}) AS seniority,
                     first("{DIGEST}") OVER (
-                        PARTITION BY "{KEY}" ORDER BY {_FULLEST_ORDER[claims.name]}, {_OWNER_ORDER}
+                        PARTITION BY "{KEY}" ORDER BY {fullest or "true"}, {_OWNER_ORDER}
                     ) AS fullest_digest
                 FROM claims WHERE {wanted}
             )

@@ -1,28 +1,55 @@
-"""What a scan has found: which sessions to merge again, with the ledger brought up to date."""
+"""What a writer has found: which sessions to merge again, with the ledger brought up to date."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from agentlake_engine.limits import Limits
+from agentlake_engine.store.manifest import Notice, Table
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import Copy, Holdings, Origin, Place, valid_text
-from agentlake_ingest.discover.formats import FORMATS
-from agentlake_ingest.pipeline.feeds import Feed
-from agentlake_ingest.tables import MESSAGE
+from agentlake_ingest.formats.feeds import Feed
+from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.registry import installed_formats
 
 
-def stored_messages(copy: Copy) -> int:
-    return copy.rows[MESSAGE] if copy.rows else 0
+def standing(copy: Copy) -> tuple[int, str]:
+    """Of two copies of a session, the store follows the higher. A format that is not installed has the usual rank."""
+    return installed_formats().get(copy.format, Format).rank, copy.format
+
+
+def is_mirrored(copy: Copy) -> bool:
+    return installed_formats().get(copy.format, Format).edited_by == "application"
 
 
 @dataclass
 class Changes:
     draft: Draft
-    limits: Limits
+    limits: Limits = field(default_factory=Limits.from_environment)
     #: The sessions of which a copy came, changed or went.
     dirty: set[str] = field(default_factory=set)
-    #: The copies that the scan has already set aside.
+    #: Those whose stored rows must be made again, even if no source has them any more.
+    outdated: set[str] = field(default_factory=set)
+    #: Those of which the user has removed a source, and those whose kept messages are to go.
+    disowned: set[str] = field(default_factory=set)
+    unkept: set[str] = field(default_factory=set)
+    #: Messages that were taken from the middle of a transcript are kept, too.
+    keep_removed: bool = False
+    #: By name: where to read stored rows that the draft's own table lacks, as in a store of an older format.
+    earlier: dict[str, Table] = field(default_factory=dict)
+    #: The format of each stored session, where the store does not say.
+    stored_formats: dict[str, str] = field(default_factory=dict)
+    #: By name: the core tables as they were when everything derived from them was up to date.
+    before: dict[str, Table] = field(default_factory=dict)
+    #: The sessions whose rows have changed, and the derived tables that must be made anew.
+    touched: set[str] = field(default_factory=set)
+    unmade: set[str] = field(default_factory=set)
+    #: The sessions of which the copies that were read have every message.
+    whole: set[str] = field(default_factory=set)
+    #: The copies that the scan has already set aside, and the containers that it has unpacked.
     feeds: dict[Place, Feed] = field(default_factory=dict)
+    unpacked: dict[bytes, Path] = field(default_factory=dict)
     #: By source: why some of it could not be read.
     failures: dict[str, list[str]] = field(default_factory=dict)
     #: How many files and databases have been entered as changed.
@@ -50,10 +77,17 @@ class Changes:
         origin.copies = holdings.origins.get(path, Origin()).copies
         holdings.origins[path] = origin
         self.recorded += 1
-        self._release(holdings, origin, [session_id for session_id in origin.copies if session_id not in fingerprints])
+        gone = [session_id for session_id in origin.copies if session_id not in fingerprints]
+        kept = self._release(holdings, origin, gone)
+        if kept and not (origin.database or origin.container):
+            which = f"session {gone[0]}" if len(gone) == 1 else f"{len(gone):,} sessions"
+            message = f"kept {kept:,} messages of {which}, which it no longer has; `agentlake forget` erases a session"
+            origin.notices += (Notice(place="", message=message),)
+            self.draft.warnings.append(f"{valid_text(os.fsdecode(path))}: {message}")
         for session_id in changed:
-            rows = origin.copies[session_id].rows if session_id in origin.copies else ()
-            origin.copies[session_id] = Copy(origin.format, fingerprints[session_id], rows)
+            before = origin.copies.get(session_id, Copy(origin.format))
+            copy = Copy(origin.format, fingerprints[session_id], before.rows, before.notices, before.ending)
+            origin.copies[session_id] = copy
             if session_id in feeds:
                 self.feeds[Place(source, path, session_id)] = feeds[session_id]
         self.dirty.update(changed)
@@ -66,13 +100,15 @@ class Changes:
     def record_failure(self, source: str, message: str) -> None:
         self.failures.setdefault(source, []).append(valid_text(message))
 
-    def _release(self, holdings: Holdings, origin: Origin, session_ids: Iterable[str]) -> None:
+    def _release(self, holdings: Holdings, origin: Origin, session_ids: Iterable[str]) -> int:
+        """Returns how many messages the store keeps of them."""
+        kept = 0
         for session_id in session_ids:
             copy = origin.copies.pop(session_id)
-            if not FORMATS[copy.format].outlives_source:
+            if is_mirrored(copy):
                 self.dirty.add(session_id)
             elif copy.rows:
                 rivals = [Copy(copy.format, rows=copy.rows), holdings.kept.get(session_id, copy)]
-                holdings.kept[session_id] = max(
-                    rivals, key=lambda rival: (FORMATS[rival.format].rank, stored_messages(rival))
-                )
+                holdings.kept[session_id] = max(rivals, key=lambda rival: (standing(rival), rival.messages))
+                kept += copy.messages
+        return kept

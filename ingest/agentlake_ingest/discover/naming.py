@@ -15,7 +15,7 @@ from agentlake_engine.store.manifest import CORE, Source
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import valid_text
 from agentlake_ingest.discover.databases import has_source_tables
-from agentlake_ingest.discover.formats import FORMATS
+from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.mirror import is_database
 
 #: A source's name is a SQL schema, and these are taken in DuckDB or SQLite.
@@ -60,7 +60,8 @@ def parse_request(argument: str | os.PathLike[str]) -> Request:
 
 def default_requests() -> list[Request]:
     """The places where agents keep their history on this machine, those that exist."""
-    places = {path.resolve(): (each.name, path) for each in FORMATS.values() for path in each.default_locations()}
+    formats = installed_formats().values()
+    places = {path.resolve(): (each.name, path) for each in formats for path in each.default_locations()}
     requests: list[Request] = []
     for agent, path in places.values():
         if path.exists():
@@ -115,7 +116,7 @@ def default_name(path: Path) -> str:
 
 def _needs_its_name(path: Path) -> bool:
     try:
-        return is_database(path) and has_source_tables(os.fsencode(path))
+        return is_database(path) and has_source_tables(path)
     except SourceError:
         return False
 

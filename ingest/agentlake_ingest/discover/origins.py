@@ -3,19 +3,22 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.manifest import Notice, Source
-from agentlake_ingest.commit.ledger import Origin, valid_text
+from agentlake_ingest.commit.ledger import Origin, paths_above, valid_text
 from agentlake_ingest.discover.changes import Changes
+from agentlake_ingest.discover.containers import unpack
 from agentlake_ingest.discover.databases import database_stamp, scan_database, without_tables
-from agentlake_ingest.discover.formats import FORMATS
 from agentlake_ingest.discover.probe import Probe, probe_files
-from agentlake_ingest.discover.walk import companions_stamp, stamp_of, walk
-from agentlake_ingest.formats.base import FileFormat
-from agentlake_ingest.pipeline.feeds import cause_of, spool
+from agentlake_ingest.discover.reading import take_sessions
+from agentlake_ingest.discover.walk import TELLING, companions_stamp, matcher, stamp_of, walk
+from agentlake_ingest.formats.feeds import cause_of
+from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.registry import installed_formats
 
 PROBES_PER_CALL = 500
 #: About what it costs to probe a file, as bytes of parsing.
@@ -25,6 +28,9 @@ CLOCK_TICK_SECONDS = 0.01
 
 UNRECOGNISED = "is neither a SQLite database nor a transcript of a known format"
 
+#: By the path where each is opened.
+Listing = Mapping[bytes, os.stat_result | OSError]
+
 
 class SourceScan:
     """A failure of the whole source is raised before anything is recorded. That of one file leaves the rest."""
@@ -33,26 +39,15 @@ class SourceScan:
         self.changes, self.source = changes, source
         self.root = os.fsencode(source.path)
         self.origins = changes.holdings(source.name).origins
+        #: The paths that are there, and those of them that were not looked into, so that what is below them stays.
+        self.seen: set[bytes] = set()
+        self.closed: set[bytes] = set()
 
     def run(self) -> Source:
-        listing = dict(self._list())
-        unreadable = {path: found for path, found in listing.items() if isinstance(found, OSError)}
-        changed = {
-            path: found
-            for path, found in listing.items()
-            if not isinstance(found, OSError) and not self._is_unchanged(path, found)
-        }
-        for path, error in unreadable.items():
-            self._fail(path, f"cannot read {os.fsdecode(path)}: {cause_of(error)}")
-        for (path, found), probe in zip(changed.items(), self._probe(list(changed)), strict=True):
-            try:
-                self._take(path, found, probe)
-            except SourceError as error:
-                if path == self.root:
-                    raise
-                self._fail(path, error.message)
-        hidden = tuple(path + os.sep.encode() for path in unreadable)
-        for path in [path for path in self.origins if path not in listing and not path.startswith(hidden)]:
+        self._scan(dict(self._list()), self.root, self.root)
+        for path in [
+            path for path in self.origins if path not in self.seen and self.closed.isdisjoint(paths_above(path))
+        ]:
             self.changes.record_deleted(self.source.name, path)
         if self.source.schema and not self.origins.get(self.root, Origin()).database:
             return without_tables(self.changes, self.source)
@@ -75,55 +70,86 @@ class SourceScan:
             raise SourceError(f"{path} is empty")
         return iter([(self.root, found)])
 
+    def _scan(self, listing: Listing, top: bytes, known_as: bytes) -> None:
+        """The files below ``top``, which the ledger has below ``known_as``."""
+        changed = {}
+        for opened, found in listing.items():
+            self.seen.add(path := known_as + opened[len(top) :])
+            if isinstance(found, OSError):
+                self._fail(path, f"cannot read {os.fsdecode(path)}: {cause_of(found)}")
+            elif top != known_as or not self._is_unchanged(path, found):
+                changed[opened] = path, found
+            elif self.origins[path].container:
+                self.closed.add(path)
+        for (opened, (path, found)), probe in zip(changed.items(), self._probe(list(changed)), strict=True):
+            try:
+                if probe.archive and top != known_as:
+                    raise SourceError(f"{os.fsdecode(path)} is an archive inside an archive, and must be unpacked")
+                self._take(path, Input(Path(os.fsdecode(opened)), self.changes.limits), found, probe)
+            except SourceError as error:
+                if path == self.root:
+                    raise
+                self._fail(path, error.message.replace(os.fsdecode(opened), os.fsdecode(path)))
+
     def _is_unchanged(self, path: bytes, found: os.stat_result) -> bool:
         if (origin := self.origins.get(path)) is None:
             return False
         if origin.database:
-            return origin.stamp == database_stamp(self.source, path)
-        known = FORMATS.get(origin.format)
-        companions = known.companions(Path(os.fsdecode(path))) if isinstance(known, FileFormat) else []
-        return origin.stamp == stamp_of(found) + companions_stamp(companions)
+            return origin.stamp == database_stamp(self.source, Path(os.fsdecode(path)))
+        if (known := installed_formats().get(origin.format)) is None:
+            return origin.stamp.partition("+")[0] == stamp_of(found)
+        return origin.stamp == stamp_of(found) + companions_stamp(known.companions(Path(os.fsdecode(path))))
 
     def _probe(self, paths: list[bytes]) -> Iterator[Probe]:
         if paths:
             time.sleep(CLOCK_TICK_SECONDS)
         draft, starts = self.changes.draft, range(0, len(paths), PROBES_PER_CALL)
-        calls = [(paths[start : start + PROBES_PER_CALL], self.changes.limits) for start in starts]
+        calls = [(paths[start : start + PROBES_PER_CALL], self.changes.limits, self.root) for start in starts]
         for start, probes in zip(starts, draft.workers.map(probe_files, calls, len(paths) * PROBE_BYTES), strict=True):
             draft.progress(f"Scanning {self.source.name}", start + len(probes), len(paths))
             yield from probes
 
-    def _take(self, path: bytes, found: os.stat_result, probe: Probe) -> None:
+    def _take(self, path: bytes, file: Input, found: os.stat_result, probe: Probe) -> None:
         name, shown = self.source.name, os.fsdecode(path)
-        if probe.failure:
-            raise SourceError(f"cannot read {shown}: {probe.failure}")
         if probe.database:
-            self.source = scan_database(self.changes, self.source, path)
+            self.source = scan_database(self.changes, self.source, path, file.path)
             return
         origin = Origin(stamp_of(found) + probe.companions, probe.format, notices=tuple(probe.notices))
-        known = FORMATS.get(probe.format)
-        if not isinstance(known, FileFormat):
-            if path == self.root or self.origins.get(path, origin).database:
+        known = installed_formats().get(probe.format)
+        if not (known or probe.failure or probe.archive or probe.joined):
+            before = self.origins.get(path, origin)
+            if path == self.root or before.database or before.container:
                 raise SourceError(f"{shown} {UNRECOGNISED}")
-            if found.st_size:
+            if found.st_size and matcher((*TELLING, "*.zip", "*.tar")).match(os.fsencode(file.path.name)):
                 origin.notices = (Notice(place="", message=f"skipped: it {UNRECOGNISED}"),)
-            self.changes.record(name, path, origin, {})
-        elif known.many_sessions:
-            draft, limits = self.changes.draft, self.changes.limits
-            draft.progress(f"Reading {name}", 0, None)
-            try:
-                feeds, origin.notices = spool(known.read(Path(shown), limits), draft.scratch())
-            except SourceError as error:
-                raise SourceError(f"cannot read {shown}: {error.message}") from error
-            fingerprints = {session_id: f"{feed.fingerprint:x}" for session_id, feed in feeds.items()}
-            self.changes.record(name, path, origin, fingerprints, feeds)
-        else:
-            self.changes.record(name, path, origin, {} if probe.session_id is None else {probe.session_id: ""})
+        try:
+            if probe.failure:
+                raise SourceError(probe.failure)
+            if probe.archive or probe.joined:
+                self._open_container(path, file, origin)
+            elif known and known.many_sessions:
+                self.changes.record(name, path, origin, *take_sessions(self.changes, name, path, origin, known, file))
+            else:
+                self.changes.record(name, path, origin, {} if probe.session_id is None else {probe.session_id: ""})
+        except SourceError as error:
+            raise SourceError(f"cannot read {shown}: {error.message}") from error
+
+    def _open_container(self, path: bytes, file: Input, origin: Origin) -> None:
+        self.changes.draft.progress(f"Unpacking {valid_text(file.path.name)}", 0, None)
+        folder, notices = unpack(file, self.changes.draft.scratch())
+        self.changes.unpacked[path], origin.container, origin.notices = folder, True, tuple(notices)
+        self.changes.record(self.source.name, path, origin, {})
+        self._scan(dict(walk(os.fsencode(folder))), os.fsencode(folder), path)
 
     def _fail(self, path: bytes, message: str) -> None:
         """What gave sessions before, and cannot be read now, fails the source. Anything else is only reported."""
-        below = path + os.sep.encode()
-        if any(origin.copies for known, origin in self.origins.items() if known == path or known.startswith(below)):
+        self.closed.add(path)
+        if path in self._fruitful:
             self.changes.record_failure(self.source.name, message)
         else:
             self.origins[path] = Origin(notices=(Notice(place="", message=f"skipped: {valid_text(message)}"),))
+
+    @cached_property
+    def _fruitful(self) -> set[bytes]:
+        """The files that gave sessions, and all that is above them."""
+        return {each for path, origin in self.origins.items() if origin.copies for each in (path, *paths_above(path))}

@@ -6,16 +6,20 @@ from pathlib import Path
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.discover.walk import companions_stamp
-from agentlake_ingest.formats import FILE_FORMATS
+from agentlake_ingest.discover.containers import is_archive, is_joined
+from agentlake_ingest.discover.walk import companions_stamp, formats_for
+from agentlake_ingest.formats.feeds import cause_of
+from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Session
+from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.mirror import is_database
-from agentlake_ingest.pipeline.feeds import cause_of
 
 
 @dataclass
 class Probe:
     database: bool = False
+    archive: bool = False
+    joined: bool = False
     format: str = ""
     companions: str = ""
     #: For a format with one session to a file, if the file has one. Otherwise ``notices`` says what it has instead.
@@ -24,28 +28,31 @@ class Probe:
     failure: str | None = None
 
 
-def probe_files(paths: list[bytes], limits: Limits) -> list[Probe]:
+def probe_files(paths: list[bytes], limits: Limits, named: bytes) -> list[Probe]:
+    """A file that the user has ``named`` may be of any format, whatever it is called."""
     probes = []
     for path in paths:
         try:
-            probes.append(_probe(Path(os.fsdecode(path)), limits))
+            probes.append(_probe(Input(Path(os.fsdecode(path)), limits), any_format=path == named))
         except Exception as error:
             probes.append(Probe(failure=cause_of(error)))
     return probes
 
 
-def _probe(path: Path, limits: Limits) -> Probe:
-    if is_database(path):
+def _probe(file: Input, *, any_format: bool) -> Probe:
+    if is_database(file.path):
         return Probe(database=True)
-    found = next((each for each in FILE_FORMATS if each.recognises(path)), None)
+    if is_archive(file):
+        return Probe(archive=True)
+    asked = ([] if any_format else formats_for(file.path)) or installed_formats().values()
+    found = next((each for each in asked if each.reads == "file" and each.recognises(file)), None)
     if found is None:
-        path.open("rb").close()  # An unreadable file is a failure, and not of an unknown kind.
         return Probe()
-    probe = Probe(format=found.name, companions=companions_stamp(found.companions(path)))
-    for event in () if found.many_sessions else found.read(path, limits):
+    probe = Probe(format=found.name, companions=companions_stamp(found.companions(file.path)))
+    for event in () if found.many_sessions else found.read(file, None):
         if isinstance(event, Session):
             probe.session_id, probe.notices = event.id, []
             break
         if isinstance(event, Notice):
             probe.notices.append(event)
-    return probe
+    return Probe(joined=True) if probe.session_id and is_joined(file, found, probe.session_id) else probe

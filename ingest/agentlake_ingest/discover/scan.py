@@ -1,7 +1,11 @@
 """Scans the sources of one sync, and decides which of them the store remembers."""
 
+import getpass
 import os
-from collections.abc import Mapping, Sequence
+import platform
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,31 +19,72 @@ from agentlake_ingest.discover.naming import Request, default_name, default_requ
 from agentlake_ingest.discover.origins import SourceScan
 from agentlake_ingest.discover.summary import summarise
 
-#: New values for some fields of a ``Selection``.
-Choices = Mapping[str, tuple[str, ...] | None]
+_READING_LIMITS = ("max_line_bytes", "max_json_depth", "max_archive_bytes")
 
 
-def scan_sources(changes: Changes, requests: Sequence[Request], choices: Choices) -> list[Source]:
-    """With no requests: the remembered sources, or the default locations if there are none."""
-    draft = changes.draft
+@dataclass(frozen=True)
+class Options:
+    """What one sync is asked to do."""
+
+    #: With none: the remembered sources, or the default locations if there are none.
+    requests: Sequence[Request] = ()
+    #: New values for some fields of a ``Selection``.
+    choices: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+    #: New labels for the sources of this sync.
+    user: str | None = None
+    machine: str | None = None
+    #: Keeps the messages that were taken from the middle of a transcript.
+    keep_removed: bool = False
+    #: The sessions, or ``all``, that lose the messages which their transcripts no longer have.
+    drop_kept: Collection[str] = ()
+    #: A watcher's later syncs add no source but ``requests``. Of the remembered ones they take those with a name or
+    #: path in ``following``, or all if that is None.
+    watching: bool = False
+    following: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        for label in (self.user, self.machine):
+            if label is not None and not (label.strip() and label.isprintable()):
+                raise UsageError(f"{label!r} cannot be the name of a user or a machine", hint="Give printable text.")
+
+
+def scan_sources(changes: Changes, options: Options) -> list[Source]:
+    draft, following = changes.draft, options.following
     _notice_new_limits(changes)
-    guessing = not requests and not draft.sources
-    sources = resolve(draft, requests or default_requests()) if requests or guessing else list(draft.sources.values())
-    scanned = [each for source in sources for each in _scan_any(changes, source, choices, guessing=guessing)]
+    guessing = not options.requests and not draft.sources and not options.watching
+    requests = default_requests() if guessing else options.requests
+    scanned = [each for source in resolve(draft, requests) for each in _scan_any(changes, source, options, guessing)]
+    if options.watching:
+        remembered = (each for each in list(draft.sources.values()) if all(each.name != new.name for new in scanned))
+        wanted = (each for each in remembered if following is None or each.name in following or each.path in following)
+        return scanned + [scan_source(changes, source) for source in wanted]
+    if not requests:
+        scanned = [each for source in list(draft.sources.values()) for each in _scan_any(changes, source, options)]
     if not scanned:
         raise SourceError(
-            "found no history of Claude Code, Codex or opencode in their default locations",
+            "found no history of any agent in the default locations",
             hint="Name a folder or a database: `agentlake sync PATH`.",
         )
-    if choices and not any(source.schema or source.error for source in scanned):
+    if options.choices and not any(source.schema or source.error for source in scanned):
         raise UsageError("none of these sources has tables to choose from", hint="Name a database's file.")
     return scanned
 
 
-def _scan_any(changes: Changes, source: Source, choices: Choices, *, guessing: bool = False) -> list[Source]:
+def labelled(source: Source, user: str | None = None, machine: str | None = None) -> Source:
+    """A label that was never given is the login name, or the host's."""
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        user = user or source.user or valid_text(getpass.getuser())
+    return replace(source, user=user, machine=machine or source.machine or valid_text(platform.node()))
+
+
+def _scan_any(changes: Changes, source: Source, options: Options, guessing: bool = False) -> list[Source]:
     draft, holdings = changes.draft, changes.holdings(source.name)
+    source = labelled(source, options.user, options.machine)
+    if known := draft.sources.get(source.name):
+        # Its kept history takes the labels even if it cannot be read now.
+        draft.sources[source.name] = replace(known, user=source.user, machine=source.machine)
     if Path(source.path).is_file():
-        source = replace(source, selection=replace(source.selection, **choices))
+        source = replace(source, selection=replace(source.selection, **options.choices))
     scanned = scan_source(changes, source)
     if source.name in draft.sources:
         return [scanned]
@@ -50,12 +95,13 @@ def _scan_any(changes: Changes, source: Source, choices: Choices, *, guessing: b
         # An agent that is installed and has no history yet.
         return []
     databases = [os.fsdecode(path) for path, origin in holdings.origins.items() if origin.database]
+    databases = [path for path in databases if Path(path).is_file()]
     if not databases or source.path in databases:
         return [replace(source, error=_why_nothing(source, holdings))]
     # A folder with databases and no transcripts stands for those databases.
     named = source.name != default_name(Path(source.path)) and len(databases) == 1
     inner = resolve(draft, [Request(path, source.name if named else None) for path in databases])
-    return [each for database in inner for each in _scan_any(changes, database, choices)]
+    return [each for database in inner for each in _scan_any(changes, database, options)]
 
 
 def scan_source(changes: Changes, source: Source) -> Source:
@@ -86,9 +132,9 @@ def _why_nothing(source: Source, holdings: Holdings) -> str:
 def _notice_new_limits(changes: Changes) -> None:
     """What was skipped under other limits may load under these."""
     ledger = changes.draft.ledger
-    limits = f"{changes.limits.max_line_bytes} {changes.limits.max_json_depth}"
+    limits = " ".join(str(getattr(changes.limits, name)) for name in _READING_LIMITS)
     if ledger.limits != limits:
         ledger.limits = limits
-        for origin in (origin for holdings in ledger.sources.values() for origin in holdings.origins.values()):
+        for holdings, path, origin in ledger.origins():
             if origin.notices or any(copy.notices for copy in origin.copies.values()):
-                origin.read_again(origin.copies)
+                holdings.read_again(path, origin.copies)

@@ -1,16 +1,24 @@
 """Lists the files of a folder that may hold transcripts, and stamps them."""
 
+import fnmatch
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from agentlake_ingest.commit.lock import LOCK
+from agentlake_ingest.formats.packing import SUFFIXES
+from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.registry import installed_formats
 
-#: In a folder, only these are opened. Agents keep backups of their users' files beside their own.
-SUFFIXES = (b".jsonl", b".ndjson", b".zst", b".db", b".db3", b".sqlite", b".sqlite3")
-_SKIPPED_FOLDERS = {b".git", b"node_modules"}
+#: In a folder, only these and the formats' own patterns are opened: agents keep their users' files beside their own.
+#: One of these that is of no known kind gets a notice.
+TELLING = ("*.jsonl", "*.ndjson", "*.zst", "*.db", "*.db3", "*.sqlite", "*.sqlite3")
+_ARCHIVES = ("*.zip", "*.tar", "*.tgz", "*.tbz2", "*.txz", "*.tzst")
+_SKIPPED_FOLDERS = {b".git", b"node_modules", b"__MACOSX"}
 
 
 def stamp_of(found: os.stat_result) -> str:
@@ -28,9 +36,15 @@ def companions_stamp(companions: list[Path]) -> str:
     return "".join(stamps)
 
 
-def is_candidate(name: bytes) -> bool:
-    """macOS leaves a ``._`` file beside each one that it copies to another kind of disk."""
-    return name.lower().endswith(SUFFIXES) and not name.startswith(b"._")
+@cache
+def matcher(patterns: tuple[str, ...]) -> re.Pattern[bytes]:
+    """For a file's name, compressed or not. macOS leaves a ``._`` file beside each that it copies to another disk."""
+    plain = "|".join(fnmatch.translate(pattern).removesuffix(r"\Z").removesuffix(r"\z") for pattern in set(patterns))
+    return re.compile(rf"(?!\._)(?:{plain})(?:{'|'.join(map(re.escape, SUFFIXES))})?\Z".encode(), re.IGNORECASE)
+
+
+def formats_for(path: Path) -> list[Format]:
+    return [each for each in installed_formats().values() if matcher(each.patterns).match(os.fsencode(path.name))]
 
 
 def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
@@ -38,6 +52,8 @@ def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
 
     Links are followed last, so that a folder is found once, and by its own name where it has one.
     """
+    own = (pattern for each in installed_formats().values() for pattern in each.patterns)
+    wanted = matcher((*TELLING, *_ARCHIVES, *own)).match
     folders, visited = deque([root]), set()
     while folders:
         folder = folders.popleft()
@@ -58,7 +74,8 @@ def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
                 if entry.is_dir():
                     if entry.name not in _SKIPPED_FOLDERS:
                         (folders.append if entry.is_symlink() else folders.appendleft)(entry.path)
-                elif is_candidate(entry.name) and stat.S_ISREG((found := entry.stat()).st_mode):
+                # On Windows, the entry's own size and time can be stale for a file that is being written.
+                elif wanted(entry.name) and stat.S_ISREG((found := os.stat(entry.path)).st_mode):  # noqa: PTH116
                     yield entry.path, found
             except OSError as error:
                 yield entry.path, error

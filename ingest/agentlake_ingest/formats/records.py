@@ -1,11 +1,10 @@
-"""What a transcript reader yields, whatever its format.
+"""What a format reads and makes, whatever the agent.
 
-A reader yields a :class:`Session`, then that session's messages and facts in any order, then perhaps the next
-session. A notice may come at any point. Times are microseconds since 1970, in UTC. All text, also inside JSON
-values, is valid Unicode, and every JSON value can be written by orjson.
+Times are microseconds since 1970, in UTC. All text, also inside JSON values, is valid Unicode, and every JSON value
+can be written by orjson.
 """
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -15,6 +14,18 @@ Json = dict[str, Any]
 Outcome = Literal["ok", "error", "declined", "unfinished"]
 
 
+class Record(msgspec.Struct):
+    """One line, row or list item, as its agent wrote it."""
+
+    #: Its position in its session. In a file of lines, blank ones do not count, so that an id survives an editor.
+    number: int
+    data: Json
+    #: What else a reader must know of it, such as its row's id. It is stored in ``options.source``.
+    source: Json = {}
+    #: Where an editor shows it.
+    line: int | None = None
+
+
 class Session(msgspec.Struct, kw_only=True):
     id: str
     source_agent: str
@@ -22,6 +33,8 @@ class Session(msgspec.Struct, kw_only=True):
     project: str
     parent_session_id: str | None = None
     parent_message_id: str | None = None
+    #: Another session started it. A fork has a parent too, and is no subagent.
+    subagent: bool = False
     #: Here and below, ``options["source"]["raw_record"]`` is where the source's own record goes.
     options: Json = {}
 
@@ -56,11 +69,15 @@ class Message(msgspec.Struct, kw_only=True):
     #: Only where the source gives a message others than its session's.
     source_agent: str | None = None
     project: str | None = None
+    #: Set by a sync: the store has it, and its transcript no longer does.
+    kept: bool = False
 
 
 class Fact(msgspec.Struct, kw_only=True):
     """Something that happened once, however many sessions hold a copy of it. A session yields each key once."""
 
+    #: The table that counts it. A fact has an attribute for each column of that table's claims.
+    table: ClassVar[str]
     #: Equal for all copies, in every session and format, and different for anything else.
     key: str
     message_id: str
@@ -70,6 +87,7 @@ class Fact(msgspec.Struct, kw_only=True):
 
 
 class ToolUse(Fact, kw_only=True):
+    table = "tool_uses"
     call_id: str | None
     tool_name: str | None
     outcome: Outcome
@@ -83,6 +101,7 @@ class ToolUse(Fact, kw_only=True):
 class Usage(Fact, kw_only=True):
     """One model response. The five counts do not overlap."""
 
+    table = "token_usage"
     model: str | None
     provider: str | None = None
     input_tokens: int = 0
@@ -91,7 +110,13 @@ class Usage(Fact, kw_only=True):
     output_tokens: int = 0
     reasoning_tokens: int = 0
     #: The share of ``cache_write_tokens`` that is kept for an hour, at a higher price.
-    cache_write_hour_tokens: int = 0
+    hour_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        sent = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+        return sent + self.output_tokens + self.reasoning_tokens
 
 
-Event = Session | Message | ToolUse | Usage | Notice
+#: A :class:`Session` is followed by its records, or by its messages where the source has those ready made.
+Event = Session | Record | Message | Notice

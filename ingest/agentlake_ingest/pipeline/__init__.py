@@ -1,1 +1,1 @@
-"""Turns the copies of each changed session into rows of the core tables."""
+"""The way of a changed session: its copies are read, woven together with what is stored, counted and written."""

@@ -1,68 +1,70 @@
-"""Turns a reader's events into the rows of the session tables, each with a digest by which a change shows."""
+"""Turns sessions, messages and facts into rows of the session tables, each with a digest by which a change shows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-import msgspec
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from agentlake_engine.schema.core import RAW_RECORD, RAW_RECORD_PLACEHOLDER
-from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.records import Event, Fact, Json, Message, Session, ToolUse, Usage
-from agentlake_ingest.tables import MESSAGE, PART, SESSION, TOOL_CLAIM, USAGE_CLAIM
-
-Row = tuple[Any, ...]
+from agentlake_engine.schema import TABLES
+from agentlake_engine.schema.core import MESSAGES, PARTS, RAW_RECORD, RAW_RECORD_PLACEHOLDER, SESSION_DETAILS, SESSIONS
+from agentlake_engine.schema.declaring import DIGEST, KEY
+from agentlake_engine.store.manifest import Table
+from agentlake_ingest.commit.draft import now
+from agentlake_ingest.commit.layout import Row, digest_of, signed
+from agentlake_ingest.formats.records import Fact, Json, Message, Session
+from agentlake_ingest.formats.values import as_object, dig
 
 _PLACEHOLDER = RAW_RECORD_PLACEHOLDER.encode()
-_SIGNED = 1 << 63
-_pack = msgspec.msgpack.Encoder().encode
+_BY_NAME = {table.name: table for table in TABLES}
+#: The columns of a claim that come from its session, and not from the fact.
+_OF_SESSION = {"session_id": "id", "project": "project", "source_agent": "source_agent", "created_at": "created_at"}
 
 
 class Entry(NamedTuple):
     """What is stored or replaced as one: a row, or all the parts of a message."""
 
-    #: A position in ``SESSION_TABLES``.
-    table: int
-    #: The value of that table's key column.
+    table: str
+    #: The value of the table's :func:`key_column`.
     key: str | int
     digest: int
     rows: list[Row]
     size: int
 
 
-def entries_of(events: Iterable[Event]) -> Iterator[Entry | Notice]:
-    session = None
-    for event in events:
-        if isinstance(event, Notice):
-            yield event
-        elif isinstance(event, Session):
-            session = event
-            yield _session_entry(event)
-        elif session is None:
-            raise ValueError("a record came before its session")
-        elif isinstance(event, Message):
-            yield _message_entry(session, event)
-            yield _parts_entry(session, event)
-        elif isinstance(event, ToolUse):
-            yield _tool_entry(session, event)
-        else:
-            yield _usage_entry(session, event)
+def key_column(table: Table) -> str:
+    """Names an entry within its session."""
+    return table.key[:2][-1]
 
 
-def _entry(table: int, key: str | int, rows: list[Row]) -> Entry:
-    packed = _pack(rows)
-    digest = xxh3_64_intdigest(packed) - _SIGNED
-    return Entry(table, key, digest, [(*row, digest) for row in rows], len(packed))
+def value_columns(table: Table) -> list[str]:
+    """Those that a digest is made from."""
+    names = [column.name for column in table.stored_columns]
+    return names[: names.index(DIGEST)]
 
 
-def _session_entry(session: Session) -> Entry:
+def entry(table: Table, key: str | int, rows: list[Row]) -> Entry:
+    digest, size = digest_of(rows)
+    return Entry(table.name, key, digest, [(*row, digest) for row in rows], size)
+
+
+def session_entry(session: Session) -> Entry:
     parents = (session.parent_session_id, session.parent_message_id)
     row = (session.id, *parents, session.source_agent, session.created_at, session.project, *_split(session.options))
-    return _entry(SESSION, session.id, [row])
+    return entry(SESSIONS, session.id, [row])
 
 
-def _message_entry(session: Session, message: Message) -> Entry:
+def details_entry(session: Session, format_name: str, fingerprint: int) -> Entry:
+    """The time is not in the digest, so that it stays while the session does."""
+    row = (session.id, format_name, session.subagent, signed(fingerprint))
+    digest, size = digest_of([row])
+    return Entry(SESSION_DETAILS.name, session.id, digest, [(*row, now(), digest)], size)
+
+
+def message_entry(session: Session, message: Message, seq: int) -> Entry:
+    options, raw = _split(message.options)
     row = (
         session.id,
         message.id,
@@ -73,12 +75,31 @@ def _message_entry(session: Session, message: Message) -> Entry:
         message.content,
         message.search_text,
         None,
-        *_split(message.options),
+        options,
+        seq,
+        raw,
+        mark_of(message, raw),
+        message.kept,
     )
-    return _entry(MESSAGE, message.id, [row])
+    return entry(MESSAGES, message.id, [row])
 
 
-def _parts_entry(session: Session, message: Message) -> Entry:
+def is_sequel(message: Message) -> bool:
+    """Whether it has no record of its own, and so was made from that of the message before it."""
+    return RAW_RECORD not in as_object(message.options.get("source"))
+
+
+def mark_of(message: Message, raw: bytes | None = None) -> int:
+    """Stands for what the agent wrote, wherever in its transcript that now is and whichever release read it."""
+    if raw is None:
+        record = dig(message.options, "source", RAW_RECORD)
+        raw = _dump(
+            [message.role, message.content, [part.variant for part in message.parts]] if record is None else record
+        )
+    return signed(xxh3_64_intdigest(raw))
+
+
+def parts_entry(session: Session, message: Message) -> Entry:
     rows = [
         (
             session.id,
@@ -96,26 +117,29 @@ def _parts_entry(session: Session, message: Message) -> Entry:
         )
         for position, part in enumerate(message.parts)
     ]
-    return _entry(PART, message.id, rows)
+    return entry(PARTS, message.id, rows)
 
 
-def _tool_entry(session: Session, use: ToolUse) -> Entry:
-    where = (use.call_id, use.timestamp, session.project, session.source_agent)
-    what = (use.tool_name, use.command, use.file_path, use.outcome, use.exit_code, use.error_signature, use.duration_ms)
-    return _claim_entry(TOOL_CLAIM, session, use, (*where, *what))
+def claim_entry(session: Session, fact: Fact) -> Entry:
+    claims, values = _claim_layout(fact.table)
+    key = signed(xxh3_64_intdigest(fact.key.encode()))
+    return entry(claims, key, [(*values(_Claim(session, fact)), key)])
 
 
-def _usage_entry(session: Session, usage: Usage) -> Entry:
-    where = (usage.timestamp, session.project, session.source_agent, usage.model)
-    inputs = (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
-    counts = (*inputs, usage.output_tokens, usage.reasoning_tokens)
-    pricing = (usage.provider, usage.cache_write_hour_tokens)
-    return _claim_entry(USAGE_CLAIM, session, usage, (*where, *counts, sum(counts), *pricing))
+class _Claim(NamedTuple):
+    session: Session
+    fact: Fact
 
 
-def _claim_entry(table: int, session: Session, fact: Fact, values: Row) -> Entry:
-    key = xxh3_64_intdigest(fact.key.encode()) - _SIGNED
-    return _entry(table, key, [(session.id, fact.message_id, *values, fact.echo, session.created_at, key)])
+@cache
+def _claim_layout(name: str) -> tuple[Table, Callable[[_Claim], Any]]:
+    derivation = _BY_NAME[name].derivation
+    assert derivation
+    claims = _BY_NAME[derivation.claims]
+    names = (name for name in value_columns(claims) if name != KEY)
+    return claims, attrgetter(
+        *(f"session.{_OF_SESSION[each]}" if each in _OF_SESSION else f"fact.{each}" for each in names)
+    )
 
 
 def _split(options: Json) -> tuple[bytes, bytes | None]:
@@ -123,7 +147,7 @@ def _split(options: Json) -> tuple[bytes, bytes | None]:
     if not options:
         return b"{}", None
     source = options.get("source")
-    if isinstance(source, dict) and RAW_RECORD in source:
+    if isinstance(source, dict) and source.get(RAW_RECORD) is not None:
         rest = _dump({**options, "source": {**source, RAW_RECORD: RAW_RECORD_PLACEHOLDER}})
         if rest.count(_PLACEHOLDER) == 1:
             return rest, _dump(source[RAW_RECORD])

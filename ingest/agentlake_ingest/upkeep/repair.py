@@ -1,61 +1,118 @@
-"""Publishes a snapshot without the damaged files, with what they held rebuilt or read again where that can be done."""
+"""Commits a snapshot without the damaged files, with what they held saved, rebuilt or read again."""
 
+import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentlake_engine.limits import Limits
-from agentlake_engine.store.folder import Store
+from agentlake_engine.schema.core import CONTEXT, MESSAGES, PARTS, RAW_RECORD, SESSION_DETAILS, SESSIONS
+from agentlake_engine.schema.declaring import DIGEST
+from agentlake_engine.store.folder import DAMAGED, Store, make_folder
 from agentlake_engine.store.manifest import CORE, Manifest, Source, Table
-from agentlake_ingest.commit.draft import open_draft
-from agentlake_ingest.commit.layout import may_hold
-from agentlake_ingest.commit.segments import read_segment
+from agentlake_ingest.commit.damage import without_damage
+from agentlake_ingest.commit.draft import Draft, open_draft
+from agentlake_ingest.commit.files import create_file
+from agentlake_ingest.commit.layout import may_hold, read_table
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.scan import scan_source
-from agentlake_ingest.pipeline.absorb import best_copies
+from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.pipeline.absorb import all_copies, best_of
+from agentlake_ingest.pipeline.complete import complete
+from agentlake_ingest.pipeline.upgrade import adopt_strays, begin
 from agentlake_ingest.progress import Progress
-from agentlake_ingest.sync import complete
-from agentlake_ingest.tables import SESSION_TABLES
-from agentlake_ingest.upkeep.damage import without_damage
+from agentlake_ingest.upkeep.salvage import UNSURE, salvage
 
-_ROW_NAMES = ("session rows", "messages", "parts", "tool calls", "model responses")
+#: The tables whose rows the ledger counts.
+_COUNTED = {SESSIONS.name: "session rows", MESSAGES.name: "messages", PARTS.name: "parts"}
+
+#: By table, session and column: how many values could not be saved.
+Blanks = Counter[tuple[str, str, str]]
+
+
+def set_aside(store: Store, path: Path) -> Path:
+    """A copy, since the current snapshot lists the file until the repair has finished."""
+    target = store.path(DAMAGED) / path.name
+    make_folder(target.parent)
+    target.unlink(missing_ok=True)
+    with path.open("rb") as source, create_file(target) as stream:
+        shutil.copyfileobj(source, stream)
+    return target
 
 
 def repair(
     store: Store, manifest: Manifest, damaged: Collection[str], progress: Progress
-) -> tuple[Manifest, list[str]]:
-    """Also returns what is lost. The caller has the writer's lock."""
+) -> tuple[Manifest, list[str], list[Path]]:
+    """Also returns what is lost, and the files that are set aside. The caller has the writer's lock."""
     gone = [
         replace(table, segments=segments)
         for table in manifest.tables
         if (segments := tuple(segment for segment in table.segments if segment.file.path in damaged))
     ]
     ledger_lost = manifest.ledger is None or manifest.ledger.path in damaged
+    data = [segment for table in gone for segment in table.segments if store.path(segment.file.path).exists()]
+    saved = [set_aside(store, store.path(segment.file.path)) for segment in data]
     base = replace(
         manifest,
         tables=tuple(without_damage(table, damaged) for table in manifest.tables),
         ledger=None if ledger_lost else manifest.ledger,
     )
     with open_draft(store, base, progress) as draft:
-        changes, lost = Changes(draft, Limits.from_environment()), []
+        for segment, path in zip(data, saved, strict=True):
+            if bounds := segment.ranges.get("session_id"):
+                draft.set_aside[path.name] = str(bounds[0]), str(bounds[1])
+        core = [table for table in gone if table.schema == CORE]
+        own = [table for table in core if _is_read_from_sessions(table)]
+        earlier, blanks = _salvaged(draft, own)
+        changes, lost = begin(draft, earlier), []
         for source in manifest.sources:
             tables = [table for table in gone if table.schema == source.name]
             schema_lost = bool(source.schema and source.schema.path in damaged)
             if tables or schema_lost or ledger_lost:
-                lost += _read_source_again(changes, source, tables, schema_lost=schema_lost)
-        core = [table for table in gone if table.schema == CORE]
-        own = [table for table in core if any(table.name == each.name for each in SESSION_TABLES)]
-        for holdings in draft.ledger.sources.values():
-            changes.dirty.update(each for each in holdings.session_ids() if any(may_hold(t, [each]) for t in own))
-        complete(changes, settle_anew=bool(core), keep_stored=ledger_lost)
-        lost += _unknown_losses(own) if ledger_lost else _session_losses(changes, own)
-        return draft.publish(always=True), lost
+                lost += _read_source_again(changes, draft.sources[source.name], tables, schema_lost=schema_lost)
+        if ledger_lost:
+            changes.stored_formats |= _column(draft, SESSION_DETAILS, "format")
+            adopt_strays(changes, _column(draft, CONTEXT, "source_name"))
+        session_ids = {place.session_id for place, _ in draft.ledger.copies()}
+        changes.outdated |= {each for each in session_ids if ledger_lost or any(may_hold(t, [each]) for t in own)}
+        # Without the ledger, nothing tells kept history from lines that were taken out.
+        changes.keep_removed = ledger_lost
+        changes.unmade |= {table.name for table in draft.core_tables() if table.derivation and (core or ledger_lost)}
+        complete(changes)
+        lost += _unknown_losses(own) if ledger_lost else _missing_rows(changes, own)
+        lost += _missing_values(changes, blanks)
+        return draft.publish(always=True), lost, saved
+
+
+def _is_read_from_sessions(table: Table) -> bool:
+    """Format 1 declares no derivations, and gives only these tables a digest."""
+    return table.derivation is None and any(column.name == DIGEST for column in table.columns)
+
+
+def _salvaged(draft: Draft, gone: list[Table]) -> tuple[dict[str, Table], Blanks]:
+    """Each of those tables with what could be saved of its damaged segments."""
+    earlier, blanks = {}, Blanks()
+    for table in gone:
+        segments = list(draft.table(table).segments)
+        for segment in table.segments:
+            if draft.store.path(segment.file.path).exists():
+                draft.progress(f"Saving what reads of {table.name.lstrip('#')}", 0, None)
+                found = salvage(draft.store, table, segment, draft.scratch())
+                segments += found.segments
+                blanks.update({(table.name, *key): count for key, count in found.lost.items() if count and key[0]})
+        earlier[table.name] = replace(table, segments=tuple(segments))
+    return earlier, blanks
+
+
+def _column(draft: Draft, like: Table, name: str) -> dict[str, str]:
+    rows = read_table(draft.store, draft.table(like), ["session_id", name]).drop_null().to_pydict()
+    return dict(zip(rows["session_id"], rows[name], strict=True))
 
 
 def _read_source_again(changes: Changes, source: Source, gone: list[Table], *, schema_lost: bool) -> list[str]:
-    for origin in changes.holdings(source.name).origins.values():
-        origin.read_again(())
+    for path in (holdings := changes.holdings(source.name)).origins:
+        holdings.read_again(path)
     if schema_lost:
         source = changes.draft.sources[source.name] = replace(source, schema=None)
     if not (error := scan_source(changes, source).error):
@@ -65,31 +122,47 @@ def _read_source_again(changes: Changes, source: Source, gone: list[Table], *, s
     return [f"{what}, until the source can be synced: {error}" for what in lost]
 
 
-def _session_losses(changes: Changes, gone: list[Table]) -> Iterator[str]:
-    """The ledger knows how many rows each copy of a session gave."""
-    draft, found = changes.draft, Counter[tuple[int, str]]()
-    positions = [at for at, table in enumerate(SESSION_TABLES) if any(table.name == each.name for each in gone)]
-    for position in positions:
-        table = draft.table(SESSION_TABLES[position])
-        for segment in may_hold(table, sorted(changes.dirty)):
-            session_ids = read_segment(draft.store, table, segment, ["session_id"])["session_id"]
-            found.update((position, session_id) for session_id in session_ids.to_pylist())
-    for session_id, copies in sorted(best_copies(changes).items()):
-        had = {at: max((copy.rows[at] for copy in copies.values() if copy.rows), default=0) for at in positions}
-        short = [
-            f"{count - found[at, session_id]:,} of {count:,} {_ROW_NAMES[at]}"
-            for at, count in had.items()
-            if found[at, session_id] < count
-        ]
-        if short:
-            yield f"session {session_id}, which its source no longer holds: {', '.join(short)}"
+def _missing_rows(changes: Changes, gone: list[Table]) -> Iterator[str]:
+    """A session has fewer rows than a copy of it once gave, or the damaged files more than have come back."""
+    draft, short = changes.draft, dict[str, list[str]]()
+    copies = all_copies(changes, sorted(changes.outdated))
+    for table in gone:
+        if (noun := _COUNTED.get(table.name)) is None:
+            continue
+        at, now = list(_COUNTED).index(table.name), draft.table(table)
+        found = Counter(read_table(draft.store, now, ["session_id"])["session_id"].to_pylist())
+        unexplained = table.rows + _rows_in(draft.base, table) - now.rows
+        for session_id, held in copies.items():
+            had = max((copy.rows[at] for copy in best_of(held).values() if copy.rows), default=0)
+            if found[session_id] < had:
+                short.setdefault(session_id, []).append(f"{had - found[session_id]:,} of {had:,} {noun}")
+                unexplained -= had - found[session_id]
+        if unexplained > 0:
+            yield f"{unexplained:,} {noun} that their transcripts no longer had"
+    for session_id, rows in short.items():
+        yield f"session {session_id}, which its source no longer holds: {', '.join(rows)}"
+
+
+def _rows_in(manifest: Manifest, like: Table) -> int:
+    return sum(table.rows for table in manifest.tables if (table.schema, table.name) == (CORE, like.name))
+
+
+def _missing_values(changes: Changes, blanks: Blanks) -> Iterator[str]:
+    """What a reader makes again from the raw record is not lost, nor what a transcript still has."""
+    for (name, session_id, column), count in sorted(blanks.items()):
+        copies = best_of(all_copies(changes, [session_id])[session_id])
+        own = installed_formats().get(next((copy.format for copy in copies.values()), ""))
+        remade = own and own.reader and name != SESSIONS.name and column not in (RAW_RECORD, UNSURE)
+        if name in _COUNTED and not remade and session_id not in changes.whole:
+            what = "an unknown value, which is still there and may be wrong," if column == UNSURE else f"the {column}"
+            yield f"session {session_id}: {what} of {count:,} {_COUNTED[name]}"
 
 
 def _unknown_losses(gone: list[Table]) -> Iterator[str]:
     for table in gone:
-        for segment in table.segments:
-            least, greatest = segment.ranges["session_id"]
+        if table.name in _COUNTED:
+            bounds = [str(each) for segment in table.segments for each in segment.ranges["session_id"]]
             yield (
-                f"those of {segment.rows:,} rows of {table.name}, in sessions {least} to {greatest}, that no source"
-                " holds any more (without the ledger they cannot be named)"
+                f"those of {table.rows:,} rows of {table.name}, in sessions {min(bounds)} to {max(bounds)}, that could"
+                " not be saved and that no source holds any more (without the ledger they cannot be named)"
             )

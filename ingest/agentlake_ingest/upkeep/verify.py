@@ -1,15 +1,16 @@
 """Checks every byte of the current snapshot, and repairs what can be rebuilt or read again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import Store
+from agentlake_engine.errors import StoreDamagedError, StoreError
+from agentlake_engine.store.folder import DATA, UNREADABLE, Store
 from agentlake_engine.store.manifest import Manifest
+from agentlake_ingest.commit.damage import index_files
+from agentlake_ingest.commit.garbage import written
 from agentlake_ingest.commit.lock import LOCK, writer_lock
 from agentlake_ingest.commit.manifests import current_manifest, read_spare, restore_manifest, spare_path
 from agentlake_ingest.progress import Progress, silent
-from agentlake_ingest.upkeep.damage import index_files
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class VerifyReport:
     repaired: bool = False
     #: What a repair could not bring back.
     lost: tuple[str, ...] = ()
+    #: Where it has put the damaged data files. No repair deletes one.
+    set_aside: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -40,25 +43,38 @@ def verify_store(store: Store, progress: Progress = silent) -> VerifyReport:
                 damaged.pop(spare_path(snapshot.manifest.id), None)
     except StoreDamagedError as error:
         return VerifyReport(None, 0, 0, (error.message,))
+    except OSError as error:
+        return VerifyReport(None, 0, 0, (f"{error.filename or store.root} {UNREADABLE} ({error.strerror})",))
     return _report(snapshot.manifest, _describe(snapshot.manifest, damaged))
 
 
 def repair_store(store: Store, progress: Progress = silent) -> VerifyReport:
+    from agentlake_ingest.upkeep.repair import repair, set_aside
+
     with writer_lock(store):
         damage: list[str] = []
         lost: list[str] = []
+        saved: list[Path] = []
         try:
             manifest = current_manifest(store)
         except StoreDamagedError as error:
             damage.append(error.message)
             manifest = restore_manifest(store)
+            # They may be those of a newer snapshot, whose manifest is lost.
+            listed = {store.path(file.path) for file in manifest.files()}
+            saved += [set_aside(store, path) for path in written(store, DATA) if path not in listed]
         damaged = _damaged_files(store, manifest, progress)
+        for path, problem in damaged.items():
+            if problem.startswith(UNREADABLE):
+                raise StoreError(
+                    f"{store.path(path)} {problem}, so nothing was repaired",
+                    hint="The file may be whole. Check the disk and the file's permissions, and try again.",
+                )
         damage += _describe(manifest, damaged)
         if damaged:
-            from agentlake_ingest.upkeep.repair import repair
-
-            manifest, lost = repair(store, manifest, damaged, progress)
-    return _report(manifest, damage, repaired=bool(damage), lost=lost)
+            manifest, lost, more = repair(store, manifest, damaged, progress)
+            saved += more
+    return replace(_report(manifest, damage), repaired=bool(damage), lost=tuple(lost), set_aside=tuple(map(str, saved)))
 
 
 def _damaged_files(store: Store, manifest: Manifest, progress: Progress) -> dict[str, str]:
@@ -84,6 +100,6 @@ def _describe(manifest: Manifest, damaged: dict[str, str]) -> list[str]:
     return [f"{path} ({roles.get(path, 'the ledger')}) {problem}" for path, problem in damaged.items()]
 
 
-def _report(manifest: Manifest, damage: list[str], *, repaired: bool = False, lost: Sequence[str] = ()) -> VerifyReport:
+def _report(manifest: Manifest, damage: list[str]) -> VerifyReport:
     sizes = [file.bytes for file in manifest.files()]
-    return VerifyReport(manifest.id, len(sizes), sum(sizes), tuple(damage), repaired, tuple(lost))
+    return VerifyReport(manifest.id, len(sizes), sum(sizes), tuple(damage))

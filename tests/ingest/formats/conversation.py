@@ -2,7 +2,7 @@
 
 import json
 
-from agentlake_ingest.formats.swarm_logs import LogRow
+from agentlake_ingest.formats.swarm.logs import LogRow
 from tests.support import transcripts as t
 
 SESSION = t.codex_id(1)

@@ -9,8 +9,11 @@ import orjson
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats import DATABASE_FORMATS, FILE_FORMATS
+from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Message, Session, ToolUse, Usage
+from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.formats.swarm.logs import read_swarm_session
+from agentlake_ingest.pipeline.reading import mapped
 
 COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 
@@ -75,26 +78,53 @@ def connect(path):
             yield database
 
 
-def formats_of(path):
-    if path.suffix != ".db":
-        return [each for each in FILE_FORMATS if each.recognises(path)]
+@contextmanager
+def opened(path, **limits):
+    if path.suffix not in (".db", ".vscdb"):
+        yield Input(path, Limits(**limits))
+        return
     with connect(path) as database:
-        return [each for each in DATABASE_FORMATS if each.recognises(database)]
+        yield Input(path, Limits(**limits), database)
+
+
+def formats_of(path):
+    with opened(path) as source:
+        reads = "database" if source.connection else "file"
+        return [each for each in installed_formats().values() if each.reads == reads and each.recognises(source)]
 
 
 def fingerprints(path):
     [found] = formats_of(path)
-    with connect(path) as database:
-        return found.fingerprints(database)
+    with opened(path) as source:
+        return found.sessions(source)
+
+
+def with_facts(found, events, limits=None):
+    """Each session's messages, as the format's reader makes them, and then what its tally counts."""
+    limits, sessions, own = limits or Limits(), {}, []
+    before = own
+    for event in events:
+        own = sessions.setdefault(event.id, []) if isinstance(event, Session) else own
+        own.append(event)
+    yield from before
+    for own in sessions.values():
+        tally, facts = found.tally_of(own[0])(own[0], limits), []
+        for event in mapped(found, own, limits):
+            yield event
+            facts += tally.add(event) if isinstance(event, Message) else []
+        yield from (*facts, *tally.finish())
 
 
 def events_of(path, found=None, session_ids=None, **limits):
     [found] = [found] if found else formats_of(path)
-    if path.suffix != ".db":
-        return list(found.read(path, Limits(**limits)))
-    with connect(path) as database:
-        return list(found.read(database, session_ids or found.fingerprints(database), Limits(**limits)))
+    with opened(path, **limits) as source:
+        return list(with_facts(found, found.read(source, session_ids or found.sessions(source)), source.limits))
 
 
 def read(*paths, **options):
     return collect(event for path in paths for event in events_of(path, **options))
+
+
+def read_log(session_id, rows):
+    """agent-swarm's rows are read from the store, and not from a file."""
+    return collect(with_facts(installed_formats()["agent-swarm"], read_swarm_session(session_id, rows, Limits())))

@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.swarm_logs import LogRow, read_swarm_session
+from agentlake_ingest.formats.swarm.logs import LogRow
 from tests.ingest.formats.conversation import log_rows
-from tests.ingest.formats.reading import collect, counts, formats_of, read
+from tests.ingest.formats.reading import counts, formats_of, read, read_log
 from tests.support import transcripts as t
 
 HELLO = t.claude_user("u1", "hello")
@@ -43,7 +42,7 @@ def test_breakdowns_of_the_cache_are_not_added(tmp_path):
     usage["cache_creation"] = {"ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 20}
     made_locally = t.claude_assistant("a2", "API Error", model="<synthetic>", tokens=(0, 0))
     [found] = read(t.write_claude(tmp_path, "s", [t.claude_assistant("a1", "hi", tokens=usage), made_locally])).usages
-    assert (counts(found), found.cache_write_hour_tokens) == ((1, 2, 30, 4, 0), 20)
+    assert (counts(found), found.hour_tokens) == ((1, 2, 30, 4, 0), 20)
 
 
 def test_a_response_embedded_in_progress_is_an_echo_of_the_subagents(tmp_path):
@@ -79,7 +78,7 @@ def test_an_unreadable_companion_is_reported(tmp_path):
     path = t.write_claude_subagent(tmp_path, "s", "a1", [HELLO])
     path.with_suffix(".meta.json").write_text("{")
     reading = read(path)
-    assert (reading.texts, reading.notices[0].place) == (["hello"], str(path.with_suffix(".meta.json")))
+    assert (reading.texts, reading.notices[0].message.split()[0]) == (["hello"], "agent-a1.meta.json")
 
 
 def test_a_resumed_file_that_opens_under_the_earlier_id_is_its_own_session(tmp_path):
@@ -165,7 +164,7 @@ def test_a_half_written_line_arrives_once_it_is_whole(tmp_path):
 def test_swarm_rows_that_are_no_claude_record_are_counted():
     [good] = log_rows([HELLO])
     dirty = [good._replace(content=content) for content in ("npm warn", "", None)]
-    reading = collect(read_swarm_session("s", [*dirty, good._replace(cli="codex"), good], Limits()))
+    reading = read_log("s", [*dirty, good._replace(cli="codex"), good])
     [session] = reading.sessions
     assert (session.source_agent, session.project, reading.texts) == ("agent-swarm", "agent-swarm", ["hello"])
     for options in (session.options, reading.messages[0].options):
@@ -177,5 +176,5 @@ def test_swarm_rows_that_are_no_claude_record_are_counted():
 
 
 def test_a_swarm_session_of_another_cli_is_only_a_notice():
-    reading = collect(read_swarm_session("s", [LogRow("1", None, 1, "pi", json.dumps(HELLO), t.iso())], Limits()))
+    reading = read_log("s", [LogRow("1", None, 1, "pi", json.dumps(HELLO), t.iso())])
     assert (reading.sessions, len(reading.notices)) == ([], 1)

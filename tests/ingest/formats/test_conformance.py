@@ -1,7 +1,10 @@
 """What holds for every format."""
 
+import bz2
 import codecs
+import gzip
 import json
+import lzma
 import time
 import tracemalloc
 
@@ -9,11 +12,9 @@ import pytest
 import zstandard
 
 from agentlake_engine.errors import SourceError
-from agentlake_engine.limits import Limits
-from agentlake_ingest.formats import DATABASE_FORMATS, FILE_FORMATS
-from agentlake_ingest.formats.swarm_logs import read_swarm_session
+from agentlake_ingest.formats.registry import installed_formats
 from tests.ingest.formats import conversation as c
-from tests.ingest.formats.reading import collect, connect, fingerprints, formats_of, read
+from tests.ingest.formats.reading import connect, fingerprints, formats_of, read, read_log
 from tests.support import transcripts as t
 
 WRITERS = {**c.FILES, **c.DATABASES}
@@ -25,7 +26,7 @@ def read_conversation(request, tmp_path):
         if request.param in WRITERS:
             return read(WRITERS[request.param](tmp_path, prompt))
         rows = c.log_rows(t.in_claude_session(c.SESSION, c.claude_records(prompt)))
-        return collect(read_swarm_session(c.SESSION, rows, Limits()))
+        return read_log(c.SESSION, rows)
 
     return read_with
 
@@ -49,7 +50,7 @@ def insert_line(file, line):
 def test_every_format_is_in_this_suite(tmp_path):
     found = [each for write in WRITERS.values() for each in formats_of(write(tmp_path))]
     assert len(found) == len(WRITERS)
-    assert set(found) == {*FILE_FORMATS, *DATABASE_FORMATS}
+    assert set(found) == {each for each in installed_formats().values() if each.reads != "mirror"}
 
 
 def test_session_and_text(read_conversation):
@@ -98,6 +99,8 @@ SAVED_AS = {
     "cr": lambda data: data.replace(b"\n", b"\r"),
     "byte order mark": lambda data: codecs.BOM_UTF8 + data,
     "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \t\n\n"),
+    "two records on a line": lambda data: data.replace(b"}\n{", b"}{", 2),
+    "zeros before a line": lambda data: data.replace(b"}\n{", b"}\n\0\0\0{", 1),
     "no last line end": bytes.rstrip,
     "half a last line": lambda data: data + data[:30],
     "half a last character": lambda data: data + '{"text": "é'.encode()[:-1],
@@ -127,9 +130,10 @@ def test_a_time_with_no_zone_is_in_utc(file):
     assert session.created_at == t.millis() * 1000
 
 
-def test_a_compressed_file_reads_as_the_plain_one(file):
-    data, packed = file.read_bytes(), file.with_suffix(".jsonl.zst")
-    packed.write_bytes(zstandard.compress(data[:100]) + zstandard.compress(data[100:]))
+@pytest.mark.parametrize(("suffix", "library"), [("zst", zstandard), ("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_compressed_file_reads_as_the_plain_one(file, suffix, library):
+    data, packed = file.read_bytes(), file.with_suffix(f".jsonl.{suffix}")
+    packed.write_bytes(library.compress(data[:100]) + library.compress(data[100:]))
     assert read(packed) == read(file)
 
 
@@ -157,7 +161,7 @@ def test_a_bad_line_is_reported_and_the_rest_loads(file, line, cause):
     insert_line(file, line)
     reading = read(file, max_line_bytes=200_000)
     [notice] = reading.notices
-    assert (notice.place, notice.line) == (str(file), 4)
+    assert (notice.place, notice.line) == ("", 4)
     assert cause in notice.message
     assert (reading.texts, reading.tokens) == ([c.PROMPT, c.ANSWER], c.TOKENS)
 
@@ -233,7 +237,7 @@ def test_a_fingerprint_follows_every_table_of_its_session(database):
 
 def test_default_locations_follow_the_environment(tmp_path, monkeypatch):
     def locations():
-        found = (path for each in FILE_FORMATS + DATABASE_FORMATS for path in each.default_locations())
+        found = (path for each in installed_formats().values() for path in each.default_locations())
         return [path.relative_to(tmp_path).as_posix() for path in found]
 
     monkeypatch.setenv("HOME", str(tmp_path))

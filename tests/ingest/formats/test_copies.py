@@ -4,7 +4,7 @@ import pytest
 
 from agentlake_ingest.formats.records import Message, Session
 from tests.ingest.formats import conversation as c
-from tests.ingest.formats.reading import connect, counts, events_of, formats_of, read
+from tests.ingest.formats.reading import connect, counts, events_of, formats_of, opened, read
 from tests.support import transcripts as t
 
 WRITERS = pytest.mark.parametrize(("write", "name"), [(t.write_pond, "copy.jsonl"), (t.write_core, "copy.db")])
@@ -96,7 +96,7 @@ def test_core_tables_with_storage_keys_and_few_columns(tmp_path):
     ]
     assert (reading.texts, reading.parts[0].id) == (["hi"], "1:0000")
     assert [notice.place for notice in reading.notices] == ["Sessions.colour"]
-    with connect(path) as database:
+    with opened(path) as database:
         assert formats_of(path)[0].consumed_tables(database) == ["Sessions", "messages", "parts"]
 
 

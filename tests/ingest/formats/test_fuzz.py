@@ -6,10 +6,8 @@ import random
 
 import pytest
 
-from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.swarm_logs import read_swarm_session
 from tests.ingest.formats import conversation as c
-from tests.ingest.formats.reading import collect, connect, formats_of, read
+from tests.ingest.formats.reading import connect, formats_of, read, read_log
 from tests.support import transcripts as t
 
 ROUNDS = 250
@@ -129,4 +127,4 @@ def test_changed_log_rows():
             row._replace(content=json.dumps(mutated(json.loads(row.content), chance)))
             for row in c.log_rows(c.claude_records())
         ]
-        assert len(collect(read_swarm_session("s", rows, Limits())).messages) == len(rows)
+        assert len(read_log("s", rows).messages) == len(rows)

@@ -1,6 +1,6 @@
 import pytest
 
-from agentlake_ingest.formats.facts.signatures import NO_MESSAGE, error_signature
+from agentlake_ingest.formats.signatures import NO_MESSAGE, error_signature
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.base import FileFormat
 from agentlake_ingest.formats.claude.messages import ClaudeMessages
-from agentlake_ingest.formats.facts import with_facts
-from agentlake_ingest.formats.jsonl import opening_records, read_lines, records_of, skipped, stem_of
+from agentlake_ingest.formats.claude.tally import ClaudeTally
+from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.jsonl import skipped
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
-from agentlake_ingest.formats.records import Event, Json, Session
+from agentlake_ingest.formats.protocol import Format, Reader
+from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
 from agentlake_ingest.formats.values import (
     UUID,
     UnreadableError,
     as_text,
-    parse_object,
     parse_time,
     path_text,
     present,
@@ -50,9 +50,24 @@ _SOURCE_FIELDS = (
 )
 
 
-class ClaudeCode(FileFormat):
+class ClaudeReader(Reader):
+    def __init__(self, session: Session, limits: Limits) -> None:
+        super().__init__(session, limits)
+        self._messages = ClaudeMessages()
+
+    def add(self, record: Record) -> Iterable[Message]:
+        data = record.data
+        source = {name: value for name, field in _SOURCE_FIELDS if (value := data.get(field)) is not None}
+        source["line"] = record.number
+        timestamp = parse_time(data.get("timestamp")) or self.session.created_at
+        message = self._messages.message(data, self.numbered(record), timestamp, source)
+        return (message,) if message else ()
+
+
+class ClaudeCode(Format):
     name = AGENT
-    rank = 30
+    reader = ClaudeReader
+    tally = ClaudeTally
 
     def default_locations(self) -> list[Path]:
         if chosen := os.environ.get("CLAUDE_CONFIG_DIR"):
@@ -60,14 +75,27 @@ class ClaudeCode(FileFormat):
         config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         return [Path.home() / ".claude" / "projects", config / "claude" / "projects"]
 
-    def recognises(self, path: Path) -> bool:
-        return path.name != "journal.jsonl" and any(map(_is_claude_record, opening_records(path)))
+    def recognises(self, source: Input) -> bool:
+        return source.stem != "journal" and any(map(_is_claude_record, source.opening))
 
     def companions(self, path: Path) -> list[Path]:
-        return [_meta_path(path)] if path.name.startswith("agent-") else []
+        return [_meta(Input(path, Limits())).path] if path.name.startswith("agent-") else []
 
-    def read(self, path: Path, limits: Limits) -> Iterator[Event]:
-        return with_facts(_events(path, limits), limits)
+    def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
+        opening = _first_values(source)
+        if "timestamp" not in opening:
+            yield from _without_session(source)
+            return
+        meta, notices = _read_meta(source)
+        yield _session(source, opening, meta)
+        yield from notices
+        yield from source.lines()
+
+    def home_of(self, record: Json, before: Json) -> str | None:
+        session_id, agent_id = as_text(record.get("sessionId")), as_text(record.get("agentId"))
+        if session_id and "type" in record:
+            return f"{session_id}/subagents/agent-{agent_id}.jsonl" if agent_id else f"{session_id}.jsonl"
+        return "" if _is_claude_record(record) else None
 
 
 def _is_claude_record(record: Json) -> bool:
@@ -77,32 +105,10 @@ def _is_claude_record(record: Json) -> bool:
     return "type" in record and (not _OWN_FIELDS.isdisjoint(record) or (kind in _BOOKKEEPING and "sessionId" in record))
 
 
-def _events(path: Path, limits: Limits) -> Iterator[Event]:
-    opening = _first_values(path, limits)
-    if "timestamp" not in opening:
-        yield from _without_session(path, limits)
-        return
-    meta, notices = _read_meta(path, limits)
-    session = _session(path, opening, meta, limits)
-    yield session
-    yield from notices
-    messages = ClaudeMessages()
-    for line in read_lines(path, limits):
-        if isinstance(line, Notice):
-            yield line
-            continue
-        number, _, record = line
-        source = {name: value for name, field in _SOURCE_FIELDS if (value := record.get(field)) is not None}
-        source["line"] = number
-        timestamp = parse_time(record.get("timestamp")) or session.created_at
-        if message := messages.message(record, f"{session.id}:{number}", timestamp, source):
-            yield message
-
-
-def _first_values(path: Path, limits: Limits) -> dict[str, str]:
+def _first_values(source: Input) -> dict[str, str]:
     """The first value of each field that describes the session. Bookkeeping records lack most of them."""
     found: dict[str, str] = {}
-    for record in records_of(path, limits):
+    for record in source.records():
         for name in ("sessionId", "agentId", "cwd", "version", "timestamp"):
             if (value := as_text(record.get(name))) and (name != "timestamp" or parse_time(value) is not None):
                 found.setdefault(name, value)
@@ -111,17 +117,17 @@ def _first_values(path: Path, limits: Limits) -> dict[str, str]:
     return found
 
 
-def _without_session(path: Path, limits: Limits) -> Iterator[Notice]:
+def _without_session(source: Input) -> Iterator[Notice]:
     """Files that hold only titles and the like are common, and not worth a word."""
-    for line in read_lines(path, limits):
+    for line in source.lines():
         if isinstance(line, Notice):
             yield line
-        elif "message" in line.record:
-            yield skipped(path, line.physical, "no record of the file has a valid timestamp")
+        elif "message" in line.data:
+            yield skipped(line.line, "no record of the file has a valid timestamp")
 
 
-def _session(path: Path, opening: dict[str, str], meta: Json | None, limits: Limits) -> Session:
-    stem, stated_id = stem_of(path), opening.get("sessionId")
+def _session(file: Input, opening: dict[str, str], meta: Json | None) -> Session:
+    path, stem, stated_id = file.path, file.stem, opening.get("sessionId")
     nested = _BELOW_SUBAGENTS.search(path_text(path.absolute().as_posix()))
     folder = (nested[1] if nested else path_text(path.absolute().parent.name)) or ""
     source = present(
@@ -139,27 +145,31 @@ def _session(path: Path, opening: dict[str, str], meta: Json | None, limits: Lim
         name = stem if stem.startswith("agent-") or "agentId" not in opening else f"agent-{opening['agentId']}"
         parent = nested[2] if nested and (UUID.fullmatch(nested[2]) or not stated_id) else session.id
         session.id, session.parent_session_id = f"{parent}/{nested[3] if nested else ''}{name}", parent
+        session.subagent = True
         session.source_agent = f"{AGENT}/{as_text((meta or {}).get('agentType')) or 'subagent'}"
         session.options["subagent"] = present(hash=name.removeprefix("agent-"), raw_session_id=stated_id, meta=meta)
-    elif stem != session.id and _has_records_of(stem, path, limits):
+    elif stem != session.id and _has_own_records(file):
         # Some releases open a resumed session with the earlier one's records, still under the earlier id.
         session.id, session.parent_session_id = stem, session.id
     return session
 
 
-def _has_records_of(stem: str, path: Path, limits: Limits) -> bool:
-    return bool(UUID.fullmatch(stem)) and any(record.get("sessionId") == stem for record in records_of(path, limits))
+def _has_own_records(source: Input) -> bool:
+    stem = source.stem
+    return bool(UUID.fullmatch(stem)) and any(record.get("sessionId") == stem for record in source.records())
 
 
-def _meta_path(path: Path) -> Path:
-    return path.with_name(f"{stem_of(path)}.meta.json")
+def _meta(source: Input) -> Input:
+    return source.beside(f"{source.stem}.meta.json")
 
 
-def _read_meta(path: Path, limits: Limits) -> tuple[Json | None, list[Notice]]:
-    meta_path = _meta_path(path)
-    if not path.name.startswith("agent-") or not meta_path.exists():
+def _read_meta(source: Input) -> tuple[Json | None, list[Notice]]:
+    meta = _meta(source)
+    if not source.path.name.startswith("agent-") or not meta.path.exists():
         return None, []
     try:
-        return parse_object(meta_path.read_text("utf-8-sig", errors="replace"), limits), []
+        if type(meta.document) is not dict:
+            raise UnreadableError("not a JSON object")
+        return meta.document, []
     except (OSError, UnreadableError) as error:
-        return None, [skipped(meta_path, None, str(error))]
+        return None, [Notice(place="", message=f"{path_text(meta.path.name)} was not read: {error}")]

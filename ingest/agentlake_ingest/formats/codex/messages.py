@@ -1,7 +1,6 @@
 """Maps Codex's records to messages, one to one. Text comes from response items alone: events repeat it."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from agentlake_engine.limits import Limits
@@ -15,7 +14,8 @@ from agentlake_ingest.formats.parts import (
     result_part,
     text_part,
 )
-from agentlake_ingest.formats.records import Json, Message, Part, Session
+from agentlake_ingest.formats.protocol import Reader
+from agentlake_ingest.formats.records import Json, Message, Part, Record, Session
 from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text, json_or_text, parse_time
 
 #: How user text starts when the harness wrote it.
@@ -33,52 +33,53 @@ _SCRIPT_TOOL = "exec"
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
 
 
-class CodexMessages:
-    """Maps the records of one session, in order."""
-
+class CodexReader(Reader):
     def __init__(self, session: Session, limits: Limits) -> None:
-        self._session = session
-        self._limits = limits
+        super().__init__(session, limits)
         self._tool_names: dict[str | None, str | None] = {}
         self._own_ids: set[str] = set()
         #: A script's call waits for its output, to collect the commands that it runs meanwhile.
         self._scripts: dict[str | None, Message] = {}
+        #: What follows a waiting call waits with it, to keep its place.
+        self._held: list[Message] = []
 
-    def add(self, number: int, record: Json) -> Iterator[Message]:
-        message_id = f"{self._session.id}:{number:06}"
-        timestamp = parse_time(record.get("timestamp")) or self._session.created_at
+    def add(self, record: Record) -> list[Message]:
+        self._held.append(self._message(record.number, record.data))
+        return [] if self._scripts else self.finish()
+
+    def finish(self) -> list[Message]:
+        held, self._held = self._held, []
+        return held
+
+    def _message(self, number: int, record: Json) -> Message:
+        message_id = f"{self.session.id}:{number:06}"
+        timestamp = parse_time(record.get("timestamp")) or self.session.created_at
         options = {"source": {"raw_record": record}}
         # The first generation has no envelope around an item.
         item = as_object(record.get("payload", record))
         kind = item.get("type") if record.get("type") == "response_item" or item is record else None
         if kind == "message":
             role, parts = _conversation(item)
-            yield message_of(message_id, timestamp, role, parts, options)
-        elif kind == "reasoning":
+            return message_of(message_id, timestamp, role, parts, options)
+        if kind == "reasoning":
             part = reasoning_part(item if item.get("summary") else None)
-            yield message_of(message_id, timestamp, "assistant", [part], options)
-        elif kind in _CALLS:
-            yield from self._call(
-                item, message_of(message_id, timestamp, "assistant", [self._call_part(item)], options)
-            )
-        elif kind in _OUTPUTS:
+            return message_of(message_id, timestamp, "assistant", [part], options)
+        if kind in _CALLS:
+            part = self._call_part(item)
+            message = message_of(message_id, timestamp, "assistant", [part], options)
+            self._tool_names[part.call_id] = part.tool_name
+            if _is_script(item):
+                self._scripts.setdefault(part.call_id, message)
+            return message
+        if kind in _OUTPUTS:
             script = self._scripts.pop(as_text(item.get("call_id")), None)
-            if script:
-                yield script
-            yield message_of(message_id, timestamp, "tool", [self._result_part(item, script)], options)
-        else:
-            if item.get("type") == "task_started":
-                yield from self.unanswered()
-            elif self._scripts and item.get("type") == "item_completed":
-                self._note_run(as_object(item.get("item")))
-            yield Message(
-                id=self._own_id(record) or f"{message_id}:raw", timestamp=timestamp, role="system", options=options
-            )
-
-    def unanswered(self) -> list[Message]:
-        """The script calls that are still waiting."""
-        waiting, self._scripts = self._scripts, {}
-        return list(waiting.values())
+            return message_of(message_id, timestamp, "tool", [self._result_part(item, script)], options)
+        if item.get("type") == "task_started":
+            self._scripts.clear()
+        elif self._scripts and item.get("type") == "item_completed":
+            self._note_run(as_object(item.get("item")))
+        own_id = self._own_id(record)
+        return Message(id=own_id or f"{message_id}:raw", timestamp=timestamp, role="system", options=options)
 
     def _own_id(self, record: Json) -> str | None:
         own = as_text(record.get("id"))
@@ -90,20 +91,12 @@ class CodexMessages:
     def _call_part(self, item: Json) -> Part:
         call_id, name = item.get("call_id"), item.get("name") or item["type"].removesuffix("_call")
         if item["type"] != "custom_tool_call":
-            return call_part(call_id, name, json_or_text(item.get("arguments", item.get("action")), self._limits))
+            return call_part(call_id, name, json_or_text(item.get("arguments", item.get("action")), self.limits))
         params = item.get("input")
         if _is_script(item):
             called = set(_SCRIPT_CALL.findall(item["input"]))
             name, params = called.pop() if len(called) == 1 else name, {"script": params}
         return call_part(call_id, name, params, provider_executed=True)
-
-    def _call(self, item: Json, message: Message) -> Iterator[Message]:
-        [part] = message.parts
-        self._tool_names[part.call_id] = part.tool_name
-        if _is_script(item) and part.call_id not in self._scripts:
-            self._scripts[part.call_id] = message
-        else:
-            yield message
 
     def _note_run(self, item: Json) -> None:
         """A run has an id of its own, so it goes to the waiting script that spells out its command, or the oldest."""
@@ -122,7 +115,7 @@ class CodexMessages:
     def _result_part(self, item: Json, script: Message | None) -> Part:
         call_id, output = as_text(item.get("call_id")), item.get("output", item.get("tools"))
         runs = runs_of(script.parts[0].variant["params"]) if script else []
-        failed = read_output(output, self._limits).failed or any(as_int(run.get("exit_code")) for run in runs)
+        failed = read_output(output, self.limits).failed or any(as_int(run.get("exit_code")) for run in runs)
         return result_part(call_id, self._tool_names.get(call_id) if call_id else None, output, failed=failed)
 
 

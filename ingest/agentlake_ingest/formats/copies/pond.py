@@ -1,48 +1,43 @@
 """The file that ``pond copy --to x.jsonl`` writes: each session, then its messages, each followed by its parts."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
 
-from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.base import FileFormat
-from agentlake_ingest.formats.copies.rows import stored_message, stored_part, stored_session
-from agentlake_ingest.formats.facts import with_facts
-from agentlake_ingest.formats.jsonl import Line, opening_records, read_lines, skipped
-from agentlake_ingest.formats.records import Event, Json, Part, Session
+from agentlake_ingest.formats.copies.rows import CopyFormat, stored_message, stored_part, stored_session
+from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.jsonl import skipped
+from agentlake_ingest.formats.records import Event, Json, Part, Record, Session
 from agentlake_ingest.formats.values import (
     UnreadableError,
     as_object,
     as_text,
     json_text,
     parse_time,
-    path_text,
 )
 
 #: A part's other fields are those of its variant.
 _PART_FIELDS = ("session_id", "id", "message_id", "ordinal", "provenance", "options", "type")
 
 
-class PondCopy(FileFormat):
+class PondCopy(CopyFormat):
     name = "pond"
     rank = 10
     many_sessions = True
 
-    def recognises(self, path: Path) -> bool:
+    def recognises(self, source: Input) -> bool:
         return any(
             record.get("kind") == "session" and "source_agent" in as_object(record.get("data"))
-            for record in opening_records(path)
+            for record in source.opening
         )
 
-    def read(self, path: Path, limits: Limits) -> Iterator[Event]:
-        return with_facts(_Reading(path).events(limits), limits)
+    def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
+        return _Reading().events(source)
 
 
 class _Reading:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self) -> None:
         self._session: Session | None = None
         self._session_ids: set[str] = set()
         self._message_ids: set[str] = set()
@@ -50,19 +45,19 @@ class _Reading:
         self._message: tuple[Json, int] | None = None
         self._parts: list[Part] = []
 
-    def events(self, limits: Limits) -> Iterator[Event]:
-        for line in read_lines(self._path, limits):
+    def events(self, source: Input) -> Iterator[Event]:
+        for line in source.lines():
             if isinstance(line, Notice):
                 yield line
                 continue
             try:
                 yield from self._add(line)
             except UnreadableError as error:
-                yield skipped(self._path, line.physical, str(error))
+                yield skipped(line.line, str(error))
         yield from self._close_message()
 
-    def _add(self, line: Line) -> Iterator[Event]:
-        kind, row = line.record.get("kind"), as_object(line.record.get("data"))
+    def _add(self, line: Record) -> Iterator[Event]:
+        kind, row = line.data.get("kind"), as_object(line.data.get("data"))
         if kind == "part":
             self._add_part(row)
             return
@@ -81,7 +76,7 @@ class _Reading:
             _new_id(row, self._message_ids)
             self._message = (row, self._session.created_at if time is None else time)
         if time is None:
-            yield Notice(place=path_text(self._path), line=line.physical, message=f"the {kind}'s time is not valid")
+            yield Notice(place="", line=line.line, message=f"the {kind}'s time is not valid")
 
     def _add_part(self, row: Json) -> None:
         if self._message is None or row.get("message_id") != self._message[0]["id"]:

@@ -2,8 +2,13 @@
 
 from typing import Any
 
+from agentlake_ingest.formats.claude.tally import ClaudeTally
+from agentlake_ingest.formats.copies.pi import PiTally
 from agentlake_ingest.formats.parts import CONVERSATIONAL, INJECTED, UNKNOWN_PROJECT, message_of
+from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Json, Message, Part, Session
+from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.formats.tally import Tally
 from agentlake_ingest.formats.values import as_int, as_object, as_text
 
 _UNKNOWN_AGENT = "unknown"
@@ -11,10 +16,27 @@ _MAX_ORDINAL = 2**31 - 1
 _TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
 
+class CopyFormat(Format):
+    """Holds the sessions of any agent."""
+
+    def tally_of(self, session: Session) -> type[Tally]:
+        """That of the format which has the agent's name. Any other agent may still record Anthropic's counts."""
+        agent = session.source_agent.partition("/")[0]
+        own = installed_formats().get(agent)
+        return own.tally if own and own.reader else PiTally if agent in ("pi-coding-agent", "oh-my-pi") else ClaudeTally
+
+
+def is_subagent(source_agent: str) -> bool:
+    """For rows that state no more than the core columns do."""
+    return "/" in source_agent
+
+
 def stored_session(session_id: str, created_at: int, row: Json) -> Session:
+    agent = as_text(row.get("source_agent")) or _UNKNOWN_AGENT
     return Session(
         id=session_id,
-        source_agent=as_text(row.get("source_agent")) or _UNKNOWN_AGENT,
+        source_agent=agent,
+        subagent=is_subagent(agent),
         created_at=created_at,
         project=as_text(row.get("project")) or UNKNOWN_PROJECT,
         parent_session_id=as_text(row.get("parent_session_id")),

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from agentlake_engine.limits import Limits
 from agentlake_engine.schema.core import MESSAGES, PARTS, SESSIONS
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.base import DatabaseFormat
-from agentlake_ingest.formats.copies.rows import stored_message, stored_part, stored_session
-from agentlake_ingest.formats.facts import with_facts
+from agentlake_ingest.formats.copies.rows import CopyFormat, stored_message, stored_part, stored_session
+from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Event, Json, Part, Session
 from agentlake_ingest.formats.sqlite_rows import Locator, SessionTable, cell_text, fingerprints_of, parse_cell
 from agentlake_ingest.formats.values import UnreadableError, parse_time
@@ -33,27 +32,28 @@ class Tables(NamedTuple):
         )
 
 
-class CoreSqlite(DatabaseFormat):
+class CoreSqlite(CopyFormat):
     name = "core-tables"
     rank = 20
-    outlives_source = False
+    reads = "database"
+    edited_by = "application"
 
-    def recognises(self, database: sqlite3.Connection) -> bool:
-        sessions, messages, parts = Tables.of(database)
+    def recognises(self, source: Input) -> bool:
+        sessions, messages, parts = Tables.of(source.database)
         return (
             bool(sessions and messages.first_of("message_id", "id"))
             and messages.has("role", "timestamp")
             and parts.has("message_id", "type", "variant_data")
         )
 
-    def consumed_tables(self, database: sqlite3.Connection) -> Collection[str]:
-        return [table.name for table in Tables.of(database)]
+    def consumed_tables(self, source: Input) -> Collection[str]:
+        return [table.name for table in Tables.of(source.database)]
 
-    def fingerprints(self, database: sqlite3.Connection) -> dict[str, str]:
-        return fingerprints_of(Tables.of(database))
+    def sessions(self, source: Input) -> dict[str, str]:
+        return fingerprints_of(Tables.of(source.database))
 
-    def read(self, database: sqlite3.Connection, session_ids: Collection[str], limits: Limits) -> Iterator[Event]:
-        return with_facts(_Reading(Tables.of(database), session_ids, limits).events(), limits)
+    def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
+        return _Reading(Tables.of(source.database), wanted or (), source.limits).events()
 
 
 class _Reading:
@@ -68,7 +68,9 @@ class _Reading:
 
     def events(self) -> Iterator[Event]:
         for table, core in zip(self._tables, (SESSIONS, MESSAGES, PARTS), strict=True):
-            for column in sorted(set(table.columns) - {each.name for each in core.columns} - {"id", "vector"}):
+            for column in sorted(
+                set(table.columns) - {each.name for each in core.columns if not each.by_name} - {"id", "vector"}
+            ):
                 yield Notice(place=f"{table.name}.{column}", message="skipped: not a core column")
         for session_id in sorted(self._sessions):
             yield from self._session_events(session_id) if session_id else self._without_session_id()

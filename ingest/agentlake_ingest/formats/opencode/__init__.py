@@ -1,1 +1,5 @@
 """opencode's database: ``database`` walks the tables of both generations, and ``messages`` maps their rows."""
+
+from agentlake_ingest.formats.opencode.database import Opencode
+
+FORMATS = (Opencode(),)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.base import DatabaseFormat
-from agentlake_ingest.formats.facts import with_facts
-from agentlake_ingest.formats.opencode.messages import AGENT, options_of, v1_messages, v2_messages
+from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.opencode.messages import AGENT, OpencodeReader, options_of, stored_record
+from agentlake_ingest.formats.opencode.tally import OpencodeTally
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
-from agentlake_ingest.formats.records import Event, Json, Session
+from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
 from agentlake_ingest.formats.sqlite_rows import (
     Locator,
     SessionTable,
@@ -55,31 +56,37 @@ class Tables(NamedTuple):
         )
 
 
-class Opencode(DatabaseFormat):
+class Opencode(Format):
     name = AGENT
-    rank = 30
+    reads = "database"
+    edited_by = "agent"
+    reader = OpencodeReader
+    tally = OpencodeTally
 
     def default_locations(self) -> list[Path]:
         folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
         chosen = folder / Path(os.environ.get("OPENCODE_DB") or "opencode.db").expanduser()
         return list(dict.fromkeys([chosen, *sorted(folder.glob("opencode-*.db"))]))
 
-    def recognises(self, database: sqlite3.Connection) -> bool:
-        tables = Tables.of(database)
+    def recognises(self, source: Input) -> bool:
+        tables = Tables.of(source.database)
         return tables.session_message.has("id", "type", "data") or (
             tables.session.has("directory")
             and tables.message.has("id", "data")
             and tables.part.has("message_id", "data")
         )
 
-    def consumed_tables(self, database: sqlite3.Connection) -> None:
-        return None
+    def sessions(self, source: Input) -> dict[str, str]:
+        return fingerprints_of(Tables.of(source.database))
 
-    def fingerprints(self, database: sqlite3.Connection) -> dict[str, str]:
-        return fingerprints_of(Tables.of(database))
+    def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
+        return _Reading(Tables.of(source.database), wanted or (), source.limits).events()
 
-    def read(self, database: sqlite3.Connection, session_ids: Collection[str], limits: Limits) -> Iterator[Event]:
-        return with_facts(_Reading(Tables.of(database), session_ids, limits).events(), limits)
+    def number_of(self, stored: Message) -> int | None:
+        return as_int(dig(stored.options, "source", "seq"))
+
+    def record_of(self, stored: Message) -> Record | Message:
+        return stored_record(stored)
 
 
 class _Reading:
@@ -126,7 +133,7 @@ class _Reading:
             row = table.row(locator)
             if (data := self._data(table, row)) is not None:
                 kind, seq = cell_text(row.get("type")), cell_json(row.get("seq"))
-                yield from v2_messages(message_id, _time(data, row, session), data, kind, seq)
+                yield Record(0, data, {"id": message_id, "time": _time(data, row, session), "kind": kind, "seq": seq})
 
     def _v1(self, session: Session, seen: set[str]) -> Iterator[Event]:
         parts: dict[str, dict[str, Locator]] = defaultdict(dict)
@@ -140,7 +147,8 @@ class _Reading:
             row = table.row(locator)
             # Its parts are worth having even if the message's own data is unreadable.
             data = {**(self._data(table, row) or {}), "id": message_id, "sessionID": session.id}
-            yield from v1_messages(message_id, _time(data, row, session), data, self._items(parts[message_id]))
+            items = list(self._items(parts[message_id]))
+            yield Record(0, data, {"id": message_id, "time": _time(data, row, session), "parts": items})
         if lost := sum(len(found) for message_id, found in parts.items() if message_id not in seen):
             yield Notice(place=self._tables.part.name, message=f"skipped: no such message in {session.id}", count=lost)
 
@@ -172,6 +180,7 @@ def _session(session_id: str, row: Json, limits: Limits) -> Session:
         source_agent=f"{AGENT}/{as_text(record.get('agent')) or 'subagent'}" if parent else AGENT,
         created_at=time_from_millis(record.get("time_created")) or 0,
         project=as_text(record.get("directory")) or UNKNOWN_PROJECT,
+        subagent=bool(parent),
         parent_session_id=parent or forked_from,
         parent_message_id=as_text(boundary.get("messageID")) if boundary.get("type") == "through" else None,
         options=options_of(record),

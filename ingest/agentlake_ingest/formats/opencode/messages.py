@@ -13,7 +13,9 @@ from agentlake_ingest.formats.parts import (
     result_part,
     text_part,
 )
-from agentlake_ingest.formats.records import Json, Message, Part
+from agentlake_ingest.formats.protocol import Reader
+from agentlake_ingest.formats.records import Json, Message, Part, Record
+from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.formats.values import as_list, as_object, as_text, dig, time_from_millis
 
 AGENT = "opencode"
@@ -23,14 +25,44 @@ def options_of(record: Any, **source: Any) -> Json:
     return {"source": {"adapter": AGENT, "raw_record": record, **source}}
 
 
-def v1_messages(message_id: str, timestamp: int, data: Json, items: Iterable[tuple[str, Json]]) -> Iterator[Message]:
+class OpencodeReader(Reader):
+    """A record's ``source`` has its row's ``id`` and ``time``, and then ``parts`` in 1.x or ``kind`` and ``seq``."""
+
+    def add(self, record: Record) -> Iterator[Message]:
+        row = record.source
+        if "parts" in row:
+            return _v1_messages(row["id"], row["time"], record.data, row["parts"])
+        return _v2_messages(row["id"], row["time"], record.data, row["kind"], row["seq"])
+
+
+def stored_record(message: Message) -> Record | Message:
+    """A result has no record. It may be from the 1.x version of a message that is stored as 2.x has it."""
+    source, data = as_object(message.options.get("source")), raw_record(message)
+    items = [(part.id, dig(part.options, "source", "raw_record")) for part in message.parts]
+    row: Json = {"id": message.id, "time": message.timestamp}
+    if "seq" in source and data:
+        return Record(0, data, {**row, "kind": _stored_kind(message, data), "seq": source["seq"]})
+    whole = data and all(item is not None for _, item in items)
+    return Record(0, data, {**row, "parts": items}) if whole else message
+
+
+def _stored_kind(message: Message, data: Json) -> str:
+    """A 2.x row's type is not in its data, but shows in what was made of it."""
+    if message.role == "system":
+        return "system" if message.content == as_text(data.get("text")) else message.content or ""
+    if message.role == "assistant" or not message.parts or message.parts[-1].provenance == CONVERSATIONAL:
+        return message.role
+    return "shell" if len(message.parts) > 1 else "synthetic" if "text" in data else "compaction"
+
+
+def _v1_messages(message_id: str, timestamp: int, data: Json, items: Iterable[tuple[str, Json]]) -> Iterator[Message]:
     """From a row of ``message``, and the ids and data of its rows in ``part``."""
     role = data["role"] if data.get("role") in ("user", "assistant") else "system"
     parts = [_part(item, part_id) for part_id, item in items]
     return _with_results(message_of(message_id, timestamp, role, parts, options_of(data)))
 
 
-def v2_messages(message_id: str, timestamp: int, data: Json, kind: str, seq: object) -> Iterator[Message]:
+def _v2_messages(message_id: str, timestamp: int, data: Json, kind: str, seq: object) -> Iterator[Message]:
     """From a row of ``session_message``."""
     role, content, parts = "user", None, []
     if kind == "assistant":

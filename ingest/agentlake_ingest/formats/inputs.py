@@ -1,0 +1,82 @@
+"""What a format is given to read."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentlake_engine.limits import Limits
+from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.formats.jsonl import read_lines
+from agentlake_ingest.formats.packing import open_plain, plain_name
+from agentlake_ingest.formats.records import Json, Record
+from agentlake_ingest.formats.values import UnreadableError, in_one_line, parse_json, path_text
+
+#: How far into a file to look for what tells its format.
+OPENING_LINES = 20
+HEAD_BYTES = 64 << 10
+
+
+class MirroredTable(NamedTuple):
+    columns: frozenset[str]
+    #: Parquet files, in rowid order.
+    files: list[str]
+
+
+@dataclass
+class Input:
+    """A file, which may be compressed, or a database."""
+
+    path: Path
+    limits: Limits
+    #: For a database: a connection inside one read transaction.
+    connection: sqlite3.Connection | None = None
+    #: For a database that has been mirrored: its platform, its source tables, and a folder for working files.
+    platform: str | None = None
+    mirror: Mapping[str, MirroredTable] = field(default_factory=dict)
+    scratch: Path | None = None
+
+    @property
+    def database(self) -> sqlite3.Connection:
+        assert self.connection
+        return self.connection
+
+    @property
+    def stem(self) -> str:
+        return re.sub(r"\.(jsonl|ndjson|json)$", "", path_text(plain_name(self.path)))
+
+    def lines(self) -> Iterator[Record | Notice]:
+        """The file as one JSON object on each line."""
+        return read_lines(self.path, self.limits)
+
+    def records(self) -> Iterator[Json]:
+        """For a look ahead, whose notices the real reading repeats."""
+        return (line.data for line in self.lines() if isinstance(line, Record))
+
+    @cached_property
+    def opening(self) -> list[Json]:
+        """The first records, whatever the limits on a line."""
+        lines = islice(read_lines(self.path, Limits()), OPENING_LINES)
+        return [line.data for line in lines if isinstance(line, Record)]
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, in which to look for a telling key before the whole is parsed."""
+        with open_plain(self.path, self.limits) as file:
+            return file.read(HEAD_BYTES)
+
+    @cached_property
+    def document(self) -> Any:
+        """The file as one JSON value, which the limit on a line bounds. Raises :class:`UnreadableError`."""
+        with open_plain(self.path, self.limits) as file:
+            data = file.read(self.limits.max_line_bytes + 1)
+        if len(data) > self.limits.max_line_bytes:
+            raise UnreadableError(in_one_line(self.limits.exceeded("max_line_bytes", "its length")))
+        return parse_json(data.removeprefix(b"\xef\xbb\xbf"), self.limits)
+
+    def beside(self, name: str) -> "Input":
+        return Input(self.path.parent / name, self.limits)

@@ -1,0 +1,5 @@
+"""The conversations in agent-swarm's database."""
+
+from agentlake_ingest.formats.swarm.mirrored import SwarmLogs
+
+FORMATS = (SwarmLogs(),)

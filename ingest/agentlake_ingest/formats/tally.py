@@ -1,0 +1,187 @@
+"""Pairs tool calls with their results, from the parts alone. Each agent's tally adds what only it records.
+
+A tally reads only what the core tables hold, so a session gives the same facts, under the same keys, whether it comes
+from its agent's own files, from a copy of those tables, or from the store.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import orjson
+from xxhash import xxh3_64_hexdigest
+
+from agentlake_engine.limits import Limits
+from agentlake_ingest.formats.parts import output_text
+from agentlake_ingest.formats.records import Json, Message, Outcome, Part, Session, ToolUse, Usage
+from agentlake_ingest.formats.signatures import error_signature
+from agentlake_ingest.formats.values import UUID, as_object, as_text
+
+#: An id with this much randomness names one call everywhere. ``call_1`` does not.
+_RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.pattern}")
+_PATH_PARAMS = ("file_path", "filePath", "notebook_path", "path")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
+_STATED_EXIT = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
+#: How the agents word a user's refusal.
+_DECLINED = re.compile(
+    r"(?:<tool_use_error>|Error: )?(?:The user doesn['’]t want to|\[Request interrupted by user|User rejected"
+    r"|The user (?:rejected|declined|dismissed)|[^\n]{0,80}(?:rejected|aborted) by user)"
+)
+
+
+class Ending(NamedTuple):
+    """How a call ended."""
+
+    outcome: Outcome
+    timestamp: int | None
+    exit_code: int | None = None
+    signature: str | None = None
+    duration_ms: int | None = None
+
+
+class Tally:
+    """Takes the messages of one session, and gives each of its facts once."""
+
+    def __init__(self, session: Session, limits: Limits) -> None:
+        self.limits = limits
+        self.responses: dict[str, Usage] = {}
+        self.open: dict[str, ToolUse] = {}
+        self._ready: list[ToolUse] = []
+        self._keys: set[str] = set()
+        #: Endings that came before their call: clocks run backwards, and a copy is sorted by them.
+        self._early: dict[str, Ending] = {}
+
+    def add(self, message: Message) -> list[ToolUse]:
+        """The calls that this message settles."""
+        self.observe(message)
+        for part in message.parts:
+            if part.type == "tool_call":
+                self.begin(self.call(message, part))
+            elif part.type == "tool_result" and part.call_id and (ending := self.ending(message, part)):
+                self.end(part.call_id, ending)
+        settled, self._ready = self._ready, []
+        return settled
+
+    def finish(self) -> Iterator[ToolUse | Usage]:
+        yield from self._ready
+        yield from self.open.values()
+        yield from self.responses.values()
+
+    def observe(self, message: Message) -> None:
+        """Reads what the parts do not tell, such as token counts."""
+
+    def call(self, message: Message, part: Part) -> ToolUse:
+        params = part.variant.get("params")
+        return ToolUse(
+            key=self.call_key(message, part),
+            message_id=message.id,
+            timestamp=message.timestamp,
+            call_id=part.call_id,
+            tool_name=part.tool_name,
+            outcome="unfinished",
+            command=command_of(params),
+            file_path=_file_path(params),
+        )
+
+    def call_key(self, message: Message, part: Part) -> str:
+        if part.call_id and _RANDOM_ID.search(part.call_id):
+            return part.call_id
+        return key_of(part.call_id or part.id, part.tool_name, self.circumstances(message, part))
+
+    def circumstances(self, message: Message, part: Part) -> object:
+        """What tells apart two calls with one id, and stays the same when history is copied."""
+        return message.timestamp, part.variant.get("params")
+
+    def ending(self, message: Message, part: Part) -> Ending | None:
+        """None if this result is not the last word on its call."""
+        if not part.is_failure:
+            return Ending("ok", message.timestamp)
+        output = output_text(part.variant.get("result"))
+        stated = _STATED_EXIT.match(output)
+        use = self.open.get(part.call_id or "")
+        return failure(
+            output, message.timestamp, int(stated[1]) if stated else None, from_command=bool(use and use.command)
+        )
+
+    def begin(self, use: ToolUse) -> None:
+        if use.key in self._keys:
+            return
+        self._keys.add(use.key)
+        if use.call_id is None or use.outcome != "unfinished":
+            self._ready.append(use)
+            return
+        if abandoned := self.open.get(use.call_id):
+            self._ready.append(abandoned)
+        self.open[use.call_id] = use
+        if ending := self._early.pop(use.call_id, None):
+            self.end(use.call_id, ending)
+
+    def end(self, call_id: str, ending: Ending) -> None:
+        use = self.open.pop(call_id, None)
+        if use is None:
+            self._early[call_id] = ending
+            return
+        use.outcome, ended_at, use.exit_code, use.error_signature, use.duration_ms = ending
+        if use.duration_ms is None and ended_at is not None and ended_at >= use.timestamp:
+            use.duration_ms = (ended_at - use.timestamp) // 1000
+        self._ready.append(use)
+
+    def count(self, usage: Usage) -> None:
+        """Counts a response, unless it spent nothing. Of several reports, each count's largest is the final one."""
+        known = self.responses.get(usage.key)
+        if known is None:
+            if any(_counts_of(usage)):
+                self.responses[usage.key] = usage
+            return
+        if known.echo and not usage.echo:
+            known, usage = usage, known
+            self.responses[known.key] = known
+        for name in _COUNTS:
+            if getattr(usage, name) > getattr(known, name):
+                setattr(known, name, getattr(usage, name))
+
+
+_COUNTS = tuple(name for name in Usage.__struct_fields__ if name.endswith("_tokens"))
+_counts_of = attrgetter(*_COUNTS)
+
+
+def failure(output: str, timestamp: int | None, exit_code: int | None = None, *, from_command: bool = False) -> Ending:
+    if _DECLINED.match(output):
+        return Ending("declined", timestamp)
+    return Ending(
+        "error", timestamp, exit_code, error_signature(output, from_command=from_command or exit_code is not None)
+    )
+
+
+def key_of(*values: object) -> str:
+    return xxh3_64_hexdigest(orjson.dumps(values, option=orjson.OPT_SORT_KEYS))
+
+
+def raw_record(holder: Session | Message | Part) -> Json:
+    return as_object(as_object(holder.options.get("source")).get("raw_record"))
+
+
+def command_of(params: Any) -> str | None:
+    """The command as a person would type it: ``["bash", "-lc", "ls"]`` is ``ls``."""
+    if type(params) is not dict:
+        return None
+    command = params.get("command") or params.get("cmd")
+    if type(command) is not list or not all(type(word) is str for word in command):
+        return as_text(command)
+    if len(command) == 3 and _SHELL.fullmatch(command[0]) and command[1] in ("-c", "-lc"):
+        return as_text(command[2])
+    return shlex.join(command) or None
+
+
+def _file_path(params: Any) -> str | None:
+    """The path that the call names. For a patch, that of its first file."""
+    fields = as_object(params)
+    for name in _PATH_PARAMS:
+        if path := as_text(fields.get(name)):
+            return path
+    patch = as_text(params) or as_text(fields.get("patchText")) or as_text(fields.get("input"))
+    patched = _PATCHED_FILE.search(patch) if patch else None
+    return patched[1].strip() if patched else None

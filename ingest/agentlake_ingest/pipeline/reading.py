@@ -1,0 +1,113 @@
+"""Has a format's reader turn one copy of a session into messages, from a feed or from the store's own rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agentlake_engine.errors import SourceError
+from agentlake_engine.limits import Limits
+from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.formats.feeds import CorruptError, guarded
+from agentlake_ingest.formats.jsonl import SKIPPED
+from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.records import Event, Message, Record, Session
+from agentlake_ingest.formats.tally import raw_record
+from agentlake_ingest.pipeline.rows import is_sequel, mark_of
+
+
+class Conversation(NamedTuple):
+    session: Session
+    messages: Iterator[Message]
+
+
+@dataclass
+class Reading:
+    """What came of one copy, once its messages have all been taken."""
+
+    #: As in the ledger's ``Copy``.
+    rows: list[int] = field(default_factory=lambda: [0, 0, 0])
+    ending: int | None = None
+    notices: list[Notice] = field(default_factory=list)
+    #: Messages left out because a fuller copy has another version of them.
+    conflicts: int = 0
+    #: Why it could not be read to its end, and whether that lies in its content, so that trying again is no use.
+    failure: str | None = None
+    corrupt: bool = False
+
+
+def count_skipped(notices: Iterable[Notice]) -> int:
+    return sum(notice.count for notice in notices if notice.message.startswith(SKIPPED))
+
+
+def read_copy(own: Format, events: Iterable[Event], limits: Limits, reading: Reading) -> Conversation | None:
+    """A failure ends the messages early, and is in ``reading``. None if it came before the session."""
+    stream = _counted(guarded(mapped(own, events, limits)), reading)
+    session = next(stream, None)
+    return Conversation(session, stream) if isinstance(session, Session) else None  # type: ignore[arg-type]
+
+
+def mapped(own: Format, events: Iterable[Event], limits: Limits) -> Iterator[Session | Message | Notice]:
+    """The events of one session, with its records turned into messages."""
+    reader, begun = None, False
+    for event in events:
+        if isinstance(event, Record):
+            assert reader, "a record came before its session, or its format has no reader"
+            yield from reader.add(event)
+        elif not isinstance(event, Session):
+            yield event
+        elif not begun:
+            reader, begun = own.reader(event, limits) if own.reader else None, True
+            yield event
+    if reader:
+        yield from reader.finish()
+
+
+def _counted(stream: Iterable[Session | Message | Notice], reading: Reading) -> Iterator[Session | Message]:
+    last = None
+    try:
+        for each in stream:
+            if isinstance(each, Notice):
+                reading.notices.append(each)
+                continue
+            if isinstance(each, Message):
+                last = each
+                reading.rows[1] += 1
+                reading.rows[2] += len(each.parts)
+            reading.rows[0] = 1
+            yield each
+    except SourceError as error:
+        reading.failure, reading.corrupt = error.message, isinstance(error, CorruptError)
+    reading.ending = mark_of(last) if last else None
+
+
+def read_again(own: Format, stored: Conversation, limits: Limits) -> Conversation:
+    """Stored rows, as today's reader makes them from their raw records."""
+    session = own.revised(stored.session)
+    #: The records of kept messages, by identity, since a reader may hold a message back.
+    kept_records: dict[int, Record] = {}
+    made: set[str] = set()
+
+    def records() -> Iterator[Event]:
+        yield session
+        number = 1 if raw_record(session) else 0
+        for message in stored.messages:
+            record = own.record_of(message) if own.reader else message
+            if isinstance(record, Record):
+                record.number = number = record.number or number + 1
+                if message.kept:
+                    kept_records[id(record.data)] = record
+            if isinstance(record, Record) or (record and record.id not in made):
+                yield record
+
+    def messages() -> Iterator[Message]:
+        kept = False
+        for message in mapped(own, records(), limits):
+            if isinstance(message, Message):
+                if own.reader and not message.kept:
+                    found = kept_records.pop(id(raw_record(message)), None)
+                    message.kept = kept if is_sequel(message) else found is not None
+                kept = message.kept
+                made.add(message.id)
+                yield message
+
+    return Conversation(session, messages())

@@ -1,0 +1,111 @@
+"""Another package adds a format and a derived table, and is upgraded and removed."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import agentlake
+from agentlake_ingest.formats import registry
+from tests.support.syncing import column, contents, exchange, rows, traces_of, value
+from tests.support.transcripts import iso, write_claude
+
+ENTRY_POINTS = """
+[agentlake.formats]
+chats = chat_format:Chats
+[agentlake.tables]
+words = word_table:WORD_COUNTS
+"""
+WORDS = "SELECT session_id, role, words FROM word_counts WHERE role = 'user' ORDER BY 1"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Lays the package out as pip does. With no entry points, it is removed."""
+    site = shutil.copytree(Path(__file__).with_name("package"), tmp_path / "site")
+    (site / "our_package-1.0.dist-info").mkdir()
+    (site / "our_package-1.0.dist-info/METADATA").write_text("Name: our-package\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(site)
+
+    def installed(entry_points):
+        (site / "our_package-1.0.dist-info/entry_points.txt").write_text(entry_points)
+        registry._load.cache_clear()
+
+    yield installed
+    installed("")
+
+
+@pytest.fixture
+def chat(install, projects, store):
+    said = [{"role": "user", "text": "three short words"}, {"role": "assistant", "text": "walrus", "tokens": 7}]
+    path = projects / "one.chat"
+    path.write_text(json.dumps({"chat_id": "c", "folder": "/srv", "said": [{**each, "at": iso()} for each in said]}))
+    write_claude(projects, "s", exchange("x", "two words"))
+    assert agentlake.sync(projects, store).rows["sessions"] == 1
+    install(ENTRY_POINTS)
+    assert agentlake.sync(store=store).warnings == ()
+    return path
+
+
+def test_an_existing_store_gains_both_and_the_table_follows_every_change(chat, projects, store):
+    assert rows(store, WORDS) == [("c", "user", 3), ("s", "user", 2)]
+    assert value(store, "SELECT total_tokens FROM token_usage WHERE source_agent = 'our-chat'") == 7
+    assert "How many words they said." in repr(agentlake.open(store).schema("word_counts"))
+    write_claude(projects, "s", exchange("x", "two words") + exchange("y", "more", at=9))
+    agentlake.sync(store=store, user="ada")
+    agentlake.forget("c", store)
+    assert rows(store, WORDS) == [("s", "user", 3)]
+    assert (column(store, "SELECT DISTINCT user_name FROM word_counts"), traces_of(store, "walrus")) == (["ada"], [])
+
+
+def test_a_corrected_reader_reaches_a_session_whose_file_is_gone(chat, store, monkeypatch):
+    import chat_format
+
+    chat.unlink()
+    agentlake.sync(store=store)
+    monkeypatch.setattr(chat_format, "text_part", lambda text, part=chat_format.text_part: part(f"{text} indeed"))
+    assert not agentlake.sync(store=store).changed
+    monkeypatch.setattr(chat_format.Chats, "version", 2)
+    steps = set()
+    assert agentlake.sync(store=store, progress=lambda step, *_: steps.add(step)).sessions_changed == 1
+    assert "Upgrading sessions" in steps
+    assert rows(store, WORDS)[0] == ("c", "user", 4)
+    assert column(store, "SELECT session_id FROM fts('messages', 'indeed')") == ["c", "c"]
+
+
+@pytest.mark.parametrize("broken", ["text_part", "Usage"])
+def test_a_reader_or_tally_that_fails_on_stored_records_loses_nothing(chat, store, monkeypatch, broken):
+    import chat_format
+
+    chat.unlink()
+    before = contents(store)
+    monkeypatch.setattr(chat_format, broken, None)
+    monkeypatch.setattr(chat_format.Chats, "version", 2)
+    assert "could not be counted again" in agentlake.sync(store=store).warnings[0]
+    assert contents(store) == before
+
+
+def test_the_store_stays_usable_without_the_package(chat, install, projects, store):
+    before = contents(store)
+    install("")
+    warnings = "\n".join(agentlake.sync(store=store).warnings)
+    assert "the format our-chat is not installed" in warnings
+    assert "the table word_counts was removed" in warnings
+    assert contents(store) == {name: held for name, held in before.items() if name != "word_counts"}
+    (store / agentlake.open(store).manifest.ledger.path).unlink()
+    assert agentlake.verify(store, repair=True).ok
+    install(ENTRY_POINTS)
+    agentlake.sync(store=store)
+    assert contents(store) == before
+
+
+def test_a_broken_package_is_named_and_the_sync_goes_on(install, projects, store):
+    install("[agentlake.formats]\nlost = no_such_module:Lost\n[agentlake.tables]\nbad = word_table:BROKEN\n")
+    write_claude(projects, "s", exchange("x"))
+    report = agentlake.sync(projects, store)
+    assert [each.split()[:3] for each in report.warnings] == [
+        ["no_such_module:Lost", "cannot", "be"],
+        ["the", "table", "broken"],
+    ]
+    assert report.rows["sessions"] == 1
