@@ -3,6 +3,7 @@
 from agentlake_engine.schema.core import CONTEXT_COLUMNS, SESSION_ID
 from agentlake_engine.schema.declaring import BIGINT, BOOLEAN, DOUBLE, JSON, TEXT, TIME, column, derived_table
 from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.formats import locations
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.parts import call_part, file_part, message_of, reasoning_part, result_part, text_part
 from agentlake_ingest.formats.protocol import Format, Reader
@@ -34,6 +35,7 @@ __all__ = [
     "column",
     "derived_table",
     "file_part",
+    "locations",
     "message_of",
     "parse_time",
     "raw_record",

@@ -109,3 +109,35 @@ def test_a_broken_package_is_named_and_the_sync_goes_on(install, projects, store
         ["the", "table", "broken"],
     ]
     assert report.rows["sessions"] == 1
+
+
+def test_a_format_tells_its_gaps(install, projects, store):
+    install(ENTRY_POINTS)
+    answers = {
+        "a-whole": {"tokens": 7, "usage": {"recorded_cost": 0.5}},
+        "b-summed": {"tokens": 7, "usage": {"coverage": "total", "recorded_cost": 0}},
+        "c-no-input": {"tokens": 7, "usage": {"input_tokens": None}},
+        "d-silent": {},
+    }
+    for name, answer in answers.items():
+        said = [{"role": "assistant", **answer}, {"role": "narrator"}]
+        said = [{**each, "text": name, "at": iso()} for each in said]
+        (projects / f"{name}.chat").write_text(json.dumps({"chat_id": name, "folder": "/srv", "said": said}))
+    (projects / "old").mkdir()
+    (projects / "old/chat.txt").write_text("hello")
+    (projects / "notes.txt").write_text("hello")
+    [source] = agentlake.sync(projects, store).sources
+    gaps = """
+        SELECT usage_coverage, coverage, input_tokens, total_tokens, cost_usd, cost_source
+        FROM sessions LEFT JOIN token_usage USING (session_id) ORDER BY session_id
+    """
+    assert rows(store, gaps) == [
+        ("complete", "response", 0, 7, 0.5, "recorded"),
+        ("totals", "total", 0, 7, None, None),
+        ("lower_bound", "lower_bound", None, 7, None, None),
+        ("not_recorded", None, None, None, None, None),
+    ]
+    assert {(Path(each.place).name, each.message, each.count) for each in source.notices} == {
+        ("our-chat", "unknown type of record: narrator", 4),
+        ("chat.txt", "not read: it is a chat of the first release", 1),
+    }

@@ -41,6 +41,7 @@ SESSION_DETAILS = table(
     SESSION_ID,
     column("format", TEXT, "The format whose reader understands its raw records."),
     column("subagent", BOOLEAN, "Whether another session started it."),
+    column("usage_coverage", TEXT, "How its usage is recorded: complete, totals, lower_bound or not_recorded."),
     column("fingerprint", BIGINT, "A hash of all its rows."),
     column("synced_at", TIME, "When the store last changed it."),
     DIGEST_COLUMN,
@@ -72,7 +73,7 @@ SESSIONS = table(
     column("created_at", TIME, "When the session began."),
     PROJECT,
     column("options", JSON, "What else the agent recorded about the session."),
-    *by_name(*CONTEXT_COLUMNS),
+    *by_name(*looked_up(SESSION_DETAILS, "usage_coverage"), *CONTEXT_COLUMNS),
     _RAW_RECORD,
     DIGEST_COLUMN,
     key=("session_id",),
@@ -152,6 +153,10 @@ TOOL_USES = table(
     column("exit_code", BIGINT, "The command's exit code, where the agent records it."),
     column("error_signature", TEXT, "An error's telling line, with paths, numbers and ids masked so that it groups."),
     column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
+    *by_name(
+        column("mcp_server", TEXT, "The MCP server whose tool it is, where the agent records that."),
+        column("tests_failed", BOOLEAN, "A test runner's output says that tests failed, whatever the exit code."),
+    ),
     *by_name(*CONTEXT_COLUMNS),
     KEY_COLUMN,
     derivation=Derivation(claims="#tool_claims", fullest="outcome = 'unfinished'"),
@@ -173,18 +178,30 @@ TOKEN_USAGE = table(
     column("reasoning_tokens", BIGINT, "Reasoning, where the agent counts it apart from the output."),
     column("total_tokens", BIGINT, "The sum of the five token columns, which do not overlap."),
     column("cost_usd", DOUBLE, "An estimate in US dollars. NULL for an unknown model."),
+    *by_name(
+        column("cost_source", TEXT, "list, override for your own prices, or recorded for the agent's own figure."),
+        column("coverage", TEXT, "response, total where the agent sums several, or lower_bound."),
+    ),
     *by_name(*CONTEXT_COLUMNS),
     KEY_COLUMN,
     derivation=Derivation(claims="#usage_claims", fullest="total_tokens DESC"),
     order=BY_TIME,
-    notes=("sum(cost_usd) passes over the responses whose cost is unknown.",),
+    notes=(
+        "sum(cost_usd) passes over the responses whose cost is unknown.",
+        "A count that the agent does not record is NULL. sessions.usage_coverage tells which sessions have gaps.",
+    ),
 )
 TOOL_CLAIMS = claims_of(TOOL_USES)
 USAGE_CLAIMS = claims_of(
     TOKEN_USAGE,
     hidden("provider", TEXT, "Who served the model."),
     hidden("hour_tokens", BIGINT, "The share of the cache writes that is kept for an hour."),
-    without=["cost_usd"],
+    hidden("web_searches", BIGINT, "The searches of the web that the provider ran."),
+    hidden("file_searches", BIGINT, "The searches of stored files that the provider ran."),
+    hidden("speed", TEXT, "The speed that was paid for."),
+    hidden("service_tier", TEXT, "The tier of service that was paid for."),
+    hidden("recorded_cost", DOUBLE, "The agent's own figure, in US dollars."),
+    without=["cost_usd", "cost_source"],
 )
 
 CORE_TABLES = (SESSIONS, MESSAGES, PARTS, TOOL_USES, TOKEN_USAGE)

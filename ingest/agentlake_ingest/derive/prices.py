@@ -75,6 +75,9 @@ class PriceBook(msgspec.Struct):
         period = next((period for period in reversed(periods) if period.holds(timestamp)), periods[0])
         return next((rates for above, rates in period.tiers if prompt_tokens > above), period.tiers[-1][1])
 
+    def source(self, model: str) -> str:
+        return "override" if self._overridden(model) else "list"
+
     def _overridden(self, model: str) -> list[Period]:
         patterns = (pattern for pattern in self.overrides if fnmatchcase(model.lower(), pattern.lower()))
         chosen = model if model in self.overrides else next(patterns, None)

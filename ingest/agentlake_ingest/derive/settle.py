@@ -91,11 +91,27 @@ def _settled(
 
 def _priced(usage: pa.RecordBatch, book: PriceBook) -> pa.RecordBatch:
     """Reasoning is billed as output."""
-    names = ("provider", "model", "input_tokens", "cache_read_tokens", "cache_write_tokens", "hour_tokens")
-    columns = [usage["timestamp"].cast(pa.int64()), pc.add(usage["output_tokens"], usage["reasoning_tokens"])]
-    rows = zip(*(column.to_pylist() for column in (*columns, *(usage[name] for name in names))), strict=True)
-    costs = []
-    for timestamp, output, provider, model, uncached, read, written, hour in rows:
-        rates = book.rates(provider, model, timestamp, uncached + read + written) if model else None
-        costs.append(None if rates is None else rates.cost(uncached, read, written, hour, output))
-    return usage.append_column("cost_usd", pa.array(costs, pa.float64()))
+    counts = [
+        usage[name].fill_null(0)
+        for name in (
+            "input_tokens",
+            "cache_read_tokens",
+            "cache_write_tokens",
+            "hour_tokens",
+            "output_tokens",
+            "reasoning_tokens",
+        )
+    ]
+    columns = [
+        usage["timestamp"].cast(pa.int64()),
+        *(usage[name] for name in ("provider", "model", "coverage", "recorded_cost", "total_tokens")),
+    ]
+    rows = zip(*(column.to_pylist() for column in (*columns, *counts)), strict=True)
+    costs, sources = [], []
+    for timestamp, provider, model, coverage, recorded, total, uncached, read, written, hour, output, reasoning in rows:
+        prompt = 0 if coverage == "total" else uncached + read + written
+        rates = book.rates(provider, model, timestamp, prompt) if model and total else None
+        costs.append(rates.cost(uncached, read, written, hour, output + reasoning) if rates else recorded or None)
+        sources.append(book.source(model) if rates else "recorded" if recorded else None)
+    usage = usage.append_column("cost_usd", pa.array(costs, pa.float64()))
+    return usage.append_column("cost_source", pa.array(sources, pa.string()))

@@ -116,7 +116,7 @@ class SourceScan:
             return
         origin = Origin(stamp_of(found) + probe.companions, probe.format, notices=tuple(probe.notices))
         known = installed_formats().get(probe.format)
-        if not (known or probe.failure or probe.archive or probe.joined):
+        if not (known or probe.notices or probe.failure or probe.archive or probe.joined):
             before = self.origins.get(path, origin)
             if path == self.root or before.database or before.container:
                 raise SourceError(f"{shown} {UNRECOGNISED}")

@@ -7,9 +7,10 @@ from pathlib import Path
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.discover.containers import is_archive, is_joined
-from agentlake_ingest.discover.walk import companions_stamp, formats_for
+from agentlake_ingest.discover.walk import companions_stamp, formats_for, why_unread
 from agentlake_ingest.formats.feeds import cause_of
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.protocol import not_read
 from agentlake_ingest.formats.records import Session
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.mirror import is_database
@@ -40,6 +41,8 @@ def probe_files(paths: list[bytes], limits: Limits, named: bytes) -> list[Probe]
 
 
 def _probe(file: Input, *, any_format: bool) -> Probe:
+    if not any_format and (why := why_unread(file.path)):
+        return Probe(notices=[not_read(why)])
     if is_database(file.path):
         return Probe(database=True)
     if is_archive(file):

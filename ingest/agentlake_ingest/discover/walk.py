@@ -47,13 +47,30 @@ def formats_for(path: Path) -> list[Format]:
     return [each for each in installed_formats().values() if matcher(each.patterns).match(os.fsencode(path.name))]
 
 
+def why_unread(path: Path) -> str | None:
+    """What a format says of a file that looks like its agent's, and that it does not read."""
+    reasons = (reason for each in installed_formats().values() for reason in each.unread)
+    return next(
+        (why for pattern, why in reasons if fnmatch.fnmatch(path.name, _name(pattern)) and path.match(pattern)), None
+    )
+
+
+def _name(pattern: str) -> str:
+    return pattern.rpartition("/")[2]
+
+
 def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
     """Each candidate file, and each file or folder that cannot be looked at. Stores are left out.
 
     Links are followed last, so that a folder is found once, and by its own name where it has one.
     """
     own = (pattern for each in installed_formats().values() for pattern in each.patterns)
-    wanted = matcher((*TELLING, *_ARCHIVES, *own)).match
+    opened = matcher((*TELLING, *_ARCHIVES, *own)).match
+    unread = matcher(tuple(_name(pattern) for each in installed_formats().values() for pattern, _ in each.unread)).match
+
+    def wanted(entry: os.DirEntry[bytes]) -> object:
+        return opened(entry.name) or (unread(entry.name) and why_unread(Path(os.fsdecode(entry.path))))
+
     folders, visited = deque([root]), set()
     while folders:
         folder = folders.popleft()
@@ -75,7 +92,7 @@ def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
                     if entry.name not in _SKIPPED_FOLDERS:
                         (folders.append if entry.is_symlink() else folders.appendleft)(entry.path)
                 # On Windows, the entry's own size and time can be stale for a file that is being written.
-                elif wanted(entry.name) and stat.S_ISREG((found := os.stat(entry.path)).st_mode):  # noqa: PTH116
+                elif wanted(entry) and stat.S_ISREG((found := os.stat(entry.path)).st_mode):  # noqa: PTH116
                     yield entry.path, found
             except OSError as error:
                 yield entry.path, error

@@ -6,6 +6,7 @@ one can go over a session whose file is long gone.
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -18,12 +19,25 @@ from agentlake_ingest.formats.records import Event, Json, Message, Record, Sessi
 from agentlake_ingest.formats.tally import Tally, raw_record
 from agentlake_ingest.formats.values import as_int, as_object
 
+#: How the notices of an unknown type of record, and of a file that was not read, begin.
+UNKNOWN_TYPE, NOT_READ = "unknown type of record: ", "not read: "
+_MAX_UNKNOWN_TYPES = 50
+
+
+def not_read(why: str) -> Notice:
+    """For a file that looks like an agent's, and of which nothing is stored."""
+    return Notice(place="", message=f"{NOT_READ}{why}")
+
 
 class Reader(ABC):
     """Turns the records of one session into messages, in the order in which they were written."""
 
+    #: The values of :meth:`type_of` that it knows. Records of any other type are counted, for ``report health``.
+    record_types: ClassVar[Collection[str] | None] = None
+
     def __init__(self, session: Session, limits: Limits) -> None:
         self.session, self.limits = session, limits
+        self.unknown_types = Counter[str]()
 
     @abstractmethod
     def add(self, record: Record) -> Iterable[Message | Notice]:
@@ -32,6 +46,16 @@ class Reader(ABC):
     def finish(self) -> Iterable[Message | Notice]:
         """What was held back for a later record."""
         return ()
+
+    def type_of(self, record: Record) -> object:
+        return record.data.get("type")
+
+    def check_type(self, kind: object, known: Collection[str], within: str = "") -> None:
+        """Counts a type that is not ``known``. Call it for what lies ``within`` a record, such as a block."""
+        if type(kind) is not str or kind not in known:
+            name = f"{within}{'/' * bool(within)}{kind if type(kind) is str and kind else '(none)'}"[:80]
+            listed = name in self.unknown_types or len(self.unknown_types) < _MAX_UNKNOWN_TYPES
+            self.unknown_types[name if listed else "(others)"] += 1
 
     def numbered(self, record: Record) -> str:
         """The id for a record that has none. A sync knows by its form that it moves when lines are taken out."""
@@ -57,6 +81,9 @@ class Format(ABC):
     reads: ClassVar[Literal["file", "database", "mirror"]] = "file"
     #: The files that are opened in a folder, in lower case and without a suffix such as ``.gz``.
     patterns: ClassVar[tuple[str, ...]] = ("*.jsonl", "*.ndjson")
+    #: The agent's files that are not read: a pattern for the end of a path, as in ``chats/*/store.db``, and why.
+    #: In a folder, each such file gets a notice and is not opened.
+    unread: ClassVar[tuple[tuple[str, str], ...]] = ()
     #: One file may hold many sessions. Otherwise its first :class:`Session` is its only one.
     many_sessions: ClassVar[bool] = False
     #: Who takes messages out of it. What a ``person`` takes from the middle is being scrubbed, and leaves the store.
@@ -67,7 +94,7 @@ class Format(ABC):
     tally: ClassVar[type[Tally]] = Tally
 
     def default_locations(self) -> list[Path]:
-        """Where the agent keeps its history on this machine, whether or not it exists."""
+        """Where the agent keeps its history on this machine, whether or not it exists. See ``locations``."""
         return []
 
     @abstractmethod

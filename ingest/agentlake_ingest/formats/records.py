@@ -12,6 +12,7 @@ from agentlake_engine.store.manifest import Notice
 
 Json = dict[str, Any]
 Outcome = Literal["ok", "error", "declined", "unfinished"]
+SessionCoverage = Literal["complete", "totals", "lower_bound", "not_recorded"]
 
 
 class Record(msgspec.Struct):
@@ -96,26 +97,42 @@ class ToolUse(Fact, kw_only=True):
     exit_code: int | None = None
     error_signature: str | None = None
     duration_ms: int | None = None
+    mcp_server: str | None = None
+    tests_failed: bool = False
 
 
 class Usage(Fact, kw_only=True):
-    """One model response. The five counts do not overlap."""
+    """What one model response spent, or several that the agent has summed. The five counts do not overlap.
+
+    A count that the agent does not record is None. Without its input or its output, the whole is a lower bound.
+    """
 
     table = "token_usage"
     model: str | None
     provider: str | None = None
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_tokens: int = 0
+    #: A ``total`` sums several responses, so the price of a long prompt does not apply to it.
+    coverage: Literal["response", "total", "lower_bound"] = "response"
+    input_tokens: int | None = 0
+    cache_read_tokens: int | None = 0
+    cache_write_tokens: int | None = 0
+    output_tokens: int | None = 0
+    reasoning_tokens: int | None = 0
     #: The share of ``cache_write_tokens`` that is kept for an hour, at a higher price.
     hour_tokens: int = 0
+    #: Searches that the provider ran, each for a fee.
+    web_searches: int = 0
+    file_searches: int = 0
+    #: In the provider's words, such as ``fast``, and ``priority``, ``flex`` or ``batch``.
+    speed: str | None = None
+    service_tier: str | None = None
+    #: The agent's own figure, in US dollars. It stands in where no price is known, unless it is 0.
+    recorded_cost: float | None = None
 
     @property
-    def total_tokens(self) -> int:
-        sent = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
-        return sent + self.output_tokens + self.reasoning_tokens
+    def total_tokens(self) -> int | None:
+        sent = (self.input_tokens, self.cache_read_tokens, self.cache_write_tokens)
+        known = [count for count in (*sent, self.output_tokens, self.reasoning_tokens) if count is not None]
+        return sum(known) if known else None
 
 
 #: A :class:`Session` is followed by its records, or by its messages where the source has those ready made.

@@ -1,4 +1,4 @@
-"""Reduces a failure's output to its telling line, masked so that failures of one kind are equal."""
+"""Reads a call's output: whether tests failed, and its telling line, masked so that failures of one kind are equal."""
 
 import re
 
@@ -59,6 +59,17 @@ _MASKS = (
     (re.compile(r"(?<![A-Za-z\d])\d+(?:[.:,]\d+)*|(?<=\dT)[\d:.]+"), "<n>"),
     (re.compile(r"\s+"), " "),
 )
+_TEST_COMMAND = re.compile(r"\b(?:test|pytest|vitest|jest)\b")
+#: The verdicts of Go, Jest, pytest, Vitest and Cargo.
+_FAILED_TESTS = re.compile(
+    r"^ *(?:--- FAIL: |FAIL\s|FAILED \S+::|=+ .*\b[1-9]\d* failed|(?:Tests:|Test Files) +[1-9]\d* failed"
+    r"|test result: FAILED)",
+    re.MULTILINE,
+)
+
+
+def tests_failed(command: str, output: str) -> bool:
+    return bool(_TEST_COMMAND.search(command) and _FAILED_TESTS.search(_DECORATION.sub("", output)))
 
 
 def error_signature(output: str, *, from_command: bool) -> str:

@@ -15,8 +15,8 @@ from xxhash import xxh3_64_hexdigest
 
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.parts import output_text
-from agentlake_ingest.formats.records import Json, Message, Outcome, Part, Session, ToolUse, Usage
-from agentlake_ingest.formats.signatures import error_signature
+from agentlake_ingest.formats.records import Json, Message, Outcome, Part, Session, SessionCoverage, ToolUse, Usage
+from agentlake_ingest.formats.signatures import error_signature, tests_failed
 from agentlake_ingest.formats.values import UUID, as_object, as_text
 
 #: An id with this much randomness names one call everywhere. ``call_1`` does not.
@@ -24,6 +24,7 @@ _RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.
 _PATH_PARAMS = ("file_path", "filePath", "notebook_path", "path")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
+_MCP_TOOL = re.compile(r"mcp__(.+?)(?:__|$)")
 _STATED_EXIT = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
 #: How the agents word a user's refusal.
 _DECLINED = re.compile(
@@ -53,15 +54,22 @@ class Tally:
         self._keys: set[str] = set()
         #: Endings that came before their call: clocks run backwards, and a copy is sorted by them.
         self._early: dict[str, Ending] = {}
+        #: Set it when the session is known to have spent more than its records tell.
+        self.lacks_usage = False
+        self._answered = self._counted = False
 
     def add(self, message: Message) -> list[ToolUse]:
         """The calls that this message settles."""
         self.observe(message)
+        self._answered |= message.role == "assistant"
         for part in message.parts:
             if part.type == "tool_call":
                 self.begin(self.call(message, part))
-            elif part.type == "tool_result" and part.call_id and (ending := self.ending(message, part)):
-                self.end(part.call_id, ending)
+            elif part.type == "tool_result" and part.call_id:
+                if (use := self.open.get(part.call_id)) and use.command:
+                    use.tests_failed |= tests_failed(use.command, output_text(part.variant.get("result")))
+                if ending := self.ending(message, part):
+                    self.end(part.call_id, ending)
         settled, self._ready = self._ready, []
         return settled
 
@@ -69,6 +77,15 @@ class Tally:
         yield from self._ready
         yield from self.open.values()
         yield from self.responses.values()
+
+    def coverage(self) -> SessionCoverage:
+        """How fully the session's usage is recorded, once it has been finished."""
+        if not self._counted:
+            return "not_recorded" if self._answered or self.lacks_usage else "complete"
+        found = {usage.coverage for usage in self.responses.values()}
+        if self.lacks_usage or "lower_bound" in found:
+            return "lower_bound"
+        return "totals" if "total" in found else "complete"
 
     def observe(self, message: Message) -> None:
         """Reads what the parts do not tell, such as token counts."""
@@ -84,6 +101,7 @@ class Tally:
             outcome="unfinished",
             command=command_of(params),
             file_path=_file_path(params),
+            mcp_server=mcp_server_of(part.tool_name),
         )
 
     def call_key(self, message: Message, part: Part) -> str:
@@ -131,6 +149,9 @@ class Tally:
 
     def count(self, usage: Usage) -> None:
         """Counts a response, unless it spent nothing. Of several reports, each count's largest is the final one."""
+        self._counted |= usage.total_tokens is not None or bool(usage.recorded_cost)
+        if usage.input_tokens is None or usage.output_tokens is None:
+            usage.coverage = "lower_bound"
         known = self.responses.get(usage.key)
         if known is None:
             if any(_counts_of(usage)):
@@ -140,11 +161,15 @@ class Tally:
             known, usage = usage, known
             self.responses[known.key] = known
         for name in _COUNTS:
-            if getattr(usage, name) > getattr(known, name):
-                setattr(known, name, getattr(usage, name))
+            before, now = getattr(known, name), getattr(usage, name)
+            if before is None or (now is not None and now > before):
+                setattr(known, name, now)
+        known.speed, known.service_tier = usage.speed or known.speed, usage.service_tier or known.service_tier
+        if known.coverage == "lower_bound":
+            known.coverage = usage.coverage
 
 
-_COUNTS = tuple(name for name in Usage.__struct_fields__ if name.endswith("_tokens"))
+_COUNTS = tuple(name for name in Usage.__struct_fields__ if name.endswith(("_tokens", "_searches", "_cost")))
 _counts_of = attrgetter(*_COUNTS)
 
 
@@ -162,6 +187,11 @@ def key_of(*values: object) -> str:
 
 def raw_record(holder: Session | Message | Part) -> Json:
     return as_object(as_object(holder.options.get("source")).get("raw_record"))
+
+
+def mcp_server_of(name: str | None) -> str | None:
+    """From ``mcp__SERVER__TOOL``, or from ``mcp__SERVER`` alone."""
+    return found[1] if name and (found := _MCP_TOOL.match(name)) else None
 
 
 def command_of(params: Any) -> str | None:

@@ -139,6 +139,15 @@ def as_count(value: object) -> int:
     return max(as_int(value) or 0, 0)
 
 
+def as_known_count(value: object) -> int | None:
+    """None where nothing is recorded."""
+    return None if as_int(value) is None else as_count(value)
+
+
+def as_dollars(value: object) -> float | None:
+    return float(value) if (type(value) is int or type(value) is float) and 0 <= value < _LARGEST_COUNT else None
+
+
 def dig(value: Any, *keys: str) -> Any:
     """The value under those keys, or None."""
     for key in keys:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.schema import SESSION_TABLES
-from agentlake_engine.schema.core import KEPT, MARK, MESSAGES
+from agentlake_engine.schema.core import KEPT, MARK, MESSAGES, SESSION_DETAILS
 from agentlake_engine.schema.declaring import DIGEST, KEY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Segment, Table
@@ -140,6 +140,7 @@ class _Merge:
         self.merged = Merged([Reading() for _ in task.feeds])
         #: The stored rows lack something that their facts came from, so the stored facts stay.
         self.holds_facts = False
+        self.coverage: str | None = None
 
     def run(self, known: Sequence[Known] | None) -> Merged:
         task, merged, formats = self.task, self.merged, installed_formats()
@@ -184,7 +185,9 @@ class _Merge:
         facts = [rows.claim_entry(session, fact) for fact in self._facts(own, session, written)]
         for entry in chain(self._stored_claims() if self.holds_facts else (), facts):
             sink.add(entry)
-        sink.add(rows.details_entry(session, format_name, sink.fingerprint))
+        for row in self.stored.rows(SESSION_DETAILS, session.id) if self.holds_facts else ():
+            self.coverage = row.get("usage_coverage")
+        sink.add(rows.details_entry(session, format_name, self.coverage, sink.fingerprint))
 
     def _written(self, session: Session, messages: Iterable[Message]) -> Iterator[Message]:
         for seq, message in enumerate(messages, 1):
@@ -208,6 +211,7 @@ class _Merge:
             except Exception as error:
                 tally, self.merged.trouble = None, cause_of(error)
         self.holds_facts |= tally is None
+        self.coverage = tally.coverage() if tally else None
 
     def _stored_claims(self) -> Iterator[rows.Entry]:
         for table in SESSION_TABLES:

@@ -9,7 +9,7 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.feeds import CorruptError, guarded
 from agentlake_ingest.formats.jsonl import SKIPPED
-from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.protocol import UNKNOWN_TYPE, Format
 from agentlake_ingest.formats.records import Event, Message, Record, Session
 from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.pipeline.rows import is_sequel, mark_of
@@ -52,6 +52,8 @@ def mapped(own: Format, events: Iterable[Event], limits: Limits) -> Iterator[Ses
     for event in events:
         if isinstance(event, Record):
             assert reader, "a record came before its session, or its format has no reader"
+            if reader.record_types is not None:
+                reader.check_type(reader.type_of(event), reader.record_types)
             yield from reader.add(event)
         elif not isinstance(event, Session):
             yield event
@@ -60,6 +62,8 @@ def mapped(own: Format, events: Iterable[Event], limits: Limits) -> Iterator[Ses
             yield event
     if reader:
         yield from reader.finish()
+        for kind, count in reader.unknown_types.items():
+            yield Notice(place=own.name, message=f"{UNKNOWN_TYPE}{kind}", count=count)
 
 
 def _counted(stream: Iterable[Session | Message | Notice], reading: Reading) -> Iterator[Session | Message]:

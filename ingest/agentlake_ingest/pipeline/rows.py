@@ -56,9 +56,9 @@ def session_entry(session: Session) -> Entry:
     return entry(SESSIONS, session.id, [row])
 
 
-def details_entry(session: Session, format_name: str, fingerprint: int) -> Entry:
+def details_entry(session: Session, format_name: str, coverage: str | None, fingerprint: int) -> Entry:
     """The time is not in the digest, so that it stays while the session does."""
-    row = (session.id, format_name, session.subagent, signed(fingerprint))
+    row = (session.id, format_name, session.subagent, coverage, signed(fingerprint))
     digest, size = digest_of([row])
     return Entry(SESSION_DETAILS.name, session.id, digest, [(*row, now(), digest)], size)
 

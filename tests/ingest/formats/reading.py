@@ -41,7 +41,7 @@ class Reading:
     @property
     def tokens(self):
         """Each response once, as the store counts them."""
-        return sum({usage.key: sum(counts(usage)) for usage in self.usages}.values())
+        return sum({usage.key: usage.total_tokens or 0 for usage in self.usages}.values())
 
 
 def counts(usage):

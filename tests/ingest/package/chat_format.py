@@ -15,6 +15,11 @@ from agentlake.extending import (
 
 
 class ChatReader(Reader):
+    record_types = ("user", "assistant")
+
+    def type_of(self, record):
+        return record.data["role"]
+
     def add(self, record):
         said = record.data
         parts = [text_part(said["text"])]
@@ -25,12 +30,21 @@ class ChatTally(Tally):
     def observe(self, message):
         if tokens := raw_record(message).get("tokens"):
             where = {"message_id": message.id, "timestamp": message.timestamp}
-            self.count(Usage(key=message.id, model="our-model", output_tokens=tokens, **where))
+            self.count(
+                Usage(
+                    key=message.id,
+                    model="our-model",
+                    output_tokens=tokens,
+                    **where,
+                    **raw_record(message).get("usage", {}),
+                )
+            )
 
 
 class Chats(Format):
     name = "our-chat"
     patterns = ("*.chat",)
+    unread = (("old/*.txt", "it is a chat of the first release"),)
     reader = ChatReader
     tally = ChatTally
 
