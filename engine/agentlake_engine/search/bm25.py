@@ -30,6 +30,14 @@ class Weight:
             most * count / (count + base + slope * length) for count, length in zip(frequencies, lengths, strict=True)
         ]
 
+    def ceiling_over(self, other: "Weight") -> float:
+        """A factor that lifts any score by the other weight to this one's, or above.
+
+        A longer average length raises a score by at most the same factor. That tantivy rounds a length down, and that
+        it adds the scores of a word's forms where we add their frequencies, can only raise its own.
+        """
+        return self.idf / other.idf * max(1.0, self.average_length / other.average_length)
+
     def frequencies(self, tantivy_scores: Iterable[float], lengths: Sequence[int]) -> list[int]:
         """The frequencies for which tantivy, using this weight, gives those scores."""
         most = self.idf * (K1 + 1)

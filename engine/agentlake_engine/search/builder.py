@@ -9,6 +9,7 @@ import tantivy
 
 from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search import fields as names
+from agentlake_engine.search.cells import CELLS_FILE, write_cells
 from agentlake_engine.search.documents import Document, part_document, text_document
 from agentlake_engine.search.fields import Fields, fields_of
 from agentlake_engine.store.manifest import Table
@@ -35,18 +36,22 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
     built = BuiltIndex(index, [0] * count, [0] * count)
     describe = part_document if holds_tool_bodies(table) else text_document
     writer = index.writer(_HEAP_BYTES, num_threads=1)
-    for position, cells in enumerate(_rows(parquet, table.indexed)):
-        if not any(cells):
+    searchable = []
+    for position, texts in enumerate(_rows(parquet, table.indexed)):
+        searchable.append(any(texts))
+        if not searchable[-1]:
             continue
         entry = tantivy.Document()
         entry.add_unsigned(names.POSITION, position)
-        for number, cell in enumerate(cells):
-            if cell:
-                document = describe(cell)
-                _add_cell(entry, fields_of(number), document, position)
+        for number, text in enumerate(texts):
+            if text:
+                document = describe(text)
+                _add_text(entry, fields_of(number), document, position)
                 built.documents[number] += document.length > 0
                 built.tokens[number] += document.length
         writer.add_document(entry)
+    if folder:
+        write_cells(table, parquet, searchable, folder / CELLS_FILE)
     writer.commit()
     index.reload()
     for entry in _vocabulary(index.searcher(), count):
@@ -63,8 +68,9 @@ def _rows(parquet: str, columns: Sequence[str]) -> Iterator[tuple[str | None, ..
             yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
 
 
-def _add_cell(entry: tantivy.Document, fields: Fields, document: Document, position: int) -> None:
-    entry.add_text(fields.tokens, document.tokens)
+def _add_text(entry: tantivy.Document, fields: Fields, document: Document, position: int) -> None:
+    if document.length:
+        entry.add_text(fields.tokens, document.tokens)
     entry.add_unsigned(fields.size, position << names.LENGTH_BITS | document.length)
     if document.words is not None:
         entry.add_text(fields.words, document.words)
@@ -73,6 +79,8 @@ def _add_cell(entry: tantivy.Document, fields: Fields, document: Document, posit
         entry.add_text(fields.extra, document.extra)
     if document.opaque:
         entry.add_text(fields.flags, names.OPAQUE)
+    if document.coloured:
+        entry.add_text(fields.flags, names.COLOURED)
     if document.escaped:
         entry.add_text(fields.flags, names.ESCAPED)
 

@@ -1,12 +1,14 @@
 """Finds the rows of one segment that may meet a need. No row that meets it is ever left out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 
 from tantivy import Query
 
 from agentlake_engine.schema.core import holds_tool_bodies
-from agentlake_engine.search.fields import ESCAPED, OPAQUE, OWN_WORDS, VOCABULARY, Fields, fields_of
+from agentlake_engine.search.fields import COLOURED, ESCAPED, OPAQUE, OWN_WORDS, VERSION, VOCABULARY, Fields, fields_of
 from agentlake_engine.search.needs import AllOf, AnyOf, Need, Needle
 from agentlake_engine.search.reader import SegmentIndex, all_of, any_of, without
 from agentlake_engine.search.tokens import term_of
@@ -45,10 +47,21 @@ def with_all_words(index: SegmentIndex, numbers: Sequence[int], words: Sequence[
     """Exactly the rows whose searchable text, in those columns together, has the words."""
 
     def with_word(fields: Fields, term: str) -> Query:
+        if not index.has(fields.flags, OWN_WORDS):
+            return index.term(fields.tokens, term)
         in_tokens = without(index.term(fields.tokens, term), index.term(fields.flags, OWN_WORDS))
         return any_of([in_tokens, index.term(fields.words, term)])
 
     return all_of([any_of([with_word(fields_of(number), term_of(word)) for number in numbers]) for word in words])
+
+
+def with_written_words(index: SegmentIndex, number: int, words: Sequence[str]) -> Query:
+    """Exactly the rows whose text has the words as it is written, escapes and all. Not for tool bodies."""
+    fields, shown = fields_of(number), with_all_words(index, [number], words)
+    if not index.has(fields.flags, COLOURED):
+        return shown
+    written = all_of([index.term(fields.extra, term_of(word)) for word in words])
+    return any_of([without(shown, index.term(fields.flags, COLOURED)), written])
 
 
 def opaque_rows(index: SegmentIndex, number: int) -> Query:
@@ -56,60 +69,111 @@ def opaque_rows(index: SegmentIndex, number: int) -> Query:
 
 
 def _needle_candidates(index: SegmentIndex, table: Table, needle: Needle) -> Query | None:
-    number = table.indexed.index(needle.column)
+    if needle.shown and index.version < VERSION:
+        return None
+    number, in_bodies = table.indexed.index(needle.column), holds_tool_bodies(table)
     fields = fields_of(number)
     # Only tool bodies are indexed decoded. Elsewhere the decoded word "error" may be indexed as "nerror".
-    undecoded = needle.extracted and not holds_tool_bodies(table)
+    undecoded = needle.extracted and not in_bodies
     required: list[Query] = []
-    fragments = _fragments(needle, keep_starts=not undecoded)
-    first_partial = next((fragment for fragment in fragments if not _is_whole_word(fragment)), None)
-    for fragment in fragments:
-        if required and fragment is first_partial and index.count(all_of(required)) <= FEW_ROWS:
+    for query in _Lookup(index, fields, in_bodies).narrowings(_runs(needle, keep_starts=not undecoded)):
+        required.append(query)
+        if index.count(all_of(required)) <= FEW_ROWS:
             break
-        readings = _readings(fragment) if holds_tool_bodies(table) else [fragment]
-        queries = [query for reading in readings if (query := _rows_with(index, fields, reading)) is not None]
-        if len(queries) == len(readings):
-            required.append(any_of(queries))
     if not required:
         return None
     unknown = [opaque_rows(index, number), *([index.term(fields.flags, ESCAPED)] if undecoded else [])]
     return any_of([all_of(required), *unknown])
 
 
-def _fragments(needle: Needle, *, keep_starts: bool) -> list[str]:
-    """The needle's words, each with a space on the sides where a word must end. Whole words come first."""
-    fragments = set()
+def _runs(needle: Needle, *, keep_starts: bool) -> list[list[str]]:
+    """The needle's words, each with a space on the sides where a word must end, in runs that are neighbours."""
+    runs: list[list[str]] = [[]]
     for found in re.finditer("[^ ]+", needle.text):
         word = found[0]
-        if needle.extracted and (_MAY_BE_REWRITTEN.fullmatch(word) or word in _NUMBER_WORDS):
-            continue
+        is_known = not (needle.extracted and (_MAY_BE_REWRITTEN.fullmatch(word) or word in _NUMBER_WORDS))
         starts, ends = keep_starts and found.start() > 0, found.end() < len(needle.text)
-        fragments.add(f"{' ' * starts}{word}{' ' * ends}")
-    return sorted(fragments, key=lambda text: (not _is_whole_word(text), -len(text), text))[:MAX_WORDS]
+        if is_known:
+            runs[-1].append(f"{' ' * starts}{word}{' ' * ends}")
+        if not (is_known and keep_starts):
+            runs.append([])
+    return runs
 
 
-def _readings(fragment: str) -> list[str]:
+@dataclass
+class _Lookup:
+    """Of one needle in one column."""
+
+    index: SegmentIndex
+    fields: Fields
+    in_bodies: bool
+    #: For each fragment that narrows, the words that it may be part of, and those that it may be by an escape.
+    _words: dict[str, tuple[list[str], list[str]]] = field(default_factory=dict)
+
+    def narrowings(self, runs: list[list[str]]) -> Iterator[Query]:
+        """What the rows must match, the cheapest first. Common words may be rare as neighbours."""
+        fragments = {fragment for run in runs for fragment in run}
+        chosen = sorted(fragments, key=lambda text: (not _is_whole_word(text), -len(text), text))[:MAX_WORDS]
+        if whole := [query for fragment in chosen if _is_whole_word(fragment) and (query := self._holders(fragment))]:
+            yield all_of([*whole, *self._neighbours(runs)])
+        partial = (fragment for fragment in chosen if not _is_whole_word(fragment))
+        yield from filter(None, map(self._holders, partial))
+        if not all(map(_is_whole_word, self._words)):
+            yield from self._neighbours(runs)
+
+    def _holders(self, fragment: str) -> Query | None:
+        words, *others = (_words_with(self.index, reading) for reading in _readings(fragment, self.in_bodies))
+        escaped = others[0] if others else []
+        if words is None or escaped is None:
+            return None
+        self._words[fragment] = words, escaped
+        return self._any_word(self.fields.visible, words + escaped)
+
+    def _neighbours(self, runs: list[list[str]]) -> Iterator[Query]:
+        """Words that are neighbours in a text are so in its tokens, unless one of them is no token there."""
+        index, fields = self.index, self.fields
+        for run in runs:
+            for is_listed, fragments in groupby(run, key=self._is_listed):
+                found = [self._words[fragment] for fragment in fragments] if is_listed else []
+                if len(found) > 1:
+                    yield any_of(
+                        [
+                            self._phrase([words for words, _ in found]),
+                            self._any_word([fields.extra], [word for words, _ in found for word in words]),
+                            self._any_word(fields.visible, [word for _, escaped in found for word in escaped]),
+                            index.term(fields.flags, OWN_WORDS),
+                        ]
+                    )
+
+    def _is_listed(self, fragment: str) -> bool:
+        return fragment in self._words and 0 < len(self._words[fragment][0]) <= FEW_WORDS
+
+    def _phrase(self, choices: list[list[str]]) -> Query:
+        schema, tokens = self.index.schema, self.fields.tokens
+        if all(len(words) == 1 for words in choices):
+            return Query.phrase_query(schema, tokens, [words[0] for words in choices])
+        return Query.regex_phrase_query(schema, tokens, ["|".join(words) for words in choices])
+
+    def _any_word(self, fields: Sequence[str], words: list[str]) -> Query:
+        if len(words) <= FEW_WORDS:
+            return any_of([self.index.term(name, word) for name in fields for word in words])
+        return any_of([Query.term_set_query(self.index.schema, name, words) for name in fields])
+
+
+def _readings(fragment: str, in_bodies: bool) -> list[str]:
     """In the JSON of a tool's body, a word's first letter may be that of an escape, before an indexed word."""
     word = fragment.lstrip()
-    return [fragment, f" {word[1:]}"] if word[0] in _ESCAPE_LETTERS else [fragment]
+    return [fragment, f" {word[1:]}"] if in_bodies and word[0] in _ESCAPE_LETTERS else [fragment]
 
 
 def _is_whole_word(fragment: str) -> bool:
     return fragment[0] == fragment[-1] == " "
 
 
-def _rows_with(index: SegmentIndex, fields: Fields, fragment: str) -> Query | None:
-    if fragment.isspace():
-        return None
-    words = [term_of(fragment.strip())] if _is_whole_word(fragment) else _words_containing(index, fragment)
-    if words is None:
-        return None
-    if len(words) <= FEW_WORDS:
-        return any_of([index.term(field, word) for field in fields.visible for word in words])
-    return any_of([Query.term_set_query(index.schema, field, words) for field in fields.visible])
-
-
-def _words_containing(index: SegmentIndex, fragment: str) -> list[str] | None:
+def _words_with(index: SegmentIndex, fragment: str) -> list[str] | None:
+    """None if there are too many."""
+    if _is_whole_word(fragment):
+        return None if fragment.isspace() else [term_of(fragment.strip())]
     trigrams = {fragment[start : start + 3] for start in range(min(len(fragment), 64) - 2)}
     if not trigrams:
         return None

@@ -1,4 +1,4 @@
-"""What the index holds for one cell. This is most of a sync's work, so ordinary text is not split in Python."""
+"""What the index holds for one text. This is most of a sync's work, so ordinary text is not split in Python."""
 
 import re
 import string
@@ -8,6 +8,7 @@ from unicodedata import is_normalized
 
 import msgspec
 
+from agentlake_engine.search.terminal import without_escapes
 from agentlake_engine.search.tokens import (
     LONG_WORD,
     fold,
@@ -38,16 +39,18 @@ class Document:
     length: int
     #: Its words, where those are not its tokens: a run of Chinese is one word, and a token for each character.
     words: str | None
-    #: The cell holds text that is not indexed by its letters, so any predicate may be true of it.
+    #: It holds text that is not indexed by its letters, so any predicate may be true of it.
     opaque: bool
-    #: Other words that a predicate on the cell can see: JSON's keys and numbers, and text that is no tool's.
+    #: Other words that a predicate on the column can see: JSON's keys and numbers, and text that is no tool's.
     extra: str = ""
-    #: The cell has ``\u`` escapes: read as JSON, it may hold words that are not indexed.
+    #: It has ``\u`` escapes: read as JSON, it may hold words that are not indexed.
     escaped: bool = False
+    #: The searchable text has a terminal's escapes. Its tokens leave them out, and its words as written are extra.
+    coloured: bool = False
 
 
 def text_document(text: str) -> Document:
-    document = _document(text)
+    document = _with_extra(text, [])
     document.escaped = "\\u" in text
     return document
 
@@ -55,13 +58,29 @@ def text_document(text: str) -> Document:
 def part_document(literal: str) -> Document:
     """For ``parts.variant_data``, whose searchable text is the decoded strings of a tool's call or result."""
     variant = _KEEPING_NUMBERS.decode(literal)
-    others: list[str] = []
-    keys = [key for key in BODY_KEYS if key in variant] if isinstance(variant, dict) else []
-    document = _document("\n".join(strings_in([variant.pop(key) for key in keys], others)))
-    others += [*keys, *strings_in(variant, others), *_AFTER_ESCAPE.findall(literal)]
-    rest = _document(" ".join(others))
-    document.extra = rest.tokens if rest.words is None else rest.words
-    document.opaque |= rest.opaque
+    others = [key for key in BODY_KEYS if key in variant] if isinstance(variant, dict) else []
+    body = "\n".join(strings_in([variant.pop(key) for key in others], others)) if others else ""
+    others += strings_in(variant, others)
+    if "\\u00" in literal:
+        others += _AFTER_ESCAPE.findall(literal)
+    return _with_extra(body, others)
+
+
+def _with_extra(text: str, others: list[str]) -> Document:
+    document = _document(without_escapes(text)) if text else Document("", 0, None, opaque=False)
+    if "\x1b" in text:
+        document.coloured = True
+        others.append(text)
+    if not others:
+        return document
+    extra = " ".join(others)
+    # Most are a few keys and an id, too short to hold a payload or a long word.
+    if len(extra) < LONG_WORD and (folded := fold_bytes(extra.encode())) is not None:
+        document.extra = folded.decode()
+    else:
+        rest = _document(extra)
+        document.extra = rest.tokens if rest.words is None else rest.words
+        document.opaque |= rest.opaque
     return document
 
 
@@ -78,6 +97,8 @@ def strings_in(value: Any, others: list[str] | None = None) -> list[str]:
             pending += reversed(item.values())
         elif type(item) is list:
             pending += reversed(item)
+        elif type(item) is bool:
+            others.append("true" if item else "false")
         else:
             others.append((item if type(item) is bytes else msgspec.json.encode(item)).decode())
     return found

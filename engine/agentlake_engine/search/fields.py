@@ -11,12 +11,14 @@ from functools import cache
 
 import tantivy
 
+#: Version 1 indexed a terminal's escapes as they are written, and had no cells.
+VERSION = 2
 POSITION = "position"
 VOCABULARY = "vocabulary"
 #: Those stems of a block's words that are not the word itself.
 STEMS = "stems"
 #: Flags. The last marks a row whose words are in ``Fields.words``, and not in ``Fields.tokens``.
-OPAQUE, ESCAPED, OWN_WORDS = "opaque", "escaped", "own_words"
+OPAQUE, ESCAPED, COLOURED, OWN_WORDS = "opaque", "escaped", "coloured", "own_words"
 #: ``Fields.size`` keeps a row's position above this many bits of its token count, so one lookup gives both.
 LENGTH_BITS = 32
 #: tantivy locks this file even to read.

@@ -16,7 +16,7 @@ def forms_of(index: SegmentIndex, field: str, stem: str) -> list[str]:
     """The words in a field that have this stem."""
     words = _words_by_stem(index, index.term(STEMS, stem), stem.__eq__)
     itself = [stem] if stems_of([stem]) == [stem] else []
-    return [word for word in sorted({*words, *itself}) if index.searcher.doc_freq(field, word)]
+    return [word for word in sorted({*words, *itself}) if index.has(field, word)]
 
 
 def spellings_of(index: SegmentIndex, field: str, phrase: Phrase, forms: Sequence[list[str]]) -> list[Spelling]:

@@ -13,6 +13,8 @@ class Needle:
     text: str
     #: The predicate looks at a value that was extracted from the column as JSON.
     extracted: bool = False
+    #: The predicate also looks at the text without a terminal's escapes.
+    shown: bool = False
 
 
 @dataclass(frozen=True)

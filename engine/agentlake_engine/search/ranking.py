@@ -1,13 +1,19 @@
 """Runs an ``fts()`` query on a table's indexes, and scores its rows."""
 
-from collections.abc import Iterable, Sequence
+import heapq
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import cast
 
-from tantivy import Occur, Query
+import msgspec
+from tantivy import DocAddress, Occur, Query
 
 from agentlake_engine.errors import QueryError
-from agentlake_engine.search.bm25 import Weight, idf
+from agentlake_engine.search.bm25 import K1, Weight, idf
 from agentlake_engine.search.fields import LENGTH_BITS, fields_of, stems_of
 from agentlake_engine.search.forms import Spelling, forms_of, near, spelled, spellings_of
 from agentlake_engine.search.queries import Boolean, Demotion, Fuzzy, Phrase, Ranked
@@ -17,7 +23,14 @@ from agentlake_engine.store.manifest import Table
 #: By row id.
 Scores = dict[int, float]
 
+#: The rows of a segment that are to be scored.
+_Among = Query | list[DocAddress]
+
 _LENGTH_MASK = (1 << LENGTH_BITS) - 1
+#: Scores are cut to single precision, where some that differ here become equal. tantivy's are rounded at each step.
+_TIE, _ROUNDING = 1e-6, 1e-4
+#: Scoring one chosen row costs about as much as scoring this many of a term's rows together.
+_COST_OF_ONE = 10
 
 
 @dataclass(frozen=True)
@@ -25,8 +38,8 @@ class _Found:
     """A term in one column of one segment."""
 
     query: Query
-    #: A fuzzy term has none, and counts once in a row however often it occurs.
-    spellings: list[Spelling]
+    #: Each with the weight that tantivy gives it here. A fuzzy term has none, and counts once in a row.
+    spellings: list[tuple[Query, Weight]]
     #: How many rows hold each of its words, in any form.
     holders: list[int]
 
@@ -38,23 +51,76 @@ class Ranking:
         self._table = table
         self._indexes = indexes
         self._query = query
-        self._found: dict[tuple[Phrase | Fuzzy, int], list[_Found]] = {}
+        self._found: dict[tuple[Phrase | Fuzzy, int], tuple[list[_Found], Weight]] = {}
 
     def scores(self) -> Scores:
         # Each term is scored only on the rows that the whole query matches.
         return self._score(self._query, [self._match(place, self._query) for place in range(len(self._indexes))])
 
+    def best(self, count: int) -> Scores:
+        """That many of the best rows, and all that tie with the last."""
+        scores = self._contenders(count) or self.scores()
+        least = _least_kept(scores, count)
+        return {row: score for row, score in scores.items() if score >= least}
+
+    def _contenders(self, count: int) -> Scores | None:
+        """Scores rows in the order of a ceiling that tantivy computes, until no other can be among the best."""
+        if not _has_ceiling(self._query):
+            return None
+        ceilings = [self._ceiling(place, self._query) for place in range(len(self._indexes))]
+        holders = (min(each.holders) for found, _ in self._found.values() for each in found)
+        allowed = sum(holders) // _COST_OF_ONE // max(len(self._found), 1) + _COST_OF_ONE
+        if count > allowed:
+            return None
+        hits = heapq.merge(*(self._falling(place, query, 2 * count) for place, query in enumerate(ceilings)))
+        scores: Scores = {}
+        least = -math.inf
+        while len(scores) <= 2 * allowed:
+            batch = [hit for hit in islice(hits, count) if -hit[0] >= least * (1 - _ROUNDING)]
+            among: list[list[DocAddress]] = [[] for _ in self._indexes]
+            for _, place, _, address in batch:
+                among[place].append(address)
+            scores |= self._score(self._query, among)
+            if len(batch) < count:
+                return scores
+            least = _least_kept(scores, count)
+        return None
+
+    def _falling(self, place: int, query: Query, step: int) -> Iterator[tuple[float, int, int, DocAddress]]:
+        """A segment's rows from the highest score down, as tuples that sort that way."""
+        seen = 0
+        while True:
+            hits = self._indexes[place].searcher.search(query, step, count=False, offset=seen).hits
+            yield from ((-score, place, rank, address) for rank, (score, address) in enumerate(hits, seen))
+            if len(hits) < step:
+                return
+            seen, step = seen + step, 4 * step
+
+    def _ceiling(self, place: int, query: Ranked) -> Query:
+        """Matches as ``_match`` does, and gives no row less than its score."""
+        if isinstance(query, Phrase | Fuzzy):
+            return any_of([each for number in self._columns(query) for each in self._lifted(place, query, number)])
+        assert isinstance(query, Boolean), "a demotion has no ceiling"
+        clauses = [(occur, self._ceiling(place, inner)) for occur, inner in _clauses(query)]
+        return Query.boost_query(Query.boolean_query(clauses), query.boost)
+
+    def _lifted(self, place: int, term: Phrase | Fuzzy, number: int) -> Iterator[Query]:
+        found, weight = self._find(term, number)
+        if isinstance(term, Fuzzy):
+            yield Query.const_score_query(found[place].query, weight.idf * (K1 + 1))
+        for query, own in found[place].spellings:
+            yield Query.boost_query(query, weight.ceiling_over(own))
+
     def _match(self, place: int, query: Ranked) -> Query:
         match query:
             case Phrase() | Fuzzy():
-                return any_of([self._find(query, number)[place].query for number in self._columns(query)])
+                return any_of([self._find(query, number)[0][place].query for number in self._columns(query)])
             case Demotion():
                 return self._match(place, query.positive)
             case Boolean():
-                groups = ((Occur.Must, query.must), (Occur.Should, query.should), (Occur.MustNot, query.must_not))
-                return Query.boolean_query([(occur, self._match(place, q)) for occur, group in groups for q in group])
+                return Query.boolean_query([(occur, self._match(place, inner)) for occur, inner in _clauses(query)])
 
-    def _score(self, query: Ranked, among: list[Query]) -> Scores:
+    def _score(self, query: Ranked, among: Sequence[_Among]) -> Scores:
         match query:
             case Phrase() | Fuzzy():
                 return _summed([self._score_term(query, number, among) for number in self._columns(query)])
@@ -70,25 +136,25 @@ class Ranking:
                     scores = {row: score for row, score in scores.items() if row not in rows}
                 return scores if query.boost == 1 else {row: score * query.boost for row, score in scores.items()}
 
-    def _score_term(self, term: Phrase | Fuzzy, number: int, among: list[Query]) -> Scores:
-        weight = self._weight(term, number)
+    def _score_term(self, term: Phrase | Fuzzy, number: int, among: Sequence[_Among]) -> Scores:
+        everywhere, weight = self._find(term, number)
         scores: Scores = {}
-        for index, found, matching in zip(self._indexes, self._find(term, number), among, strict=True):
-            if min(found.holders) and (counts := _frequencies(index, number, term, found, matching)):
+        for index, found, matching in zip(self._indexes, everywhere, among, strict=True):
+            if matching and min(found.holders) and (counts := _frequencies(index, number, term, found, matching)):
                 first_row = index.segment.first_row
                 rows = [first_row + (size >> LENGTH_BITS) for size in counts]
                 scores.update(zip(rows, weight.scores(counts.values(), _lengths(counts)), strict=True))
         return scores
 
-    def _weight(self, term: Phrase | Fuzzy, number: int) -> Weight:
-        documents = sum(index.documents[number] for index in self._indexes)
-        holders = zip(*(found.holders for found in self._find(term, number)), strict=True)
-        tokens = sum(index.tokens[number] for index in self._indexes)
-        return Weight(sum(idf(sum(counts), documents) for counts in holders), tokens / max(documents, 1))
-
-    def _find(self, term: Phrase | Fuzzy, number: int) -> list[_Found]:
+    def _find(self, term: Phrase | Fuzzy, number: int) -> tuple[list[_Found], Weight]:
+        """The term in each segment, and its weight in all of them together."""
         if (term, number) not in self._found:
-            self._found[term, number] = [_find(index, fields_of(number).tokens, term) for index in self._indexes]
+            found = [_find(index, number, term) for index in self._indexes]
+            documents = sum(index.documents[number] for index in self._indexes)
+            tokens = sum(index.tokens[number] for index in self._indexes)
+            holders = zip(*(each.holders for each in found), strict=True)
+            weight = Weight(sum(idf(sum(counts), documents) for counts in holders), tokens / max(documents, 1))
+            self._found[term, number] = found, weight
         return self._found[term, number]
 
     def _columns(self, term: Phrase | Fuzzy) -> list[int]:
@@ -102,6 +168,25 @@ class Ranking:
         return numbers
 
 
+def _clauses(query: Boolean) -> Iterator[tuple[Occur, Ranked]]:
+    groups = ((Occur.Must, query.must), (Occur.Should, query.should), (Occur.MustNot, query.must_not))
+    return ((occur, inner) for occur, group in groups for inner in group)
+
+
+def _has_ceiling(query: Ranked) -> bool:
+    """Where scores are taken off or turned round, a row's place does not follow from how well it matches."""
+    if isinstance(query, Boolean):
+        return query.boost > 0 and all(map(_has_ceiling, (*query.must, *query.should, *query.must_not)))
+    return not isinstance(query, Demotion)
+
+
+def _least_kept(scores: Scores, count: int) -> float:
+    if len(scores) < count:
+        return -math.inf
+    least = heapq.nlargest(count, scores.values())[-1]
+    return least - abs(least) * _TIE
+
+
 def _summed(parts: Sequence[Scores]) -> Scores:
     if len(parts) == 1:
         return parts[0]
@@ -112,36 +197,63 @@ def _summed(parts: Sequence[Scores]) -> Scores:
     return total
 
 
-def _find(index: SegmentIndex, field: str, term: Phrase | Fuzzy) -> _Found:
+def _find(index: SegmentIndex, number: int, term: Phrase | Fuzzy) -> _Found:
+    field, searcher = fields_of(number).tokens, index.searcher
     if isinstance(term, Fuzzy):
         query = near(index, field, term)
         return _Found(query, [], [index.count(query)])
+
+    def holders(words: list[str]) -> int:
+        if len(words) > 1:
+            return index.count(any_of([index.term(field, word) for word in words]))
+        return searcher.doc_freq(field, words[0]) if words else 0
+
+    def weight(spelling: Spelling) -> Weight:
+        rarity = sum(idf(searcher.doc_freq(field, word), searcher.num_docs) for word in spelling)
+        return Weight(rarity, index.tokens[number] / searcher.num_docs)
+
     forms = [forms_of(index, field, stem) for stem in stems_of(term.tokens)]
-    spellings = spellings_of(index, field, term, forms)
-    holders = [index.count(any_of([index.term(field, word) for word in words])) for words in forms]
-    return _Found(any_of([spelled(index, field, spelling, term.slop) for spelling in spellings]), spellings, holders)
+    spellings = [
+        (spelled(index, field, each, term.slop), weight(each)) for each in spellings_of(index, field, term, forms)
+    ]
+    return _Found(any_of([query for query, _ in spellings]), spellings, [*map(holders, forms)])
 
 
-def _frequencies(index: SegmentIndex, number: int, term: Phrase | Fuzzy, found: _Found, among: Query) -> dict[int, int]:
+def _frequencies(
+    index: SegmentIndex, number: int, term: Phrase | Fuzzy, found: _Found, among: _Among
+) -> dict[int, int]:
     """How often the term occurs in each row, by the row's ``size`` field."""
-    fields, searcher = fields_of(number), index.searcher
+    searcher = index.searcher
 
     def hits(query: Query) -> tuple[list[float], list[int]]:
-        restricted = all_of([query, Query.const_score_query(among, 0.0)])
-        scored = searcher.search(restricted, min(found.holders), count=False).hits
-        sizes = searcher.fast_field_values(fields.size, [address for _, address in scored])
+        if isinstance(among, Query):
+            restricted = all_of([query, Query.const_score_query(among, 0.0)])
+            scored = searcher.search(restricted, min(found.holders), count=False).hits
+        else:
+            scored = list(_explained(index, query, among))
+        sizes = searcher.fast_field_values(fields_of(number).size, [address for _, address in scored])
         return [score for score, _ in scored], cast(list[int], sizes)
 
     if isinstance(term, Fuzzy):
         return dict.fromkeys(hits(found.query)[1], 1)
     frequencies: dict[int, int] = {}
-    for spelling in found.spellings:
-        rarity = sum(idf(searcher.doc_freq(fields.tokens, word), searcher.num_docs) for word in spelling)
-        weight = Weight(rarity, index.tokens[number] / searcher.num_docs)
-        scores, sizes = hits(spelled(index, fields.tokens, spelling, term.slop))
+    for query, weight in found.spellings:
+        scores, sizes = hits(query)
         counts = dict(zip(sizes, weight.frequencies(scores, _lengths(sizes)), strict=True))
         frequencies |= counts | {size: frequencies[size] + counts[size] for size in counts.keys() & frequencies.keys()}
     return frequencies
+
+
+class _Explanation(msgspec.Struct):
+    value: float
+
+
+def _explained(index: SegmentIndex, query: Query, rows: list[DocAddress]) -> Iterator[tuple[float, DocAddress]]:
+    """The scores of those rows that match, which tantivy gives for a chosen row only in its explanation."""
+    for address in rows:
+        with suppress(ValueError):
+            explanation = msgspec.json.decode(query.explain(index.searcher, address).to_json(), type=_Explanation)
+            yield array("f", [explanation.value])[0], address
 
 
 def _lengths(sizes: Iterable[int]) -> list[int]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import tantivy
 
-from agentlake_engine.search.fields import POSITION, READ_LOCK, VOCABULARY
+from agentlake_engine.search.cells import CELLS_FILE, Cells
+from agentlake_engine.search.fields import POSITION, READ_LOCK, VERSION, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
 
@@ -24,9 +25,14 @@ class SegmentIndex:
     #: As in the manifest's :class:`~agentlake_engine.store.manifest.Index`.
     documents: Sequence[int]
     tokens: Sequence[int]
+    version: int = VERSION
+    cells: Cells | None = None
 
     def term(self, field: str, text: str) -> tantivy.Query:
         return tantivy.Query.term_query(self.schema, field, text, index_option="basic")
+
+    def has(self, field: str, text: str) -> bool:
+        return self.searcher.doc_freq(field, text) > 0
 
     def count(self, query: tantivy.Query) -> int:
         count: int = self.searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
@@ -44,10 +50,11 @@ class SegmentIndex:
 
     def vocabulary(self, query: tantivy.Query, most_blocks: int | None = None) -> list[str] | None:
         """The blocks of words that match, each with spaces around its words. None if there are too many."""
-        limit = self.count(query) if most_blocks is None else most_blocks + 1
-        hits = self.searcher.search(query, limit, count=False).hits if limit else []
-        if most_blocks is not None and len(hits) > most_blocks:
+        found = self.searcher.search(query, _FIRST_ROWS, count=True)
+        count: int = found.count  # type: ignore[attr-defined]
+        if most_blocks is not None and count > most_blocks:
             return None
+        hits = self.searcher.search(query, count, count=False).hits if count > _FIRST_ROWS else found.hits
         return [self.searcher.doc(address)[VOCABULARY][0] for _, address in hits]
 
 
@@ -72,7 +79,7 @@ class Indexes:
     def stored(self, table: Table, segment: Segment) -> SegmentIndex | None:
         """The segment's index, unless it is missing or damaged."""
         index = segment.index
-        if index is None or index.columns != table.indexed:
+        if index is None or index.columns != table.indexed or index.version > VERSION:
             return None
         folder = self._store.index_folder(index)
         if folder is None:
@@ -83,7 +90,10 @@ class Indexes:
                 reader = _open(folder)
             except ValueError:
                 return None
-            opened = SegmentIndex(segment, reader.schema, reader.searcher(), index.documents, index.tokens)
+            cells = Cells(folder / CELLS_FILE) if any(file.path.endswith(CELLS_FILE) for file in index.files) else None
+            opened = SegmentIndex(
+                segment, reader.schema, reader.searcher(), index.documents, index.tokens, index.version, cells
+            )
             self._open[index.path] = opened
         return opened
 

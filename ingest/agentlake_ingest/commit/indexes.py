@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from agentlake_engine.errors import StoreError
 from agentlake_engine.search.builder import build_index
-from agentlake_engine.search.fields import READ_LOCK
+from agentlake_engine.search.cells import CELLS_FILE
+from agentlake_engine.search.fields import READ_LOCK, VERSION
 from agentlake_engine.store.folder import INDEXES, Store, make_folder
 from agentlake_engine.store.manifest import Index, Segment, Table
 from agentlake_ingest.commit.manifests import sync_folder
@@ -24,7 +25,7 @@ def index_segment(store: Store, table: Table, segment: Segment) -> Segment:
     folder = store.path(relative)
     try:
         built = build_index(table, store.locate(segment.file), folder)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         # tantivy reports every fault, a full disk included, as a ValueError.
         shutil.rmtree(folder, ignore_errors=True)
         cause = os.strerror(errno.ENOSPC) if shutil.disk_usage(store.root).free < segment.file.bytes else error
@@ -40,6 +41,7 @@ def index_segment(store: Store, table: Table, segment: Segment) -> Segment:
         columns=table.indexed,
         documents=tuple(built.documents),
         tokens=tuple(built.tokens),
+        version=VERSION,
     )
     return replace(segment, index=index)
 
@@ -50,9 +52,11 @@ def share_index(store: Store, index: Index, segment: Segment) -> Index | None:
     Readers know an index by its folder, and with it the row ids of its segment.
     """
     relative = _new_folder(store, segment)
-    files = tuple(replace(file, path=f"{relative}/{Path(file.path).name}") for file in index.files)
+    # The cells are the values of the other columns, which have changed.
+    shared = [file for file in index.files if not file.path.endswith(CELLS_FILE)]
+    files = tuple(replace(file, path=f"{relative}/{Path(file.path).name}") for file in shared)
     try:
-        for old, new in zip(index.files, files, strict=True):
+        for old, new in zip(shared, files, strict=True):
             store.path(new.path).hardlink_to(store.path(old.path))
     except OSError:
         return None
