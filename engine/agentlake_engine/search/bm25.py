@@ -30,14 +30,6 @@ class Weight:
             most * count / (count + base + slope * length) for count, length in zip(frequencies, lengths, strict=True)
         ]
 
-    def ceiling_over(self, other: "Weight") -> float:
-        """A factor that lifts any score by the other weight to this one's, or above.
-
-        A longer average length raises a score by at most the same factor. That tantivy rounds a length down, and that
-        it adds the scores of a word's forms where we add their frequencies, can only raise its own.
-        """
-        return self.idf / other.idf * max(1.0, self.average_length / other.average_length)
-
     def frequencies(self, tantivy_scores: Iterable[float], lengths: Sequence[int]) -> list[int]:
         """The frequencies for which tantivy, using this weight, gives those scores."""
         most = self.idf * (K1 + 1)
@@ -46,6 +38,18 @@ class Weight:
             round(damping[length] * score / (most - score)) or 1 if score < most else length
             for score, length in zip(tantivy_scores, lengths, strict=True)
         ]
+
+
+def ceiling(score: float, most: float, stretch: float) -> float:
+    """The most that a row can score over the snapshot, given tantivy's score for it with the snapshot's idfs.
+
+    ``most`` is the score of a row full of every term, and ``stretch`` is the snapshot's average length over tantivy's.
+    For one term, a longer average does no more than multiplying the frequency by ``stretch`` would. That curve is
+    concave, so it bounds a sum of terms too. tantivy rounds lengths down, and adds the scores of a word's forms where
+    we add their frequencies: both can only raise its score.
+    """
+    share, stretch = min(score / most, 1.0), max(stretch, 1.0)
+    return most * stretch * share / (1 + (stretch - 1) * share)
 
 
 def _as_stored(length: int) -> int:

@@ -13,7 +13,7 @@ import msgspec
 from tantivy import DocAddress, Occur, Query
 
 from agentlake_engine.errors import QueryError
-from agentlake_engine.search.bm25 import K1, Weight, idf
+from agentlake_engine.search.bm25 import K1, Weight, ceiling, idf
 from agentlake_engine.search.fields import LENGTH_BITS, fields_of, stems_of
 from agentlake_engine.search.forms import Spelling, forms_of, near, spelled, spellings_of
 from agentlake_engine.search.queries import Boolean, Demotion, Fuzzy, Phrase, Ranked
@@ -30,7 +30,7 @@ _LENGTH_MASK = (1 << LENGTH_BITS) - 1
 #: Scores are cut to single precision, where some that differ here become equal. tantivy's are rounded at each step.
 _TIE, _ROUNDING = 1e-6, 1e-4
 #: Scoring one chosen row costs about as much as scoring this many of a term's rows together.
-_COST_OF_ONE = 10
+_COST_OF_ONE = 20
 
 
 @dataclass(frozen=True)
@@ -67,15 +67,15 @@ class Ranking:
         """Scores rows in the order of a ceiling that tantivy computes, until no other can be among the best."""
         if not _has_ceiling(self._query):
             return None
-        ceilings = [self._ceiling(place, self._query) for place in range(len(self._indexes))]
+        lifted = [self._lifted(place, self._query) for place in range(len(self._indexes))]
         holders = (min(each.holders) for found, _ in self._found.values() for each in found)
-        allowed = sum(holders) // _COST_OF_ONE // max(len(self._found), 1) + _COST_OF_ONE
-        if count > allowed:
+        allowed = sum(holders) // (_COST_OF_ONE * max(len(self._found), 1))
+        if allowed < 2 * count:
             return None
-        hits = heapq.merge(*(self._falling(place, query, 2 * count) for place, query in enumerate(ceilings)))
+        hits = heapq.merge(*(self._falling(place, *each, step=count) for place, each in enumerate(lifted)))
         scores: Scores = {}
         least = -math.inf
-        while len(scores) <= 2 * allowed:
+        while len(scores) <= allowed:
             batch = [hit for hit in islice(hits, count) if -hit[0] >= least * (1 - _ROUNDING)]
             among: list[list[DocAddress]] = [[] for _ in self._indexes]
             for _, place, _, address in batch:
@@ -86,30 +86,37 @@ class Ranking:
             least = _least_kept(scores, count)
         return None
 
-    def _falling(self, place: int, query: Query, step: int) -> Iterator[tuple[float, int, int, DocAddress]]:
-        """A segment's rows from the highest score down, as tuples that sort that way."""
-        seen = 0
-        while True:
+    def _falling(self, place: int, query: Query, most: float, step: int) -> Iterator[tuple[float, int, int, DocAddress]]:
+        """A segment's rows from the highest ceiling down, as tuples that sort that way."""
+        stretches = (
+            weight.average_length / own.average_length
+            for found, weight in self._found.values()
+            for _, own in found[place].spellings
+        )
+        seen, stretch = 0, max(stretches, default=1.0)
+        while most:
             hits = self._indexes[place].searcher.search(query, step, count=False, offset=seen).hits
-            yield from ((-score, place, rank, address) for rank, (score, address) in enumerate(hits, seen))
+            for rank, (score, address) in enumerate(hits, seen):
+                yield -ceiling(score, most, stretch), place, rank, address
             if len(hits) < step:
                 return
             seen, step = seen + step, 4 * step
 
-    def _ceiling(self, place: int, query: Ranked) -> Query:
-        """Matches as ``_match`` does, and gives no row less than its score."""
-        if isinstance(query, Phrase | Fuzzy):
-            return any_of([each for number in self._columns(query) for each in self._lifted(place, query, number)])
-        assert isinstance(query, Boolean), "a demotion has no ceiling"
-        clauses = [(occur, self._ceiling(place, inner)) for occur, inner in _clauses(query)]
-        return Query.boost_query(Query.boolean_query(clauses), query.boost)
-
-    def _lifted(self, place: int, term: Phrase | Fuzzy, number: int) -> Iterator[Query]:
-        found, weight = self._find(term, number)
-        if isinstance(term, Fuzzy):
-            yield Query.const_score_query(found[place].query, weight.idf * (K1 + 1))
-        for query, own in found[place].spellings:
-            yield Query.boost_query(query, weight.ceiling_over(own))
+    def _lifted(self, place: int, query: Ranked) -> tuple[Query, float]:
+        """Matches as ``_match`` does, with the idfs of the whole table. And the most that it lets a row score."""
+        if isinstance(query, Boolean):
+            clauses = [(occur, *self._lifted(place, inner)) for occur, inner in _clauses(query)]
+            matching = Query.boolean_query([(occur, inner) for occur, inner, _ in clauses])
+            most = sum(most for occur, _, most in clauses if occur != Occur.MustNot)
+            return Query.boost_query(matching, query.boost), most * query.boost
+        assert not isinstance(query, Demotion), "a demotion has no ceiling"
+        queries, most = [], 0.0
+        for found, weight in (self._find(query, number) for number in self._columns(query)):
+            if isinstance(query, Fuzzy):
+                queries.append(Query.const_score_query(found[place].query, weight.idf * (K1 + 1)))
+            queries += [Query.boost_query(each, weight.idf / own.idf) for each, own in found[place].spellings]
+            most += weight.idf * (K1 + 1) * bool(min(found[place].holders))
+        return any_of(queries), most
 
     def _match(self, place: int, query: Ranked) -> Query:
         match query:
