@@ -66,11 +66,6 @@ _PLACES: dict[str, tuple[_Place, ...]] = {
     "conversation": (_CONVERSATION,),
     "tools": (_TOOLS,),
 }
-# The stored JSON spells a line break \n, so its text only proposes the rows. Their decoded strings decide.
-_IN_DECODED_BODY = """found.type IN ('tool_call', 'tool_result') AND EXISTS (
-    SELECT 1 FROM json_tree(found.variant_data) AS node
-    WHERE node.type = 'VARCHAR' AND regexp_matches(node.fullkey, '^[$][.](params|result)')
-      AND contains(lower(node.atom ->> '$'), lower($substring)))"""
 
 
 class _Match(NamedTuple):
@@ -110,11 +105,11 @@ def _words_snippet(text: str, words: str) -> "Snippet":
 def _with_substring(place: _Place, text: str) -> _Match:
     if not text.strip():
         raise UsageError("there is no text to search for")
-    rows, stored = f"core.{place.table}", f"contains(lower(found.{place.text}), lower($stored))"
-    if place is not _TOOLS:
-        return _Match(rows, "NULL", [stored], {"stored": text})
-    params = {"stored": msgspec.json.encode(text).decode()[1:-1], "substring": text}
-    return _Match(rows, "NULL", [stored, _IN_DECODED_BODY], params)
+    if place is _TOOLS:
+        tests = ["found.type IN ('tool_call', 'tool_result')", "body_contains_shown(found.variant_data, $substring)"]
+    else:
+        tests = ["contains_shown(found.search_text, $substring)"]
+    return _Match(f"core.{place.table}", "NULL", tests, {"substring": text})
 
 
 def _substring_snippet(text: str, substring: str) -> "Snippet":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from agentlake_engine.search.fields import stems_of
 from agentlake_engine.search.queries import plain_clauses
+from agentlake_engine.search.terminal import without_escapes
 from agentlake_engine.search.tokens import fold, fold_for_ranking, split_unspaced
 
 SNIPPET_CHARACTERS = 240
@@ -23,12 +24,14 @@ class Snippet:
 
 def snippet_of_words(text: str, words: str, length: int = SNIPPET_CHARACTERS) -> Snippet:
     """Shows the stretch with the most of the words, in any of their forms."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = " ".join(unicodedata.normalize("NFC", without_escapes(text)).split())
     return _cut(text, matches_of_words(text, words), length)
 
 
 def snippet_of_substring(text: str, substring: str, length: int = SNIPPET_CHARACTERS) -> Snippet:
-    text = " ".join(text.split())
+    """Leaves out a terminal's escapes, unless what was asked for is part of one."""
+    shown = without_escapes(text)
+    text = " ".join((shown if matches_of_substring(shown, substring) else text).split())
     return _cut(text, matches_of_substring(text, substring), length)
 
 

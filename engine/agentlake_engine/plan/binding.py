@@ -36,6 +36,7 @@ def bind(
         compiled.functions,
         [scan for scan in scans if scan],
         compiled.deep,
+        compiled.warnings,
     )
 
 
@@ -53,7 +54,7 @@ def _scan(
     if read.written.is_search:
         from agentlake_engine.plan.search_functions import search
 
-        search(scan, read.written, params, indexes(), setting.limits)
+        search(setting, scan, read.written, params, indexes(), shortcuts=shortcuts)
         return scan
     conditions = Conditions(read.written, table, setting.dialect, params)
     skip_files(scan, conditions, setting.cursor)

@@ -19,7 +19,7 @@ from agentlake_engine.sql.tree import Node, call, is_text_cast, walk
 Keys = tuple[str, ...]
 
 _TEXT_FUNCTIONS = frozenset({"~~", "~~*", "!~~", "!~~*", "like_escape", "ilike_escape", "contains", "contains_tokens"})
-_TEXT_FUNCTIONS |= {"length", "lower", "regexp_matches", "strlen"}
+_TEXT_FUNCTIONS |= {"length", "lower", "regexp_matches", "strlen", "body_contains_shown"}
 
 _RAW_PATH = ("source", RAW_RECORD)
 _RAW_ONLY = (

@@ -52,6 +52,7 @@ class Compilation:
         #: By the ``id`` of their reference's node.
         self.scans: dict[int, Scan] = {}
         self.answerable: dict[int, list[int]] = {}
+        self.warnings: list[str] = []
 
     @cached_property
     def levels(self) -> list[Level]:

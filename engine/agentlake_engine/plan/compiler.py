@@ -13,6 +13,7 @@ from agentlake_engine.plan.information_schema import describing_query
 from agentlake_engine.plan.plans import SCAN_PREFIX, Compiled, Read, scan_name, set_switches
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import mark_answerable, searched_table, speed_up_token_tests
+from agentlake_engine.plan.withheld import warn_of_withheld_values
 from agentlake_engine.sql import parser, tree
 from agentlake_engine.sql.guard import guard
 from agentlake_engine.sql.references import references
@@ -57,6 +58,7 @@ def compile_statement(setting: Setting, translation: Translation, *, shortcuts: 
         tree.placeholders(nodes),
         {name: repr(value) for name, value in statement.params.items()},
         deep=depth > _DEEP,
+        warnings=tuple(statement.warnings),
     )
 
 
@@ -108,6 +110,7 @@ def drop_schemas_from_columns(statement: Compilation) -> None:
 PASSES: tuple[Pass, ...] = (
     resolve_tables,
     drop_schemas_from_columns,
+    warn_of_withheld_values,
     add_named_columns,
     narrow_columns,
     speed_up_calendar_calls,

@@ -22,7 +22,7 @@ class Conditions:
         self.table = table
         self.dialect = dialect
         self.params = params
-        select = reference.select
+        self.select = select = reference.select
         joins = _joins_above(select["from_table"], reference.node)
         plain = joins is not None and not {"sample", "column_name_alias"} & {*reference.node, *select}
         joins = joins or []

@@ -6,14 +6,16 @@ from tantivy import Query
 
 from agentlake_engine.plan.compilation import Setting
 from agentlake_engine.plan.conditions import Conditions
+from agentlake_engine.plan.held_rows import hold_rows
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import searched_words
-from agentlake_engine.search.candidates import candidates, opaque_rows, with_all_words
+from agentlake_engine.search.candidates import candidates, opaque_rows, with_written_words
 from agentlake_engine.search.fields import OPAQUE, fields_of
 from agentlake_engine.search.needs import AllOf, Need
 from agentlake_engine.search.reader import Indexes, SegmentIndex, without
 from agentlake_engine.sql import tree
-from agentlake_engine.sql.text import identifier
+from agentlake_engine.sql.text import folded_name, identifier
+from agentlake_engine.sql.tree import Node
 from agentlake_engine.store.manifest import ROW
 
 #: Listing more than this share of a table's rows costs more than testing them all.
@@ -49,9 +51,9 @@ def answer_token_test(setting: Setting, scan: Scan, conditions: Conditions, posi
     if not words or column is None or (opened := _open(scan, indexes)) is None:
         return False
     number = scan.table.indexed.index(column)
-    queries = [without(with_all_words(index, [number], words), opaque_rows(index, number)) for index in opened]
+    queries = [without(with_written_words(index, number, words), opaque_rows(index, number)) for index in opened]
     unsure = Scan(scan.table, scan.segments)
-    flagged = [index for index in opened if index.searcher.doc_freq(fields_of(number).flags, OPAQUE)]
+    flagged = [index for index in opened if index.has(fields_of(number).flags, OPAQUE)]
     unsure.keep_rows([row for index in flagged for row in index.rows(opaque_rows(index, number)) or ()])
     rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None
     if rows is None:
@@ -59,7 +61,14 @@ def answer_token_test(setting: Setting, scan: Scan, conditions: Conditions, posi
     scan.keep_rows(rows + (_recheck(setting, unsure, column, " ".join(words)) if unsure.rows else []))
     scan.remark = f"index finds {len(scan.rows or ()):,} of {scan.table.rows:,} rows"
     scan.answered = (position,)
+    if scan.named is not None and _mentions(conditions.select, column) == 1:
+        hold_rows(setting.dialect, scan, opened, unread=[column])
     return True
+
+
+def _mentions(select: Node, column: str) -> int:
+    names = (name for node in tree.walk(select) for name in node.get("column_names") or node.get("using_columns", ()))
+    return sum(folded_name(name) == folded_name(column) for name in names)
 
 
 def _recheck(setting: Setting, scan: Scan, column: str, words: str) -> list[int]:

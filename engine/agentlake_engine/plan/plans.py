@@ -27,6 +27,7 @@ class Plan:
     scans: Sequence[Scan] = ()
     #: Its expressions are nested so deeply that looking for repeated ones would take longer than running them.
     deep: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Compiled:
     #: The parameters whose values it relies on, each as its ``repr``.
     fixed: Mapping[str, str]
     deep: bool
+    warnings: tuple[str, ...]
 
 
 def scan_name(number: int) -> str:

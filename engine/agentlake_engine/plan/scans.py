@@ -39,6 +39,8 @@ class Scan:
     substitutes: dict[str, str] = field(default_factory=dict)
     #: The positions, among the conjuncts of its WHERE, of those that ``rows`` are known to meet.
     answered: tuple[int, ...] = ()
+    #: A query that gives ``rows`` without reading a file, with the columns that are named and any ``#score``.
+    held: str = ""
     #: What EXPLAIN says about the index.
     remark: str = "scanned"
 
@@ -100,6 +102,8 @@ class Scan:
         return f"FROM read_parquet([{paths}], hive_partitioning = false){self._row_filter()}"
 
     def _joined_rows(self, store: Store) -> str:
+        if self.held:
+            return f"FROM ({self.held})"
         joins = ""
         for name, other in self.lookups.items():
             if other.segments:

@@ -1,12 +1,12 @@
 """``FROM fts('table', 'query')`` and ``FROM contains_tokens('table', 'words')``."""
 
-import heapq
 from collections.abc import Mapping
 from typing import Any
 
 from tantivy import Query
 
-from agentlake_engine.limits import Limits
+from agentlake_engine.plan.compilation import Setting
+from agentlake_engine.plan.held_rows import hold_rows
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import require_index, search_argument
 from agentlake_engine.search.candidates import with_all_words
@@ -21,23 +21,22 @@ from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node
 from agentlake_engine.store.manifest import Table
 
-#: Scores are cut to single precision, where some that differ here become equal.
-_TIE = 1e-6
 
-
-def search(scan: Scan, reference: Reference, params: Mapping[str, Any], indexes: Indexes, limits: Limits) -> None:
+def search(
+    setting: Setting, scan: Scan, reference: Reference, params: Mapping[str, Any], indexes: Indexes, *, shortcuts: bool
+) -> None:
     """Keeps the rows that the function finds."""
     name, table, wanted = reference.function_name, scan.table, search_argument(reference, 1, params)
     require_index(table, name)
     opened = [indexes.stored_or_rebuilt(table, segment) for segment in table.segments]
     if name == "fts":
-        scores = Ranking(table, opened, parse_query(wanted, limits)).scores()
-        scan.remark = f"index ranks {len(scores):,} of {table.rows:,} rows"
-        _keep_scored(scan, scores, reference, params)
+        _keep_scored(scan, Ranking(table, opened, parse_query(wanted, setting.limits)), reference, params)
     else:
         words = words_of(wanted)
         scan.keep_rows([row for index in opened for row in index.rows(_with_words(index, table, words)) or ()])
         scan.remark = f"index finds {len(scan.rows or ()):,} of {table.rows:,} rows"
+    if shortcuts:
+        hold_rows(setting.dialect, scan, opened)
 
 
 def _with_words(index: SegmentIndex, table: Table, words: list[str]) -> Query:
@@ -47,14 +46,13 @@ def _with_words(index: SegmentIndex, table: Table, words: list[str]) -> Query:
     return any_of([Query.exists_query(fields_of(number).size) for number in numbers])
 
 
-def _keep_scored(scan: Scan, scores: dict[int, float], reference: Reference, params: Mapping[str, Any]) -> None:
+def _keep_scored(scan: Scan, ranking: Ranking, reference: Reference, params: Mapping[str, Any]) -> None:
     select = reference.select
     alone = select["from_table"] is reference.node
     modifiers = {modifier["type"]: modifier for modifier in select.get("modifiers", [])}
     best = _rows_wanted(reference, modifiers, params) if alone else None
-    if best and len(scores) > best:
-        least = heapq.nlargest(best, scores.values())[-1]
-        scores = {row: score for row, score in scores.items() if score >= least - abs(least) * _TIE}
+    scores = ranking.best(best) if best else ranking.scores()
+    scan.remark = f"index ranks {'the best ' * bool(best)}{len(scores):,} of {scan.table.rows:,} rows"
     scan.keep_rows(list(scores))
     scan.scores = [scores[row] for row in scan.rows or ()]
     scan.best_first = alone and "ORDER_MODIFIER" not in modifiers and "group_expressions" not in select

@@ -2,6 +2,7 @@
 
 from agentlake_engine.plan.conditions import Conditions, compared
 from agentlake_engine.plan.json_access import EXTRACTORS, json_access
+from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.needs import AllOf, AnyOf, Need, Needle, like_needles
 from agentlake_engine.search.tokens import fold
 from agentlake_engine.sql.tree import Node, call, constant_text, is_text_cast
@@ -39,6 +40,13 @@ def need(conditions: Conditions, node: Node) -> Need | None:
         return None
     if name in _LIKE | conditions.dialect.like_functions:
         return _needles(conditions, arguments[0], like_needles(*map(str, texts[:2])))
+    if name in ("contains_shown", "body_contains_shown"):
+        column, text = conditions.column(arguments[0]), fold(str(texts[0]))
+        # Only tool bodies are indexed decoded.
+        is_indexed = column in conditions.table.indexed and (name == "contains_shown") != holds_tool_bodies(
+            conditions.table
+        )
+        return Needle(column, text, shown=True) if column and is_indexed and text.strip() else None
     if name in _FRAMES:
         return _needles(conditions, arguments[0], [fold(_FRAMES[name].format(texts[0]))])
     return None

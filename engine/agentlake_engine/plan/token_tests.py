@@ -1,4 +1,4 @@
-"""``contains_tokens(text, words)`` as a scan: the meaning that the index must agree with."""
+"""``contains_tokens`` and ``contains_shown`` as a scan: the meaning that the index must agree with."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from agentlake_engine.plan.conditions import Conditions
 from agentlake_engine.plan.plans import switch
 from agentlake_engine.schema.catalog import Catalog
 from agentlake_engine.schema.core import holds_tool_bodies
+from agentlake_engine.search.terminal import ESCAPES, MOVES
 from agentlake_engine.search.tokens import LONG_WORD, WORD_CHARACTERS, words_of, words_with_case
 from agentlake_engine.sql import tree
 from agentlake_engine.sql.references import SEARCH_FUNCTIONS, Reference
@@ -18,6 +19,7 @@ from agentlake_engine.store.manifest import Table
 #: With more words than this, splitting the text once is cheaper than searching it for each.
 _MAX_SEARCHED_WORDS = 8
 _BORDER = f"[^{WORD_CHARACTERS}]"
+_WITHOUT_ESCAPES = f"regexp_replace(regexp_replace(text, '{MOVES}', ' ', 'g'), '{ESCAPES}', '', 'g')"
 
 
 def token_macros(*, case_sensitive: bool) -> dict[str, str]:
@@ -29,6 +31,16 @@ def token_macros(*, case_sensitive: bool) -> dict[str, str]:
         "contains_tokens": f"(text, words) AS list_has_all({words('text')}, {words('words')})",
         "contains_one_token": f"(text, word) AS CASE WHEN NOT contains({text}, word) THEN false"
         f" ELSE regexp_matches({text}, '(?:^|{_BORDER})' || word || '(?:$|{_BORDER})') END",
+        "contains_shown": "(text, part) AS contains(lower(text), lower(part)) OR CASE WHEN contains(text, chr(27))"
+        f" THEN contains(lower({_WITHOUT_ESCAPES}), lower(part)) ELSE false END",
+        # The stored JSON's own text rules out most rows, without parsing them.
+        "body_contains_shown": r"""(data, part) AS CASE
+            WHEN contains(lower(data), lower((to_json(part)::VARCHAR)[2:-2])) OR contains(lower(data), '\u001b')
+            THEN len(list_filter(
+                list_concat(json_extract(data, ['$.params', '$.result']),
+                    json_extract(data, '$.params..*'), json_extract(data, '$.result..*')),
+                lambda item: json_type(item) = 'VARCHAR' AND contains_shown(item ->> '$', part))) > 0
+            ELSE false END""",
     }
 
 

@@ -26,6 +26,7 @@ class Job:
     snapshot_id: str
     started: float
     limit: int | None = None
+    warnings: tuple[str, ...] = ()
     #: CSV: no apostrophe before a cell that a spreadsheet would run.
     raw: bool = False
     #: NDJSON: no key for a NULL.
@@ -73,6 +74,7 @@ def write_json_document(job: Job, stream: BinaryIO) -> int:
         "truncated": total > count,
         "elapsed_ms": round((time.perf_counter() - job.started) * 1000),
         "snapshot": job.snapshot_id,
+        **({"warnings": job.warnings} if job.warnings else {}),
     }
     stream.write(b"]," + msgspec.json.encode(summary)[1:] + b"\n")
     return count

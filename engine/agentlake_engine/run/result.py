@@ -80,7 +80,7 @@ class Result:
         #: The id of the snapshot that is read.
         self.snapshot = prepared.execution.snapshot.manifest.id
         #: What a reader of the rows should know, such as a filter that matches nothing.
-        self.warnings: tuple[str, ...] = ()
+        self.warnings = prepared.plan.warnings
         self._subquery = Subquery(prepared.plan, self.columns, self.types, prepared.database)
 
     def fetchall(self) -> list[tuple[Any, ...]]:
@@ -199,7 +199,7 @@ class Result:
     def _job(self, cursor: duckdb.DuckDBPyConnection, limit: int | None, **options: bool) -> formats.Job:
         self._check_limit(limit)
         started = time.perf_counter() - self._execution.spent_seconds
-        return formats.Job(self._subquery, cursor, self.snapshot, started, limit, **options)
+        return formats.Job(self._subquery, cursor, self.snapshot, started, limit, self.warnings, **options)
 
     def _check_limit(self, limit: int | None) -> None:
         if limit is not None and not 0 <= limit < 2**63:

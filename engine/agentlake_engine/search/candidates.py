@@ -1,14 +1,17 @@
 """Finds the rows of one segment that may meet a need. No row that meets it is ever left out."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import filterfalse, groupby, product
 
 from tantivy import Query
 
 from agentlake_engine.schema.core import holds_tool_bodies
-from agentlake_engine.search.fields import COLOURED, ESCAPED, OPAQUE, OWN_WORDS, VERSION, VOCABULARY, Fields, fields_of
+from agentlake_engine.search import VERSION
+from agentlake_engine.search.fields import COLOURED, ESCAPED, OPAQUE, OWN_WORDS, VOCABULARY, Fields, fields_of
+from agentlake_engine.search.forms import spelled
 from agentlake_engine.search.needs import AllOf, AnyOf, Need, Needle
 from agentlake_engine.search.reader import SegmentIndex, all_of, any_of, without
 from agentlake_engine.search.tokens import term_of
@@ -19,7 +22,9 @@ MAX_BLOCKS = 400
 #: The longest words narrow most, and the predicate itself checks the others.
 MAX_WORDS = 12
 #: With this few candidates left, another lookup costs more than it saves.
-FEW_ROWS = 2
+FEW_ROWS = 4
+#: Trying this many spellings of a phrase costs as much as reading one candidate.
+QUERIES_PER_ROW = 4
 #: A set of terms is compiled to an automaton, which repays only for more than this.
 FEW_WORDS = 128
 
@@ -75,11 +80,7 @@ def _needle_candidates(index: SegmentIndex, table: Table, needle: Needle) -> Que
     fields = fields_of(number)
     # Only tool bodies are indexed decoded. Elsewhere the decoded word "error" may be indexed as "nerror".
     undecoded = needle.extracted and not in_bodies
-    required: list[Query] = []
-    for query in _Lookup(index, fields, in_bodies).narrowings(_runs(needle, keep_starts=not undecoded)):
-        required.append(query)
-        if index.count(all_of(required)) <= FEW_ROWS:
-            break
+    required = _Lookup(index, fields, in_bodies).narrowings(_runs(needle, keep_starts=not undecoded))
     if not required:
         return None
     unknown = [opaque_rows(index, number), *([index.term(fields.flags, ESCAPED)] if undecoded else [])]
@@ -109,17 +110,28 @@ class _Lookup:
     in_bodies: bool
     #: For each fragment that narrows, the words that it may be part of, and those that it may be by an escape.
     _words: dict[str, tuple[list[str], list[str]]] = field(default_factory=dict)
+    _most_queries: int = 1
 
-    def narrowings(self, runs: list[list[str]]) -> Iterator[Query]:
-        """What the rows must match, the cheapest first. Common words may be rare as neighbours."""
+    def narrowings(self, runs: list[list[str]]) -> list[Query]:
+        """What the rows must match. Common words may be rare as neighbours."""
         fragments = {fragment for run in runs for fragment in run}
         chosen = sorted(fragments, key=lambda text: (not _is_whole_word(text), -len(text), text))[:MAX_WORDS]
-        if whole := [query for fragment in chosen if _is_whole_word(fragment) and (query := self._holders(fragment))]:
-            yield all_of([*whole, *self._neighbours(runs)])
-        partial = (fragment for fragment in chosen if not _is_whole_word(fragment))
-        yield from filter(None, map(self._holders, partial))
-        if not all(map(_is_whole_word, self._words)):
-            yield from self._neighbours(runs)
+        whole = [query for fragment in chosen if _is_whole_word(fragment) and (query := self._holders(fragment))]
+        required = [*whole, *self._neighbours(runs)]
+        for fragment in filterfalse(_is_whole_word, chosen):
+            if self._is_enough(required):
+                return required
+            required += filter(None, [self._holders(fragment)])
+        if len(self._words) > max(len(whole), 1) and not self._is_enough(required):
+            required += self._neighbours(runs)
+        return required
+
+    def _is_enough(self, required: list[Query]) -> bool:
+        if not required:
+            return False
+        left = self.index.count(all_of(required))
+        self._most_queries = min(left * QUERIES_PER_ROW, FEW_WORDS)
+        return left <= FEW_ROWS
 
     def _holders(self, fragment: str) -> Query | None:
         words, *others = (_words_with(self.index, reading) for reading in _readings(fragment, self.in_bodies))
@@ -149,14 +161,16 @@ class _Lookup:
         return fragment in self._words and 0 < len(self._words[fragment][0]) <= FEW_WORDS
 
     def _phrase(self, choices: list[list[str]]) -> Query:
-        schema, tokens = self.index.schema, self.fields.tokens
-        if all(len(words) == 1 for words in choices):
-            return Query.phrase_query(schema, tokens, [words[0] for words in choices])
-        return Query.regex_phrase_query(schema, tokens, ["|".join(words) for words in choices])
+        """Only its first and last words have several choices. Listing them is far quicker than a pattern."""
+        while math.prod(map(len, choices)) > self._most_queries:
+            choices = choices[1:] if len(choices[0]) > len(choices[-1]) else choices[:-1]
+        return any_of([spelled(self.index, self.fields.tokens, words, slop=0) for words in product(*choices)])
 
     def _any_word(self, fields: Sequence[str], words: list[str]) -> Query:
         if len(words) <= FEW_WORDS:
-            return any_of([self.index.term(name, word) for name in fields for word in words])
+            return any_of(
+                [self.index.term(name, word) for name in fields for word in words if self.index.has(name, word)]
+            )
         return any_of([Query.term_set_query(self.index.schema, name, words) for name in fields])
 
 

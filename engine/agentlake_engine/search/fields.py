@@ -11,8 +11,6 @@ from functools import cache
 
 import tantivy
 
-#: Version 1 indexed a terminal's escapes as they are written, and had no cells.
-VERSION = 2
 POSITION = "position"
 VOCABULARY = "vocabulary"
 #: Those stems of a block's words that are not the word itself.

@@ -86,7 +86,9 @@ class Ranking:
             least = _least_kept(scores, count)
         return None
 
-    def _falling(self, place: int, query: Query, most: float, step: int) -> Iterator[tuple[float, int, int, DocAddress]]:
+    def _falling(
+        self, place: int, query: Query, most: float, step: int
+    ) -> Iterator[tuple[float, int, int, DocAddress]]:
         """A segment's rows from the highest ceiling down, as tuples that sort that way."""
         stretches = (
             weight.average_length / own.average_length

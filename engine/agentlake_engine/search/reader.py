@@ -8,8 +8,9 @@ from pathlib import Path
 
 import tantivy
 
+from agentlake_engine.search import VERSION
 from agentlake_engine.search.cells import CELLS_FILE, Cells
-from agentlake_engine.search.fields import POSITION, READ_LOCK, VERSION, VOCABULARY
+from agentlake_engine.search.fields import POSITION, READ_LOCK, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
 

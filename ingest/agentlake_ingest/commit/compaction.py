@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from agentlake_engine.search import VERSION
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.draft import Draft
 
@@ -91,4 +92,5 @@ def build_indexes(draft: Draft) -> None:
 
 
 def _is_indexed(table: Table, segment: Segment) -> bool:
-    return segment.index is not None and segment.index.columns == table.indexed
+    index = segment.index
+    return index is not None and (index.columns, index.version) == (table.indexed, VERSION)

@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentlake_engine.errors import StoreError
+from agentlake_engine.search import VERSION
 from agentlake_engine.search.builder import build_index
 from agentlake_engine.search.cells import CELLS_FILE
-from agentlake_engine.search.fields import READ_LOCK, VERSION
+from agentlake_engine.search.fields import READ_LOCK
 from agentlake_engine.store.folder import INDEXES, Store, make_folder
 from agentlake_engine.store.manifest import Index, Segment, Table
 from agentlake_ingest.commit.manifests import sync_folder

@@ -46,6 +46,7 @@ def rows_document(lake: "Lake", query: str, limit: int) -> dict[str, Any]:
     names = distinct_names(page["columns"]) if len(set(page["columns"])) < len(page["columns"]) else page["columns"]
     rows = [{name: value for name, value in zip(names, row, strict=True) if value is not None} for row in page["rows"]]
     summary = {"row_count": len(rows), "truncated": page["truncated"], "elapsed_ms": page["elapsed_ms"]}
+    summary |= {"warnings": page["warnings"]} if "warnings" in page else {}
     return {"columns": names, "rows": rows, **summary}
 
 

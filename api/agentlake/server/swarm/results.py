@@ -49,14 +49,16 @@ def text_of(document: Document) -> str:
 
 def http_document(lake: "Lake", sql: str, params: list[Any], max_rows: int) -> Document:
     try:
-        page = lake.sql(sql, _bound(params), dialect="sqlite").head(max_rows)
+        result = lake.sql(sql, _bound(params), dialect="sqlite")
+        page = result.head(max_rows)
     except QueryError as error:
         # Scripts show only the message, and a note on a column that people often guess is too useful to lose.
         if any(note.text in (error.hint or "") for source in lake.manifest.sources for note in source.notes):
             raise type(error)(f"{error.message}. {error.hint}") from None
         raise
     rows = [[_as_javascript(value) for value in row] for row in page.rows]
-    return {"columns": page.columns, "rows": rows, "elapsed": page.elapsed_ms, "total": page.total}
+    warnings = {"warnings": result.warnings} if result.warnings else {}
+    return {"columns": page.columns, "rows": rows, "elapsed": page.elapsed_ms, "total": page.total, **warnings}
 
 
 def _bound(value: Any) -> Any:
