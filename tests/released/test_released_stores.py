@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import agentlake
+from agentlake_engine.search import VERSION
 from tests.support.transcripts import claude_user, write_claude
 
 HERE = Path(__file__).parent
@@ -42,3 +43,12 @@ def test_a_sync_adds_to_it_and_loses_nothing(released, tmp_path):
         assert lake.sql("SELECT session_id FROM fts('messages', 'afterwards')").fetchall() == [("later",)]
     kept = [case for case in recorded if "_score" not in case["sql"]]
     assert answers(store, kept) == kept
+
+
+def test_a_sync_builds_older_indexes_again(released, tmp_path):
+    store, _ = released
+    write_claude(tmp_path / "projects", "later", [claude_user("u9", "added afterwards")])
+    agentlake.sync([f"history={tmp_path / 'projects'}"], store=store)
+    with agentlake.open(store) as lake:
+        indexes = [segment.index for table in lake.manifest.tables if table.indexed for segment in table.segments]
+    assert {index.version for index in indexes} == {VERSION}

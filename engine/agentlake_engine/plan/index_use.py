@@ -6,7 +6,7 @@ from tantivy import Query
 
 from agentlake_engine.plan.compilation import Setting
 from agentlake_engine.plan.conditions import Conditions
-from agentlake_engine.plan.held_rows import hold_rows
+from agentlake_engine.plan.held_rows import hold_counts, hold_rows
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import searched_words
 from agentlake_engine.search.candidates import candidates, opaque_rows, with_written_words
@@ -55,14 +55,19 @@ def answer_token_test(setting: Setting, scan: Scan, conditions: Conditions, posi
     unsure = Scan(scan.table, scan.segments)
     flagged = [index for index in opened if index.has(fields_of(number).flags, OPAQUE)]
     unsure.keep_rows([row for index in flagged for row in index.rows(opaque_rows(index, number)) or ()])
-    rows = _rows(scan, opened, queries) if len(unsure.rows or ()) <= ALWAYS_LISTED else None
-    if rows is None:
+    if len(unsure.rows or ()) > ALWAYS_LISTED:
         return False
-    scan.keep_rows(rows + (_recheck(setting, unsure, column, " ".join(words)) if unsure.rows else []))
-    scan.remark = f"index finds {len(scan.rows or ()):,} of {scan.table.rows:,} rows"
-    scan.answered = (position,)
-    if scan.named is not None and _mentions(conditions.select, column) == 1:
-        hold_rows(setting.dialect, scan, opened, unread=[column])
+    confirmed = sorted(_recheck(setting, unsure, column, " ".join(words))) if unsure.rows else []
+    is_unread = scan.named is not None and _mentions(conditions.select, column) == 1
+    matches = list(zip(opened, queries, strict=True))
+    if not is_unread or (count := hold_counts(setting.dialect, scan, matches, confirmed, column)) is None:
+        if (rows := _rows(scan, opened, queries)) is None:
+            return False
+        scan.keep_rows(rows + confirmed)
+        count = len(scan.rows or ())
+        if is_unread:
+            hold_rows(setting.dialect, scan, opened, column)
+    scan.remark, scan.answered = f"index finds {count:,} of {scan.table.rows:,} rows", (position,)
     return True
 
 

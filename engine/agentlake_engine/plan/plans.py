@@ -70,12 +70,17 @@ def prelude_of(queries: Sequence[str]) -> str:
 
 
 def switch(read: int, position: int) -> str:
-    """A name in a compiled body, for which binding writes whether the index has answered that condition."""
+    """A name before and after a condition, for which binding writes whether the index has answered it."""
     return f"answered_{_SECRET}_{read}_{position}_"
 
 
 def set_switches(body: str, reads: Sequence[Read], scans: Sequence[Scan | None]) -> str:
     for number, (read, scan) in enumerate(zip(reads, scans, strict=True)):
         for position in read.answerable:
-            body = body.replace(switch(number, position), "true" if scan and position in scan.answered else "false")
+            before, condition, after = body.split(switch(number, position))
+            if scan is None or position not in scan.answered:
+                body = f"{before}false{condition}false{after}"
+            else:
+                # Even a condition that is never tried takes milliseconds to bind. A placeholder has to stay.
+                body = f"{before}true{after}" if "$" not in condition else f"{before}true{condition}true{after}"
     return body

@@ -54,7 +54,7 @@ class Scan:
 
     def describe(self) -> str:
         files = f"{len(self.segments)} of {len(self.table.segments)} files"
-        return f"{self.table.qualified_name}: {self.remark} ({files})"
+        return f"{self.table.qualified_name}: {self.remark} ({'no file is read' if self.held else files})"
 
     def columns(self, *, with_hidden: bool = False) -> dict[str, Column]:
         """What the query reads, by the names that it uses."""

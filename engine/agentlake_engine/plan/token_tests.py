@@ -81,7 +81,7 @@ def search_argument(reference: Reference, position: int, params: Mapping[str, An
 
 
 def mark_answerable(statement: Compilation) -> None:
-    """Puts a switch before each ``contains_tokens`` that an index may answer alone, so that its text is not read."""
+    """Puts switches around each ``contains_tokens`` that an index may answer alone, so that its text is not read."""
     # The index ignores case, so it can only propose rows to a dialect that does not.
     if statement.dialect.case_sensitive_tokens or "contains_tokens" not in tree.functions(statement.nodes):
         return
@@ -95,15 +95,16 @@ def mark_answerable(statement: Compilation) -> None:
             words = searched_words(condition, statement.params)
             if words and conditions.column(tree.call(condition)[1][0]) in scan.table.indexed:
                 statement.answerable.setdefault(id(reference.node), []).append(position)
+                mark = switch(number, position)
                 changes.append(
-                    (condition, tree.conjunction([tree.column(switch(number, position)), {**condition}], "OR"))
+                    (condition, tree.conjunction([tree.column(mark), {**condition}, tree.column(mark)], "OR"))
                 )
     statement.rewrite(changes)
 
 
 def speed_up_token_tests(statement: Compilation) -> None:
     """Searches the text for each known word, which is many times quicker than splitting it."""
-    if tree.functions(statement.nodes).isdisjoint(SEARCH_FUNCTIONS):
+    if not statement.answerable and tree.functions(statement.nodes).isdisjoint(SEARCH_FUNCTIONS):
         return
     params, case_sensitive = statement.params, statement.dialect.case_sensitive_tokens
     in_from = {id(reference.node.get("function")) for reference in statement.references}

@@ -9,7 +9,7 @@ import tantivy
 
 from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search import fields as names
-from agentlake_engine.search.cells import CELLS_FILE, write_cells
+from agentlake_engine.search.cells import CELLS_FILE, CellWriter
 from agentlake_engine.search.documents import Document, part_document, text_document
 from agentlake_engine.search.fields import Fields, fields_of
 from agentlake_engine.store.manifest import Table
@@ -36,13 +36,14 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
     built = BuiltIndex(index, [0] * count, [0] * count)
     describe = part_document if holds_tool_bodies(table) else text_document
     writer = index.writer(_HEAP_BYTES, num_threads=1)
-    searchable = []
+    cells = CellWriter(table, parquet) if folder else None
     for position, texts in enumerate(_rows(parquet, table.indexed)):
-        searchable.append(any(texts))
-        if not searchable[-1]:
+        if not any(texts):
             continue
         entry = tantivy.Document()
         entry.add_unsigned(names.POSITION, position)
+        if cells:
+            entry.add_unsigned(names.LIKENESS, cells.add(position))
         for number, text in enumerate(texts):
             if text:
                 document = describe(text)
@@ -50,8 +51,8 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
                 built.documents[number] += document.length > 0
                 built.tokens[number] += document.length
         writer.add_document(entry)
-    if folder:
-        write_cells(table, parquet, searchable, folder / CELLS_FILE)
+    if folder and cells:
+        cells.write(folder / CELLS_FILE)
     writer.commit()
     index.reload()
     for entry in _vocabulary(index.searcher(), count):

@@ -130,6 +130,8 @@ class _Lookup:
         if not required:
             return False
         left = self.index.count(all_of(required))
+        if not left:
+            required[:] = [Query.empty_query()]
         self._most_queries = min(left * QUERIES_PER_ROW, FEW_WORDS)
         return left <= FEW_ROWS
 

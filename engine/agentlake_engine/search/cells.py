@@ -27,6 +27,8 @@ _TYPES = ("VARCHAR", "BIGINT", "INTEGER", "BOOLEAN", "TIMESTAMP WITH TIME ZONE")
 _WIDEST_BYTES = 80
 #: The smallest columns are kept, as far as they fit in this share of the Parquet file's size.
 _SHARE, _LEAST_BYTES = 1 / 20, 1 << 16
+#: A column repeats if it has this many rows for each value, or only a few values.
+_ROWS_PER_VALUE, _FEW_VALUES = 16, 8
 
 
 class _Column(msgspec.Struct, array_like=True):
@@ -36,6 +38,7 @@ class _Column(msgspec.Struct, array_like=True):
     #: Where in ``text`` the first value starts, and where each ends.
     borders: memoryview
     text: memoryview
+    repeats: bool
 
     @property
     def size(self) -> int:
@@ -52,8 +55,9 @@ class Cells:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return msgspec.msgpack.decode(mapped, type=dict[str, _Column])
 
-    def holds(self, names: Sequence[str]) -> bool:
-        return all(name in self._columns for name in names)
+    def holds(self, names: Sequence[str], *, repeating: bool = False) -> bool:
+        """With ``repeating``, rows of one likeness must agree in all those columns too."""
+        return all(name in self._columns and self._columns[name].repeats >= repeating for name in names)
 
     def codes(self, names: Sequence[str], positions: Sequence[int]) -> list[tuple[int, ...]]:
         """For each of those rows, a number for each of its values. Equal values of a column have equal numbers."""
@@ -68,46 +72,77 @@ class Cells:
         return [str(text[borders[code - 1] : borders[code]], "utf-8") if code else None for code in codes]
 
 
-def write_cells(table: Table, parquet: str, searchable: Sequence[bool], path: Path) -> None:
+class CellWriter:
+    """Is told of a segment's searchable rows in turn, and then writes their cells."""
+
+    def __init__(self, table: Table, parquet: str) -> None:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        self._room = max(Path(parquet).stat().st_size * _SHARE, _LEAST_BYTES)
+        count, self._texts = _short_columns(table, parquet)
+        self._repeating: set[str] = set()
+        kinds = pa.repeat(0, count)
+        for name, texts in self._texts.items():
+            encoded = texts.dictionary_encode(null_encoding="encode")
+            if len(encoded.dictionary) <= max(count // _ROWS_PER_VALUE, _FEW_VALUES):
+                self._repeating.add(name)
+                combined = pc.add(pc.multiply(kinds.cast(pa.int64()), len(encoded.dictionary)), encoded.indices)
+                kinds = combined.dictionary_encode().indices
+        self._kinds: list[int] = kinds.to_pylist()
+        self._firsts: dict[int, int] = {}
+        self._searchable = [False] * count
+
+    def add(self, position: int) -> int:
+        """Gives the row's likeness."""
+        self._searchable[position] = True
+        return self._firsts.setdefault(self._kinds[position], position)
+
+    def write(self, path: Path) -> None:
+        import pyarrow as pa
+
+        mask = pa.array(self._searchable, pa.bool_())
+        columns = {name: _encoded(texts, mask, repeats=name in self._repeating) for name, texts in self._texts.items()}
+        room, kept = self._room, {}
+        for name, column in sorted(columns.items(), key=lambda item: item[1].size):
+            if (room := room - column.size) >= 0:
+                kept[name] = column
+        with path.open("wb") as output:
+            output.write(msgspec.msgpack.encode(kept))
+            output.flush()
+            os.fsync(output.fileno())
+
+
+def _short_columns(table: Table, parquet: str) -> tuple[int, dict[str, "pa.Array"]]:
+    """The number of rows, and each column as text."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     wanted = {each.name for each in table.nameable_columns if each.type in _TYPES} - {*table.indexed}
     with pq.ParquetFile(parquet) as file:
-        sizes: Counter[str] = Counter()
+        count, sizes = file.metadata.num_rows, Counter[str]()
         for group in map(file.metadata.row_group, range(file.num_row_groups)):
             for chunk in map(group.column, range(group.num_columns)):
                 sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
-        names = [
-            name
-            for name, size in sizes.items()
-            if name in wanted and size <= _WIDEST_BYTES * len(searchable) + _LEAST_BYTES
-        ]
+        names = [name for name in sizes if name in wanted and sizes[name] <= _WIDEST_BYTES * count + _LEAST_BYTES]
         rows = file.read(names, use_threads=False)
-    mask = pa.array(searchable, pa.bool_())
-    columns = {name: _encoded(rows[name], mask) for name in names}
-    room, kept = max(Path(parquet).stat().st_size * _SHARE, _LEAST_BYTES), {}
-    for name, column in sorted(columns.items(), key=lambda item: item[1].size):
-        if (room := room - column.size) >= 0:
-            kept[name] = column
-    with path.open("wb") as output:
-        output.write(msgspec.msgpack.encode(kept))
-        output.flush()
-        os.fsync(output.fileno())
+
+    def as_text(values: "pa.ChunkedArray") -> "pa.Array":
+        values = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
+        return values.cast(pa.string()).combine_chunks()
+
+    return count, {name: as_text(rows[name]) for name in names}
 
 
-def _encoded(values: "pa.ChunkedArray", mask: "pa.Array") -> _Column:
-    import pyarrow as pa
+def _encoded(texts: "pa.Array", mask: "pa.Array", *, repeats: bool) -> _Column:
     import pyarrow.compute as pc
 
-    values = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
-    encoded = pc.if_else(mask, values.cast(pa.string()).combine_chunks(), None).dictionary_encode()
+    encoded = pc.if_else(mask, texts, None).dictionary_encode()
     count = len(encoded.dictionary)
     width: Literal["B", "H", "I"] = "B" if count < 1 << 8 else "H" if count < 1 << 16 else "I"
     size = array(width).itemsize
     codes = pc.add(encoded.indices, 1).fill_null(0).cast(f"uint{8 * size}")
     _, borders, text = (memoryview(buffer or b"").cast("B") for buffer in encoded.dictionary.buffers())
     borders = borders[: 4 * (count + 1)]
-    return _Column(
-        memoryview(codes.buffers()[1]).cast("B")[: size * len(codes)], width, borders, text[: borders.cast("i")[-1]]
-    )
+    listed = memoryview(codes.buffers()[1]).cast("B")[: size * len(codes)]
+    return _Column(listed, width, borders, text[: borders.cast("i")[-1]], repeats)

@@ -12,6 +12,8 @@ from functools import cache
 import tantivy
 
 POSITION = "position"
+#: The position of the first row that has the same values in all the cells' columns that repeat.
+LIKENESS = "likeness"
 VOCABULARY = "vocabulary"
 #: Those stems of a block's words that are not the word itself.
 STEMS = "stems"
@@ -47,6 +49,7 @@ def fields_of(number: int) -> Fields:
 def build_schema(column_count: int) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_unsigned_field(POSITION, fast=True)
+    builder.add_unsigned_field(LIKENESS, fast=True)
     builder.add_text_field(VOCABULARY, stored=True, tokenizer_name="trigrams", index_option="basic")
     builder.add_text_field(STEMS, tokenizer_name="whitespace", index_option="basic")
     for fields in map(fields_of, range(column_count)):

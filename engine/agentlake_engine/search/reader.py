@@ -10,12 +10,13 @@ import tantivy
 
 from agentlake_engine.search import VERSION
 from agentlake_engine.search.cells import CELLS_FILE, Cells
-from agentlake_engine.search.fields import POSITION, READ_LOCK, VOCABULARY
+from agentlake_engine.search.fields import LIKENESS, POSITION, READ_LOCK, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
 
 #: Most searches find no more rows in a segment, and then need only one pass.
 _FIRST_ROWS = 64
+_MOST_LIKENESSES = 5000
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class SegmentIndex:
         if count > _FIRST_ROWS:
             found = self.searcher.search(query, count, count=False, order_by_field=POSITION)
         return [self.segment.first_row + position for position, _ in found.hits]
+
+    def likenesses(self, query: tantivy.Query) -> dict[int, int] | None:
+        """How many rows of each likeness match. None if there may be more likenesses than tantivy will count."""
+        counted = self.searcher.aggregate(query, {"rows": {"terms": {"field": LIKENESS, "size": _MOST_LIKENESSES}}})
+        buckets = counted["rows"]["buckets"]
+        return {int(each["key"]): each["doc_count"] for each in buckets} if len(buckets) < _MOST_LIKENESSES else None
 
     def vocabulary(self, query: tantivy.Query, most_blocks: int | None = None) -> list[str] | None:
         """The blocks of words that match, each with spaces around its words. None if there are too many."""

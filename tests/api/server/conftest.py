@@ -19,6 +19,8 @@ SHOP = """
     INSERT INTO items VALUES
         (1, NULL, 2.0, x'01ff', 7), (2, 'bob', 2.5, NULL, 'seven'), (3, 'Zoë; "Z"', 9e999, NULL, 0.5),
         (4, 'dee', -1.25, NULL, NULL), (5, 'eve', 0.1, NULL, 9007199254740993);
+    CREATE TABLE knobs (value TEXT, isSecret INTEGER);
+    INSERT INTO knobs VALUES ('made-up', 1);
     CREATE TABLE numbers (n INTEGER);
     WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 2500) INSERT INTO numbers SELECT n FROM r;
 """

@@ -92,3 +92,18 @@ def test_mcp(request, expected, transport, mode):
             assert from_objects(columns, map(json.loads, lines)) == (columns, rows)
 
     with_client(request.getfixturevalue(transport), scenario, mode)
+
+
+def test_a_warning_reaches_every_surface(server, store, capfd):
+    sql, words = "SELECT count(*) FROM knobs WHERE value IS NULL", "shop.knobs.value are withheld"
+    assert cli.main(["sql", sql, "--store", str(store), "--format", "csv"]) == 0
+    assert words in capfd.readouterr().err
+    for route in ("/api/sql", "/api/db-query", "/v1/x/sql"):
+        body = {"protocol_version": 1, "query": sql} if route.startswith("/v1") else {"sql": sql}
+        assert words in server.http.post(route, json=body).json()["warnings"][0]
+
+    async def scenario(client):
+        for tool, argument in [("db-query", "sql"), ("pond_sql", "query")]:
+            assert words in (await client.call_tool(tool, {argument: sql})).content[-1].text
+
+    with_client(server, scenario)

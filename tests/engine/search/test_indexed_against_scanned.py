@@ -4,12 +4,16 @@ import json
 import random
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
 import agentlake
 from agentlake_engine.errors import UnsupportedError
 from agentlake_engine.schema.core import MESSAGES, PARTS
+from agentlake_engine.search import candidates
+from agentlake_engine.search.documents import strings_in
+from agentlake_engine.search.terminal import without_escapes
 from tests.support.stores import source_table, write_store
 
 PAYLOAD = "iVBORw0KGgo+/A9" * 40
@@ -48,7 +52,20 @@ WORDS = [
         "検索",
         "今日は検索テスト",
     ],
-    *["50%", "a\\b", '"quoted"', "it's", "\x1b[31mred", "nul\0byte", "→", "😀", "params", "command"],
+    *[
+        "50%",
+        "a\\b",
+        '"quoted"',
+        "it's",
+        "\x1b[31mred",
+        "\x1b[0m",
+        "\x1b[1C",
+        "nul\0byte",
+        "→",
+        "😀",
+        "params",
+        "command",
+    ],
     *["w" * 41, "y" * 255, "z" * 256, "q" * 70_000, "é" * 300, PAYLOAD],
 ]
 GAPS = [" ", " ", "\n", "\t", "", ".", "_", "/", "—"]
@@ -160,6 +177,7 @@ FORMS = [
     ("contains({}, {})", "{}"),
     ("starts_with({}, {})", "{}"),
     ("({}::VARCHAR = {})", "{}"),
+    ("contains_shown({}, {})", "{}"),
 ]
 
 
@@ -226,3 +244,60 @@ def test_so_does_a_translated_query(tmp_path, dialect):
             continue
         telling += rows > 0 and used
     assert telling > 10
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_stretch_of_a_stored_text_finds_its_rows(tmp_path, monkeypatch, seed):
+    """Few random patterns have several words that are neighbours in a text, which is what these always have."""
+    monkeypatch.setattr(candidates, "FEW_ROWS", 0)
+    rng = random.Random(seed)
+    subjects = [(table, subject) for table, subjects in SUBJECTS.items() for subject in subjects]
+    with agentlake.open(build(tmp_path, rng)) as lake:
+        for table, subject in [*subjects, *[("parts", "body")] * 3]:
+            read = f"SELECT ({'variant_data' if subject == 'body' else subject})::VARCHAR FROM {table} t"
+            texts = [text for (text,) in lake.sql(read).fetchall() if text]
+            test = f"contains(({subject})::VARCHAR, ?)"
+            if subject == "body":
+                bodies = ([variant.get("params"), variant.get("result")] for variant in map(json.loads, texts))
+                texts = [without_escapes(text) for body in bodies for text in strings_in(body) if text]
+                test = "body_contains_shown(variant_data, ?)"
+            for text in rng.sample(texts, 8):
+                stretch = text[rng.randrange(len(text) // 4 + 1) :][: rng.randint(8, 60)]
+                assert compare(lake, f"SELECT {KEYS[table]} FROM {table} t WHERE {test}", [stretch], "duckdb")[0]
+
+
+@pytest.mark.parametrize(
+    ("sql", "from_cells"),
+    [
+        ("SELECT role, project, count(*) FROM messages WHERE contains_tokens(search_text, ?) GROUP BY ALL", True),
+        ("SELECT count(*), count(DISTINCT session_id) FROM messages WHERE contains_tokens(search_text, ?)", True),
+        ("SELECT count(*) FROM messages WHERE contains_tokens(search_text, ?)", True),
+        ("SELECT message_id, timestamp FROM messages WHERE contains_tokens(search_text, ?) AND role = 'user'", True),
+        ("SELECT message_id, timestamp, project, _score FROM fts('messages', ?) ORDER BY _score DESC, 1 LIMIT 5", True),
+        ("SELECT role, min(timestamp) FROM contains_tokens('messages', ?) GROUP BY 1", True),
+        ("SELECT role, max(search_text) FROM messages WHERE contains_tokens(search_text, ?) GROUP BY 1", False),
+        ("SELECT m FROM messages m WHERE contains_tokens(search_text, ?)", False),
+    ],
+)
+def test_short_columns_come_from_the_cells_as_they_are_stored(cells_lake, sql, from_cells):
+    for word in ("error", "red", "31mred", "absent"):
+        compare(cells_lake, sql, [word], "duckdb")
+    assert ("no file is read" in cells_lake.sql(f"EXPLAIN {sql}", ["error"]).fetchall()[0][1]) == from_cells
+
+
+@pytest.fixture(scope="module")
+def cells_lake(tmp_path_factory):
+    rng = random.Random(0)
+    rows = [
+        {
+            "session_id": f"s{n // 100}",
+            "message_id": f"m'{n}\\\0é",
+            "timestamp": datetime.fromtimestamp(n * 1000.000001 - 5000, UTC),
+            "role": rng.choice(["user", "assistant"]),
+            "project": rng.choice(["", None, '"p"']),
+            "search_text": maybe(rng, some_text(rng)[:2000]),
+        }
+        for n in range(600)
+    ]
+    with agentlake.open(write_store(tmp_path_factory.mktemp("cells"), [(MESSAGES, segmented(rows, rng))])) as lake:
+        yield lake

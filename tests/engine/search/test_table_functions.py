@@ -2,13 +2,16 @@ import json
 import math
 import random
 import shutil
+from itertools import product
 
 import pytest
 
 import agentlake
 from agentlake_engine.schema.core import MESSAGES, PARTS
+from agentlake_engine.search import ranking
 from agentlake_engine.search.fields import stems_of
 from tests.support.stores import source_table, write_store
+from tests.support.syncing import execute
 
 TEXTS = {
     "retry": "The build retries after a timeout",
@@ -171,7 +174,8 @@ def bm25(documents, phrases):
 
 
 @pytest.mark.parametrize("segments", [1, 5])
-def test_scores_are_bm25_of_the_whole_snapshot_however_it_is_cut(tmp_path, segments):
+def test_scores_are_bm25_of_the_whole_snapshot_however_it_is_cut(tmp_path, monkeypatch, segments):
+    monkeypatch.setattr(ranking, "_COST_OF_ONE", 0.1)
     rng = random.Random(1)
     words = ["test", "tests", "testing", "fail", "failed", "build", "the", "of", "rare"]
     lengths = [rng.choice([1, 3, 20, 45, 300, 2000]) for _ in range(300)]
@@ -189,3 +193,50 @@ def test_scores_are_bm25_of_the_whole_snapshot_however_it_is_cut(tmp_path, segme
         for limit in (1, 7, 60):
             best = lake.sql(f"{ranked} ORDER BY _score DESC, message_id LIMIT {limit} OFFSET 2", [query]).fetchall()
             assert best == sorted(found, key=lambda row: (-row[1], row[0]))[2 : 2 + limit]
+
+
+def test_the_best_rows_are_found_without_scoring_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "_COST_OF_ONE", 0.1)
+    rng = random.Random(2)
+    words, weights = ["test", "tests", "fail", "failed", "build", "the", "rare"], [5, 3, 3, 2, 5, 60, 0.3]
+
+    def text(longest):
+        return " ".join(rng.choices(words, weights, k=rng.randint(0, longest)))
+
+    cuts = [
+        [{"id": 200 * cut + n, "title": text(4), "body": text(longest)} for n in range(200)]
+        for cut, longest in enumerate([6, 60, 900])
+    ]
+    lake = agentlake.open(write_store(tmp_path, [(NOTES, cuts)]))
+    nested = {"boolean": {"must": [match("fail", boost=3)], "should": [match("bild", fuzziness=1)]}}
+    queries = ["test", "rare build", '"the tests" fail -rare', json.dumps(nested)]
+    ranked = "SELECT id, _score FROM fts('notes', ?)"
+    whole = {query: sorted(lake.sql(ranked, [query]), key=lambda row: (-row[1], row[0])) for query in queries}
+    monkeypatch.delattr(ranking.Ranking, "scores")
+    for query, limit in product(queries, (1, 3, 10)):
+        assert lake.sql(f"{ranked} ORDER BY _score DESC, id LIMIT {limit}", [query]).fetchall() == whole[query][:limit]
+
+
+COLOURED = "\x1b[1;31mThe\x1b[0m assign\x1b[Kment \x1b[32mfailed\x1b[0m"
+
+
+def test_coloured_text_is_searched_as_it_reads_and_matched_as_it_is_written(tmp_path):
+    part = {"session_id": "s", "id": "p", "variant_data": json.dumps({"result": [{"text": COLOURED}]})}
+    root = write_store(tmp_path, [(MESSAGES, [messages([("m", COLOURED)])]), (PARTS, [[part]])])
+    for table, column, key in [("messages", "search_text", "message_id"), ("parts", "variant_data", "id")]:
+        assert keys(root, f"fts('{table}', ?)", '"the assignment fails"', key=key)
+        assert keys(root, f"contains_tokens('{table}', 'failed assignment')", key=key)
+        assert keys(root, f"{table} WHERE contains_tokens({column}, '32mfailed kment')", key=key)
+        assert keys(root, f"{table} WHERE {column} LIKE '%[0m assign%'", key=key)
+        assert not keys(root, f"fts('{table}', '32mfailed')", key=key)
+        assert not keys(root, f"{table} WHERE contains_tokens({column}, 'failed')", key=key)
+        assert not keys(root, f"{table} WHERE {column} LIKE '%assignment%'", key=key)
+
+
+def test_a_row_that_changes_beside_its_indexed_text_is_read_as_it_is_now(tmp_path):
+    script = """CREATE TABLE notes (id INTEGER PRIMARY KEY, state TEXT, body TEXT);
+        WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000)
+        INSERT INTO notes SELECT n, 'open', 'note ' || n FROM r"""
+    for change, state in [(script, "open"), ("UPDATE notes SET state = 'shut' WHERE id = 7", "shut")]:
+        agentlake.sync([execute(tmp_path / "app.db", change)], tmp_path / "lake", index=["notes.body"])
+        assert keys(tmp_path / "lake", "notes WHERE contains_tokens(body, '7')", key="state") == {state}

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import agentlake
 from agentlake_engine.search.documents import text_document
+from agentlake_engine.search.terminal import without_escapes
 from agentlake_engine.search.tokens import fold, fold_for_ranking, split_unspaced
 from tests.support.stores import write_store
 
@@ -57,6 +58,7 @@ def test_lowering_keeps_every_character_a_letter_or_not():
 )
 def test_the_quick_way_to_index_a_text_agrees_with_the_definition(text):
     document = text_document(text)
+    text = without_escapes(text)
     tokens = split_unspaced(fold_for_ranking(text)).split()
     assert (document.tokens.split(), document.length) == (tokens, len(tokens))
     assert (document.tokens if document.words is None else document.words).split() == fold(text).split()
