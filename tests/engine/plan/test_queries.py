@@ -120,7 +120,7 @@ def test_explain_says_which_files_and_rows_are_read(lake):
         return lake.sql(f"EXPLAIN ANALYZE SELECT count(*) FROM messages WHERE {condition}").fetchall()[0][1]
 
     assert access("session_id = 'b'") == "messages: scanned (1 of 2 files)"
-    assert access("contains_tokens(search_text, '3')") == "messages: index finds 1 of 3 rows (1 of 2 files)"
+    assert access("contains_tokens(search_text, '3')") == "messages: index finds 1 of 3 rows (no file is read)"
     assert access("search_text LIKE '%ote 1'") == "messages: index proposes 1 of 3 rows (1 of 2 files)"
 
 
