@@ -113,6 +113,17 @@ SOURCE = Text("AGENTLAKE_SOURCE", "name", "The source in which bare table names 
 CACHE_DIR = Text("AGENTLAKE_CACHE_DIR", "folder", "The cache of stores in S3, in place of one in your cache folder")
 SPARK_REMOTE = Text("SPARK_REMOTE", "URL", "The Spark Connect server for `--engine spark`")
 NO_COLOR = Text("NO_COLOR", "any text", "Search does not colour its matches")
+SYNC_WORKERS = Number("AGENTLAKE_SYNC_WORKERS", 0, "processes",
+    "Processes of a large sync, in place of one a core, up to 3")
+
+MAX_SQL_BYTES = Number("AGENTLAKE_MAX_SQL_BYTES", MIB, "bytes", "SQL text of one statement")
+MAX_BODY_BYTES = Number("AGENTLAKE_MAX_BODY_BYTES", 8 * MIB, "bytes", "body of one HTTP request")
+MAX_JSON_DEPTH = Number("AGENTLAKE_MAX_JSON_DEPTH", 200, "levels", "nesting of JSON in a record or a request")
+MAX_LINE_BYTES = Number("AGENTLAKE_MAX_LINE_BYTES", 128 * MIB, "bytes", "one line of a transcript")
+MAX_ARCHIVE_BYTES = Number("AGENTLAKE_MAX_ARCHIVE_BYTES", 16384 * MIB, "bytes",
+    "what one archive or compressed file unpacks to")
+MAX_ARCHIVE_MEMBERS = Number("AGENTLAKE_MAX_ARCHIVE_MEMBERS", 200_000, "members", "files and folders in one archive")
+MAX_CACHE_BYTES = Number("AGENTLAKE_MAX_CACHE_BYTES", 4096 * MIB, "bytes", "local cache of all stores in S3")
 
 TOKEN = Text("AGENTLAKE_TOKEN", "text", "The bearer token that a server asks for")
 ALLOWED_HOSTS = Text("AGENTLAKE_ALLOWED_HOSTS", "names, with commas", "Names under which clients reach a server")

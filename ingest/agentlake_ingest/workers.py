@@ -15,14 +15,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agentlake_engine.errors import StoreError, UsageError
+from agentlake_engine.errors import StoreError
+from agentlake_engine.settings import SYNC_WORKERS
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 Result = TypeVar("Result")
 
-WORKERS_VARIABLE = "AGENTLAKE_SYNC_WORKERS"
 #: A busy worker takes about 300 MB, and a sync promises to stay under 1.5 GiB.
 MAX_DEFAULT_WORKERS = 3
 #: Less than this is done sooner than a worker starts.
@@ -32,10 +32,8 @@ _WORKER_SETTINGS = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOL
 
 
 def worker_count() -> int:
-    if chosen := os.environ.get(WORKERS_VARIABLE, "").strip():
-        if not (chosen.isascii() and chosen.isdigit() and int(chosen) > 0):
-            raise UsageError(f"{WORKERS_VARIABLE} must be a whole number above zero, not {chosen!r}")
-        return int(chosen)
+    if chosen := SYNC_WORKERS.read():
+        return chosen
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(cores, MAX_DEFAULT_WORKERS)
 
@@ -94,7 +92,7 @@ class Workers:
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise StoreError(
                 f"a worker process ended with status {process.wait()}",
-                hint=f"If memory ran out, try {WORKERS_VARIABLE}=1.",
+                hint=f"If memory ran out, try {SYNC_WORKERS.key}=1.",
             ) from None
         finally:
             self._idle.put(process)

@@ -25,7 +25,7 @@ list(pool.map(time.sleep, [(600,), (600,)], 1 << 30))
 
 @pytest.fixture(autouse=True)
 def two_workers(monkeypatch):
-    monkeypatch.setenv(workers.WORKERS_VARIABLE, "2")
+    monkeypatch.setenv("AGENTLAKE_SYNC_WORKERS", "2")
 
 
 def test_workers_give_the_store_that_one_process_does(store, projects, tmp_path, monkeypatch):

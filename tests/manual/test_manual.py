@@ -1,6 +1,5 @@
 """The manual's commands, SQL and Python run, and it names everything that there is to name."""
 
-import dataclasses
 import re
 import shlex
 import shutil
@@ -12,8 +11,8 @@ import agentlake
 from agentlake.cli import COMMANDS, build_parser, main
 from agentlake.demo import SOURCES, build_demo
 from agentlake_engine import errors
-from agentlake_engine.limits import Limits, variable_of
 from agentlake_engine.schema.core import CORE_TABLES
+from agentlake_engine.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -96,12 +95,10 @@ def test_every_command_and_option_is_named():
         assert {option for option in options - {"-h"} if option not in MANUAL} == set(), name
 
 
-def test_every_setting_is_named():
-    sources = (path for folder in ("api", "engine", "ingest") for path in (ROOT / folder).rglob("*.py"))
-    variables = {name for path in sources for name in re.findall(r"AGENTLAKE_[A-Z_]*[A-Z]\b", path.read_text())}
-    assert {name for name in variables if name not in MANUAL} == set()
-    for limit in dataclasses.fields(Limits):
-        assert f"| `{variable_of(limit.name)}` | {limit.default:,} | {limit.metadata['meaning']} |" in MANUAL
+def test_every_setting_has_a_row_with_its_default_or_unit_and_its_meaning():
+    for each in SETTINGS.values():
+        middles = (each.unit, str(each.default).lower(), f"{each.default or 0:,}")
+        assert any(f"| `{each.key}` | {middle} | {each.meaning} |" in MANUAL for middle in middles), each.key
 
 
 def test_the_public_api_error_codes_and_columns_are_named():

@@ -31,7 +31,7 @@ def has_column(manifest: Manifest, table: str, name: str) -> bool:
 
 
 def is_subagent(manifest: Manifest) -> str:
-    """A condition on a row of ``sessions`` or ``messages``."""
+    """A condition on a row of ``sessions`` or ``messages``. No table that a query can name has the fact itself."""
     return "contains(source_agent, '/')"
 
 
