@@ -14,6 +14,7 @@ import agentlake
 import agentlake.lake  # Raises the recursion limit, which Hypothesis forbids once it runs.
 from agentlake_ingest.formats import registry
 from tests.support import transcripts as t
+from tests.support.databases import enlarged
 from tests.support.syncing import (
     SWARM_TABLES,
     column,
@@ -42,6 +43,9 @@ STATEMENTS = [
     "DROP TABLE IF EXISTS extra; CREATE TABLE extra AS SELECT {1} AS column_{1}",
     "DROP TABLE IF EXISTS extra",
     "UPDATE session_logs SET content = replace(content, '{0}', 'scrubbed'), taskId = 't{1}'",
+    "DELETE FROM agent_tasks WHERE id = 't{1}'; INSERT INTO agent_tasks VALUES ('t{1}', '{0}')",
+    "VACUUM",
+    "PRAGMA journal_mode = WAL",
     "DELETE FROM session_logs WHERE rowid % 5 = {1} % 5",
 ]
 SEARCHES = [
@@ -62,7 +66,7 @@ class Sources(RuleBasedStateMachine):
             write_claude(self.root / folder, folder, exchange(folder))
         execute(self.swarm, f"{SWARM_TABLES} CREATE TABLE notes (body TEXT); INSERT INTO notes VALUES ('otter')")
         write_opencode(self.opencode, "first", [opencode_message("first", "user", [text("walrus")])])
-        self.sources = [self.root / "laptop", self.root / "desktop", self.swarm, self.opencode]
+        self.sources = [self.root / "laptop", self.root / "desktop", enlarged(self.swarm), enlarged(self.opencode)]
 
     def write(self, machine, session, records):
         if records and session not in self.cleaned_up:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from agentlake.demo.platform import write_platform
 from agentlake.demo.swarm import write_swarm
+from agentlake_ingest.mirror.pages import SMALLEST_BYTES
 
 SECRET = "FAKE-SECRET"
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -35,3 +36,8 @@ def fetch(path, query, params=()):
     with closing(sqlite3.connect(path)) as database:
         database.text_factory = lambda data: data.decode(errors="replace")
         return database.execute(query, params).fetchall()
+
+
+def enlarged(path):
+    """Large enough to be followed by its pages, with a table that is never read."""
+    return run_script(path, f"CREATE TABLE secrets AS SELECT zeroblob({SMALLEST_BYTES}) AS padding")

@@ -16,7 +16,8 @@ class Catalog:
         self.manifest = manifest
         self.tables = [table for table in manifest.tables if not table.internal]
         schemas = sorted({table.schema for table in self.tables} - {CORE})
-        self.source = schemas[0] if assume_only_source and len(schemas) == 1 else None
+        databases = {table.schema for table in self.tables if table.kind != "file"} - {CORE}
+        self.source = min(databases) if assume_only_source and len(databases) == 1 else None
         if source:
             names = {folded_name(name): name for name in (CORE, *(known.name for known in manifest.sources))}
             if folded_name(source) not in names:

@@ -126,7 +126,8 @@ class Table(Record, frozen=True, kw_only=True):
     segments: tuple[Segment, ...] = ()
     indexed: tuple[str, ...] = ()
     #: ``view`` and ``virtual`` are the source's own; a ``helper`` is a view that agentlake adds beside them.
-    kind: Literal["table", "view", "virtual", "helper"] = "table"
+    #: A ``file`` is a table made from a file of the user's own, such as a CSV file.
+    kind: Literal["table", "view", "virtual", "helper", "file"] = "table"
     #: Bookkeeping of the sync, which no query can name.
     internal: bool = False
     #: A view or virtual table made from conversations. No session can be picked out of it, so ``forget`` withholds it.
@@ -224,6 +225,12 @@ class Source(Record, frozen=True, kw_only=True):
     withheld: tuple[Withheld, ...] = ()
     #: A :class:`SqliteSchema` as JSON, for a source that has source tables.
     schema: File | None = None
+    #: For each large database, by its path: what its pages were like, so that a sync can skip those that still are.
+    pages: dict[str, tuple[File, ...]] = {}
+
+    @property
+    def page_files(self) -> tuple[File, ...]:
+        return tuple(file for files in self.pages.values() for file in files)
 
 
 class SchemaEntry(Record, frozen=True, kw_only=True):
@@ -274,6 +281,7 @@ class Manifest(Record, frozen=True, kw_only=True):
                 yield segment.file
                 yield from segment.index.files if segment.index else ()
         yield from (source.schema for source in self.sources if source.schema)
+        yield from (file for source in self.sources for file in source.page_files)
         if self.ledger:
             yield self.ledger
 

@@ -37,6 +37,8 @@ class Origin(msgspec.Struct, array_like=True, gc=False):
     notices: tuple[Notice, ...] = ()
     #: An archive, or transcripts joined end to end. What it holds has paths below its own, as if it were a folder.
     container: bool = False
+    #: For a file of the user's own that makes a table: its kind, such as ``csv``.
+    table: str = ""
 
 
 class Holdings(msgspec.Struct):
@@ -110,3 +112,8 @@ def decode_ledger(data: bytes) -> Ledger:
 def valid_text(text: str) -> str:
     """Text that may quote a file's name, with the bytes that are not UTF-8 spelled out."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def path_key(path: bytes) -> str:
+    """A path of the ledger, as the manifest can hold it."""
+    return valid_text(os.fsdecode(path))

@@ -12,7 +12,13 @@ from agentlake_engine.store.manifest import Notice, Source
 from agentlake_ingest.commit.ledger import Origin, paths_above, valid_text
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.containers import unpack
-from agentlake_ingest.discover.databases import database_stamp, scan_database, without_tables
+from agentlake_ingest.discover.databases import (
+    data_file_stamp,
+    database_stamp,
+    scan_data_file,
+    scan_database,
+    without_tables,
+)
 from agentlake_ingest.discover.probe import Probe, probe_files
 from agentlake_ingest.discover.reading import take_sessions
 from agentlake_ingest.discover.walk import TELLING, companions_stamp, matcher, stamp_of, walk
@@ -44,12 +50,14 @@ class SourceScan:
         self.closed: set[bytes] = set()
 
     def run(self) -> Source:
+        had_table = any(origin.table for origin in self.origins.values())
         self._scan(dict(self._list()), self.root, self.root)
         for path in [
             path for path in self.origins if path not in self.seen and self.closed.isdisjoint(paths_above(path))
         ]:
             self.changes.record_deleted(self.source.name, path)
-        if self.source.schema and not self.origins.get(self.root, Origin()).database:
+        root = self.origins.get(self.root, Origin())
+        if (self.source.schema or had_table) and not (root.database or root.table):
             return without_tables(self.changes, self.source)
         return self.source
 
@@ -96,6 +104,8 @@ class SourceScan:
             return False
         if origin.database:
             return origin.stamp == database_stamp(self.source, Path(os.fsdecode(path)))
+        if origin.table:
+            return path == self.root and origin.stamp == data_file_stamp(self.source, found)
         if (known := installed_formats().get(origin.format)) is None:
             return origin.stamp.partition("+")[0] == stamp_of(found)
         return origin.stamp == stamp_of(found) + companions_stamp(known.companions(Path(os.fsdecode(path))))
@@ -118,6 +128,11 @@ class SourceScan:
         known = installed_formats().get(probe.format)
         if not (known or probe.notices or probe.failure or probe.archive or probe.joined):
             before = self.origins.get(path, origin)
+            # What has been a transcript and no longer reads as one is damaged, and no table.
+            may_be_table = path == self.root and not (before.format or before.container)
+            if may_be_table and (source := scan_data_file(self.changes, self.source, path, found)):
+                self.source = source
+                return
             if path == self.root or before.database or before.container:
                 raise SourceError(f"{shown} {UNRECOGNISED}")
             if found.st_size and matcher((*TELLING, "*.zip", "*.tar")).match(os.fsencode(file.path.name)):

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Source
-from agentlake_ingest.commit.ledger import Origin, paths_above
+from agentlake_ingest.commit.ledger import Origin, path_key, paths_above
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.containers import unpack
 from agentlake_ingest.formats.feeds import Feed, spool
-from agentlake_ingest.formats.inputs import Input, MirroredTable
+from agentlake_ingest.formats.inputs import Input, Memory, MirroredTable
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
-from agentlake_ingest.mirror import open_live
+from agentlake_ingest.mirror import Follower, open_live
 
 
 def recognise(source: Input, reads: str) -> Format | None:
@@ -31,13 +31,20 @@ def open_database(path: Path, limits: Limits) -> Iterator[Input]:
         yield Input(path, limits, connection)
 
 
-def mirror_of(changes: Changes, source: Source) -> Input:
+def follow(changes: Changes, source: Source, path: bytes, opened: Input) -> Follower:
+    """Gives an open database what the last sync has kept of it. Under another selection that may say too much."""
+    files = source.pages.get(path_key(path), ())
+    opened.memory = follower = Follower(opened.database, changes.draft.store, files, str(source.selection))
+    return follower
+
+
+def mirror_of(changes: Changes, source: Source, memory: Memory | None = None) -> Input:
     draft = changes.draft
     tables = {
         table.name: MirroredTable(frozenset(column.name for column in table.columns), draft.files(table.segments))
         for table in draft.source_tables(source.name)
     }
-    return Input(Path(source.path), changes.limits, None, source.platform, tables, draft.scratch())
+    return Input(Path(source.path), changes.limits, None, source.platform, tables, draft.scratch(), memory)
 
 
 def located(changes: Changes, source: str, path: bytes) -> Path:
@@ -83,4 +90,5 @@ def feeds_of(changes: Changes, source: str, path: bytes, session_ids: list[str])
     if found.reads == "file":
         return found.feeds(Input(located(changes, source, path), changes.limits), session_ids, scratch)[0]
     with open_database(located(changes, source, path), changes.limits) as database:
+        follow(changes, changes.draft.sources[source], path, database)
         return found.feeds(database, session_ids, scratch)[0] if found.recognises(database) else {}

@@ -65,9 +65,13 @@ def scan_sources(changes: Changes, options: Options) -> list[Source]:
             "found no history of any agent in the default locations",
             hint="Name a folder or a database: `agentlake sync PATH`.",
         )
-    if options.choices and not any(source.schema or source.error for source in scanned):
-        raise UsageError("none of these sources has tables to choose from", hint="Name a database's file.")
+    if options.choices and not any(_has_tables(changes, source) or source.error for source in scanned):
+        raise UsageError("none of these sources has tables to choose from", hint="Name a database or a data file.")
     return scanned
+
+
+def _has_tables(changes: Changes, source: Source) -> bool:
+    return bool(source.schema or source.withheld or changes.draft.source_tables(source.name))
 
 
 def labelled(source: Source, user: str | None = None, machine: str | None = None) -> Source:
@@ -117,7 +121,8 @@ def scan_source(changes: Changes, source: Source) -> Source:
         return replace(source, error=cause)
     if changes.recorded != recorded:
         scanned = replace(scanned, synced_at=now())
-    if known or draft.source_tables(source.name) or any(origin.format for origin in holdings.origins.values()):
+    fruitful = any(origin.format or origin.table for origin in holdings.origins.values())
+    if known or fruitful or draft.source_tables(source.name):
         draft.sources[source.name] = scanned
     return scanned
 
@@ -136,5 +141,5 @@ def _notice_new_limits(changes: Changes) -> None:
     if ledger.limits != limits:
         ledger.limits = limits
         for holdings, path, origin in ledger.origins():
-            if origin.notices or any(copy.notices for copy in origin.copies.values()):
+            if origin.table or origin.notices or any(copy.notices for copy in origin.copies.values()):
                 holdings.read_again(path, origin.copies)

@@ -1,13 +1,12 @@
 """Says in a source's manifest entry what the ledger knows of it."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from agentlake_engine.store.manifest import Notice, Source
-from agentlake_ingest.commit.ledger import Holdings, valid_text
+from agentlake_ingest.commit.ledger import Holdings, path_key
 
 #: Every query reads the manifest, so it cannot list each bad line of a large history.
 MAX_NOTICES = 200
@@ -18,17 +17,20 @@ def summarise(source: Source, holdings: Holdings) -> Source:
     kinds = {origin.format for origin in holdings.origins.values()} | {copy.format for copy in holdings.kept.values()}
     if source.schema:
         kinds.add("sqlite")
+    kinds |= {origin.table for origin in holdings.origins.values()}
     notices = [*holdings.table_notices, *_file_notices(holdings)]
     if rest := notices[MAX_NOTICES:]:
         summary = Notice(place=source.path, message="more was skipped or replaced", count=sum(n.count for n in rest))
         notices[MAX_NOTICES:] = [summary]
-    return replace(source, kinds=tuple(sorted(kinds - {""})), notices=tuple(notices))
+    databases = {path_key(path) for path, origin in holdings.origins.items() if origin.database}
+    pages = {path: files for path, files in source.pages.items() if path in databases}
+    return replace(source, kinds=tuple(sorted(kinds - {""})), notices=tuple(notices), pages=pages)
 
 
 def _file_notices(holdings: Holdings) -> Iterator[Notice]:
     counts = Counter[tuple[str, int | None, str]]()
     for path, origin in holdings.origins.items():
         for notice in (*origin.notices, *(notice for copy in origin.copies.values() for notice in copy.notices)):
-            counts[notice.place or valid_text(os.fsdecode(path)), notice.line, notice.message] += notice.count
+            counts[notice.place or path_key(path), notice.line, notice.message] += notice.count
     for place, line, message in sorted(counts, key=lambda key: (key[0], key[1] or 0, key[2])):
         yield Notice(place=place, line=line, message=message, count=counts[place, line, message])

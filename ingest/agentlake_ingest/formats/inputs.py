@@ -2,12 +2,12 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
@@ -19,6 +19,24 @@ from agentlake_ingest.formats.values import UnreadableError, in_one_line, parse_
 #: How far into a file to look for what tells its format.
 OPENING_LINES = 20
 HEAD_BYTES = 64 << 10
+
+
+Value = TypeVar("Value")
+
+
+class Memory(Protocol):
+    """What lasts from one sync of a database to the next. A note is dropped unless each sync makes it again."""
+
+    def changed(self, table: str) -> Sequence[tuple[int, int]]:
+        """The ranges of rowids, ends included, outside which the table's rows are as the last sync saw them."""
+
+    def recall(self, key: str, kind: type[Value]) -> Value | None:
+        """What the last sync noted."""
+
+    def noted(self, key: str, kind: type[Value]) -> Value | None:
+        """What this sync has noted."""
+
+    def note(self, key: str, value: object) -> None: ...
 
 
 class MirroredTable(NamedTuple):
@@ -39,6 +57,8 @@ class Input:
     platform: str | None = None
     mirror: Mapping[str, MirroredTable] = field(default_factory=dict)
     scratch: Path | None = None
+    #: For a database, mirrored or not.
+    memory: Memory | None = None
 
     @property
     def database(self) -> sqlite3.Connection:

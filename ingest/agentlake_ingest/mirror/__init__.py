@@ -9,8 +9,10 @@ from agentlake_ingest.mirror.files import is_database
 from agentlake_ingest.mirror.following import Follower
 from agentlake_ingest.mirror.live import open_live
 from agentlake_ingest.mirror.mirror import erase_log_sessions, mirror_database, stamp_database, withhold_session_copies
+from agentlake_ingest.mirror.withholding import RULES_VERSION
 
 __all__ = [
+    "RULES_VERSION",
     "Follower",
     "erase_log_sessions",
     "is_database",

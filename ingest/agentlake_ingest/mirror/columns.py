@@ -13,8 +13,8 @@ EXACT_INTEGER = 1 << 53
 _CLASSES: dict[type, StorageClass] = {int: "integer", bool: "integer", float: "real", str: "text", bytes: "blob"}
 _CODES = {kind: CLASS_CODES[name] for kind, name in _CLASSES.items()}
 _TYPES: dict[StorageClass, str] = {"integer": "BIGINT", "real": "DOUBLE", "text": "VARCHAR", "blob": "BLOB"}
-#: Of the values in a column that is not mixed.
-CLASS_OF_TYPE: dict[str, StorageClass] = {"BOOLEAN": "integer", "JSON": "text", **{v: k for k, v in _TYPES.items()}}
+#: Of the values in a column that is not mixed. Truth values and times are integers.
+CLASS_OF_TYPE: dict[str, StorageClass] = {"JSON": "text", **{kind: name for name, kind in _TYPES.items()}}
 #: For a column without values: SQLite's rules of affinity, then what the usual NUMERIC declarations come to hold.
 _DECLARED_TYPES = (
     ("INT", "BIGINT"),
@@ -70,7 +70,7 @@ def with_class_columns(columns: Sequence[Column]) -> tuple[Column, ...]:
 
 def fits(column: Column, values: Sequence[object], classes: Collection[StorageClass]) -> bool:
     if not is_mixed(column):
-        return column.type in ("BOOLEAN", "JSON") or all(_TYPES[name] == column.type for name in classes)
+        return column.type not in _TYPES.values() or all(_TYPES[name] == column.type for name in classes)
     return column.type == "VARCHAR" or (set(classes) <= {"integer", "real"} and not has_wide_integer(values))
 
 

@@ -64,8 +64,10 @@ class Follower:
 
     def recall(self, key: str, kind: type[Value]) -> Value | None:
         """What the last sync noted under this key."""
-        data = self._old.get(key)
-        return None if data is None else msgspec.msgpack.decode(data, type=kind)
+        return _decode(self._old.get(key), kind)
+
+    def noted(self, key: str, kind: type[Value]) -> Value | None:
+        return _decode(self._new.get(key), kind)
 
     def note(self, key: str, value: object) -> None:
         self._new[key] = msgspec.msgpack.encode(value)
@@ -125,6 +127,10 @@ class Follower:
 def key_of(*parts: object) -> str:
     """A key that differs with any of the parts, and gives none of them away."""
     return xxh3_128_hexdigest(ascii(parts).encode())
+
+
+def _decode(data: bytes | None, kind: type[Value]) -> Value | None:
+    return None if data is None else msgspec.msgpack.decode(data, type=kind)
 
 
 def _size(entries: _Entries) -> int:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
 from agentlake_ingest.commit.files import write_meta
-from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
+from agentlake_ingest.mirror.catalog import UnreadableError
 from agentlake_ingest.mirror.files import stamp_files
 from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.planning import Plan, left_out_notice
@@ -55,10 +55,15 @@ def mirror_database(
 
     ``progress`` gets a table's name and the number of its rows just read. Without a ``follower``, every row is read.
     """
-    follower = follower or Follower(database, store)
-    schema = read_schema(database)
-    plan = Plan(database, schema, source.selection, leave_out, forgotten, follower)
-    size = int(schema.pragmas["page_count"]) * int(schema.pragmas["page_size"])
+    plan = Plan(database, source.selection, leave_out, forgotten, follower or Follower(database, store))
+    source, tables = mirror_plan(plan, store, source, previous, progress)
+    return replace(source, schema=_store_schema(store, plan.schema, source.schema)), tables
+
+
+def mirror_plan(
+    plan: Plan, store: Store, source: Source, previous: Sequence[Table], progress: Callable[[str, int], None]
+) -> tuple[Source, tuple[Table, ...]]:
+    size = int(plan.schema.pragmas["page_count"]) * int(plan.schema.pragmas["page_size"])
     known = {table.name: table for table in previous if table.schema == source.name}
     tables, notices = [], list(plan.notices)
 
@@ -67,11 +72,11 @@ def mirror_database(
 
         name, advance = reading.name, partial(progress, reading.name)
         empty = Table(schema=source.name, name=name, columns=(), kind=reading.kind)
-        with open_rows(database, reading, size) as rows:
+        with open_rows(plan.database, reading, size) as rows:
             return TableMirror(store, empty, reading, rows, known.get(name), advance, changed, restless).run()
 
     for reading in plan.readings:
-        table = _follow(follower, reading, known.get(reading.name), read)
+        table = _follow(plan.follower, reading, known.get(reading.name), read)
         if isinstance(table, str):
             notices.append(left_out_notice(reading.name, table))
             continue
@@ -84,7 +89,6 @@ def mirror_database(
         notes=tuple(plan.notes),
         notices=tuple(notices),
         withheld=tuple(plan.withheld),
-        schema=_store_schema(store, schema, source.schema),
     )
     return described, tuple(tables)
 

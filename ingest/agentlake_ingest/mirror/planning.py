@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from agentlake_engine.sql.text import folded_name
-from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, SqliteSchema, Withheld, class_column
+from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, Withheld, class_column
 from agentlake_ingest.mirror.catalog import (
     BUILT_IN_COLLATIONS,
     Relation,
@@ -13,11 +13,12 @@ from agentlake_ingest.mirror.catalog import (
     UnreadableError,
     own_faults,
     read_relations,
+    read_schema,
 )
 from agentlake_ingest.mirror.ddl import literal, quote, words
 from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.lineage import Lineage, reads_clock
-from agentlake_ingest.mirror.platforms import recognise, session_column
+from agentlake_ingest.mirror.platforms import Platform, recognise, session_column
 from agentlake_ingest.mirror.reading import Field, Reading
 from agentlake_ingest.mirror.selection import Patterns, unmatched
 from agentlake_ingest.mirror.withholding import (
@@ -37,22 +38,23 @@ class Plan:
     def __init__(
         self,
         database: sqlite3.Connection,
-        schema: SqliteSchema,
         selection: Selection,
         leave_out: Collection[str],
         forgotten: Collection[str],
         follower: Follower,
+        platform: Platform | None = None,
     ) -> None:
-        self._database, self._forgotten, self._follower = database, forgotten, follower
-        relations = read_relations(database, schema)
+        self.database, self._forgotten, self.follower = database, forgotten, follower
+        self.schema = read_schema(database)
+        relations = read_relations(database, self.schema)
         self._names = {relation.name: [column.name for column in relation.columns] for relation in relations}
-        self.platform = recognise({folded_name(relation.name) for relation in relations})
+        self.platform = platform or recognise({folded_name(relation.name) for relation in relations})
         self.readings: list[Reading] = []
         self.withheld: list[Withheld] = []
         self.notices: list[Notice] = []
         self.notes: list[Note] = []
 
-        triggers = [entry for entry in schema.entries if entry.type == "trigger"]
+        triggers = [entry for entry in self.schema.entries if entry.type == "trigger"]
         self._lineage = Lineage(database, relations, triggers, self.platform.full_text_copies)
         self._withholding = Withholding(self._has_embedded, relations, self._lineage, self.platform, selection)
         logs = (table for table, columns in self._names.items() if session_column(table, columns))
@@ -138,7 +140,7 @@ class Plan:
         def fault(rows: str) -> str:
             try:
                 with own_faults():
-                    self._database.execute(f"SELECT count({quote(column.name)}) FROM {rows}").fetchall()
+                    self.database.execute(f"SELECT count({quote(column.name)}) FROM {rows}").fetchall()
             except UnreadableError as error:
                 return str(error)
             return ""
@@ -149,7 +151,7 @@ class Plan:
 
     def _has_embedded(self, relation: Relation, column: SourceColumn) -> bool:
         def credential(rows: str) -> str:
-            values = self._database.execute(f"SELECT {quote(column.name)} FROM {rows}")
+            values = self.database.execute(f"SELECT {quote(column.name)} FROM {rows}")
             return "found" if any(mask_embedded(value) != value for (value,) in values) else ""
 
         return bool(self._search(relation, f"credential in {column.name}", credential))
@@ -157,13 +159,13 @@ class Plan:
     def _search(self, relation: Relation, subject: str, look: Callable[[str], str]) -> str:
         """What ``look`` finds in any row of a table. Rows in which it once found nothing are not looked at again."""
         key, table = key_of(subject, relation.sql), quote(relation.name)
-        changed, found = self._follower.changed(relation.name), self._follower.recall(key, str)
+        changed, found = self.follower.changed(relation.name), self.follower.recall(key, str)
         if found is None or (changed and (found or relation.rowid is None)):
             found = look(table)
         elif changed:
             between = f"{table} WHERE {quote(relation.rowid or '')} BETWEEN"
             found = next(filter(None, (look(f"{between} {first} AND {last}") for first, last in changed)), "")
-        self._follower.note(key, found)
+        self.follower.note(key, found)
         return found
 
     def _rename(self, place: str, name: str, taken: Collection[str]) -> str:
@@ -175,7 +177,7 @@ class Plan:
     def _rowid(self, relation: Relation, width: int) -> str | None:
         if relation.rowid_alias and self._withholding.of(relation.name, relation.rowid_alias):
             return None
-        has_room = width < self._database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
+        has_room = width < self.database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
         return quote(relation.rowid) if relation.rowid is not None and has_room else None
 
     def _condition(self, relation: Relation) -> str:
@@ -184,7 +186,7 @@ class Plan:
         return "1"
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
-        found = self._database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
+        found = self.database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
         return tuple(name for (name,) in found if folded_name(name) not in BUILT_IN_COLLATIONS)
 
     def _add_helpers(self, exclude: Patterns) -> None:

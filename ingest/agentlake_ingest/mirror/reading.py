@@ -27,7 +27,7 @@ class Field:
 @dataclass(frozen=True)
 class Reading:
     name: str
-    kind: Literal["table", "view", "virtual", "helper"]
+    kind: Literal["table", "view", "virtual", "helper", "file"]
     fields: tuple[Field, ...]
     #: What follows FROM.
     origin: str

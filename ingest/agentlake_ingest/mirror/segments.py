@@ -77,7 +77,7 @@ def _classes(column: Column, rows: pa.Table) -> tuple[StorageClass, ...]:
     if is_mixed(column):
         codes = pc.unique(rows[class_column(column.name)]).to_pylist()
         return tuple(name for name, code in CLASS_CODES.items() if code in codes)
-    return (CLASS_OF_TYPE[column.type],) if rows[column.name].null_count < rows.num_rows else ()
+    return (CLASS_OF_TYPE.get(column.type, "integer"),) if rows[column.name].null_count < rows.num_rows else ()
 
 
 def _is_long(texts: pa.ChunkedArray) -> bool:

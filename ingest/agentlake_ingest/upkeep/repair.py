@@ -11,7 +11,7 @@ from agentlake_engine.schema.core import CONTEXT, MESSAGES, PARTS, RAW_RECORD, S
 from agentlake_engine.schema.declaring import DIGEST
 from agentlake_engine.store.folder import DAMAGED, Store, make_folder
 from agentlake_engine.store.manifest import CORE, Manifest, Source, Table
-from agentlake_ingest.commit.damage import without_damage
+from agentlake_ingest.commit.damage import without_damage, without_damaged_pages
 from agentlake_ingest.commit.draft import Draft, open_draft
 from agentlake_ingest.commit.files import create_file
 from agentlake_ingest.commit.layout import may_hold, read_table
@@ -56,6 +56,7 @@ def repair(
     base = replace(
         manifest,
         tables=tuple(without_damage(table, damaged) for table in manifest.tables),
+        sources=tuple(without_damaged_pages(source, damaged) for source in manifest.sources),
         ledger=None if ledger_lost else manifest.ledger,
     )
     with open_draft(store, base, progress) as draft:
@@ -69,7 +70,7 @@ def repair(
         for source in manifest.sources:
             tables = [table for table in gone if table.schema == source.name]
             schema_lost = bool(source.schema and source.schema.path in damaged)
-            if tables or schema_lost or ledger_lost:
+            if tables or schema_lost or ledger_lost or draft.sources[source.name].pages != source.pages:
                 lost += _read_source_again(changes, draft.sources[source.name], tables, schema_lost=schema_lost)
         if ledger_lost:
             changes.stored_formats |= _column(draft, SESSION_DETAILS, "format")

@@ -14,12 +14,13 @@ import pytest
 import agentlake
 from agentlake_engine.errors import NoStoreError
 from tests.ingest.commit.faulty_sync import FINISHED_BEFORE_THE_FAULT
+from tests.support.databases import enlarged
 from tests.support.syncing import exchange, execute, rows, unlisted_files
 from tests.support.transcripts import write_claude
 
 STATE = """
     SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM parts), (SELECT count(*) FROM tool_uses),
-        (SELECT sum(total_tokens) FROM token_usage), (SELECT sum(a) FROM app.t),
+        (SELECT sum(total_tokens) FROM token_usage), (SELECT sum(a) FROM contains_tokens('app.t', 'indexed')),
         (SELECT count(*) FROM messages WHERE contains_tokens(search_text, 'walrus'))
 """
 OLD, NEW = (1, 4, 1, 30, 1, 0), (2, 8, 2, 60, 2, 2)
@@ -47,7 +48,9 @@ def state_of(store):
 )
 def test_readers_see_the_old_snapshot_or_the_new_and_the_next_sync_succeeds(faulty, tmp_path, fault, first, stride):
     base, store, projects = tmp_path / "base", tmp_path / "lake", tmp_path / "projects"
-    database = execute(tmp_path / "app.db", "CREATE TABLE t (a); INSERT INTO t VALUES (1)")
+    database = enlarged(
+        execute(tmp_path / "app.db", "CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 'to be indexed')")
+    )
     sources = [str(projects), str(database)]
     write_claude(projects, "a", exchange("x"))
     base.mkdir() if first else agentlake.sync(sources, base)

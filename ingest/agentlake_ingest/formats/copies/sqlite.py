@@ -1,6 +1,5 @@
 """A SQLite file whose ``sessions``, ``messages`` and ``parts`` have the core columns, with JSON and times as text."""
 
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -24,11 +23,11 @@ class Tables(NamedTuple):
     parts: SessionTable
 
     @classmethod
-    def of(cls, database: sqlite3.Connection) -> "Tables":
+    def of(cls, source: Input) -> "Tables":
         return cls(
-            SessionTable(database, "sessions", "session_id", "id"),
-            SessionTable(database, "messages", "session_id"),
-            SessionTable(database, "parts", "session_id"),
+            SessionTable(source, "sessions", "session_id", "id"),
+            SessionTable(source, "messages", "session_id"),
+            SessionTable(source, "parts", "session_id"),
         )
 
 
@@ -39,7 +38,7 @@ class CoreSqlite(CopyFormat):
     edited_by = "application"
 
     def recognises(self, source: Input) -> bool:
-        sessions, messages, parts = Tables.of(source.database)
+        sessions, messages, parts = Tables.of(source)
         return (
             bool(sessions and messages.first_of("message_id", "id"))
             and messages.has("role", "timestamp")
@@ -47,13 +46,13 @@ class CoreSqlite(CopyFormat):
         )
 
     def consumed_tables(self, source: Input) -> Collection[str]:
-        return [table.name for table in Tables.of(source.database)]
+        return [table.name for table in Tables.of(source)]
 
     def sessions(self, source: Input) -> dict[str, str]:
-        return fingerprints_of(Tables.of(source.database))
+        return fingerprints_of(Tables.of(source))
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
-        return _Reading(Tables.of(source.database), wanted or (), source.limits).events()
+        return _Reading(Tables.of(source), wanted or (), source.limits).events()
 
 
 class _Reading:

@@ -1,7 +1,6 @@
 """Reads opencode's database. The file also holds credentials, so only the tables named here are ever opened."""
 
 import os
-import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -44,15 +43,15 @@ class Tables(NamedTuple):
     session_message: SessionTable
 
     @classmethod
-    def of(cls, database: sqlite3.Connection) -> "Tables":
-        session_v2 = SessionTable(database, "session_v2", "id")
+    def of(cls, source: Input) -> "Tables":
+        session_v2 = SessionTable(source, "session_v2", "id")
         return cls(
-            SessionTable(database, "session", "id"),
-            SessionTable(database, "message", "session_id"),
-            SessionTable(database, "part", "session_id"),
+            SessionTable(source, "session", "id"),
+            SessionTable(source, "message", "session_id"),
+            SessionTable(source, "part", "session_id"),
             session_v2,
             # Late 1.x releases have this table too, but not for their conversations.
-            SessionTable(database, "session_message", *(["session_id"] if session_v2 else [])),
+            SessionTable(source, "session_message", *(["session_id"] if session_v2 else [])),
         )
 
 
@@ -69,7 +68,7 @@ class Opencode(Format):
         return list(dict.fromkeys([chosen, *sorted(folder.glob("opencode-*.db"))]))
 
     def recognises(self, source: Input) -> bool:
-        tables = Tables.of(source.database)
+        tables = Tables.of(source)
         return tables.session_message.has("id", "type", "data") or (
             tables.session.has("directory")
             and tables.message.has("id", "data")
@@ -77,10 +76,10 @@ class Opencode(Format):
         )
 
     def sessions(self, source: Input) -> dict[str, str]:
-        return fingerprints_of(Tables.of(source.database))
+        return fingerprints_of(Tables.of(source))
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
-        return _Reading(Tables.of(source.database), wanted or (), source.limits).events()
+        return _Reading(Tables.of(source), wanted or (), source.limits).events()
 
     def number_of(self, stored: Message) -> int | None:
         return as_int(dig(stored.options, "source", "seq"))

@@ -1,7 +1,7 @@
 """Gathers the rows of each session, which lie scattered among those of others in the stored ``session_logs``."""
 
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +14,9 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import ROWID
 from agentlake_ingest.commit.scratch_sql import add_view, scratch_database
 from agentlake_ingest.formats.feeds import Feed
-from agentlake_ingest.formats.inputs import Input, MirroredTable
+from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Event
-from agentlake_ingest.formats.swarm.logs import LOG_COLUMNS, LOG_TABLE, LogRow, read_swarm_session
+from agentlake_ingest.formats.swarm.logs import LOG_COLUMNS, LOG_TABLE, LogRow, read_swarm_session, task_files
 
 #: What a row costs besides its text, as bytes of the rows that it becomes.
 ROW_BYTES = 600
@@ -43,19 +43,21 @@ class LogFeed(Feed):
             yield from map(LogRow._make, zip(*columns, strict=True))
 
 
-def log_fingerprints(source: Input) -> dict[str, str]:
-    with _logs(source) as database:
-        statement = f"SELECT session_id, sum(hash(position, {_FIELDS}))::VARCHAR FROM logs GROUP BY ALL"
-        return dict(database.execute(statement).fetchall()) if database else {}
+def log_digests(source: Input, files: Sequence[str]) -> Iterator[dict[str, int]]:
+    """For each of those files of the logs: the sum of the hashes of each session's rows there."""
+    statement = f"SELECT session_id, (sum(hash(position, {_FIELDS})) % {1 << 64})::UBIGINT FROM logs GROUP BY ALL"
+    with _logs(source, files) as database:
+        for file in files:
+            add_view(database, "log", [file])
+            yield dict(database.execute(statement).fetchall())
 
 
-def log_feeds(source: Input, session_ids: Collection[str], scratch: Path) -> dict[str, LogFeed]:
+def log_feeds(source: Input, files: Sequence[str], session_ids: Collection[str], scratch: Path) -> dict[str, LogFeed]:
+    """From those files of the logs."""
     feeds: dict[str, LogFeed] = {}
-    with _logs(source) as database:
-        if not database:
-            return {}
+    with _logs(source, files) as database:
         database.register("wanted", pa.table({"session_id": list(session_ids)}))
-        for file in source.mirror[LOG_TABLE].files:
+        for file in files:
             add_view(database, "log", [file])
             rows = database.sql("FROM logs SEMI JOIN wanted USING (session_id)").to_arrow_table()
             if rows.num_rows:
@@ -76,34 +78,28 @@ def _set_aside(rows: pa.Table, path: Path, feeds: dict[str, LogFeed]) -> None:
 
 
 @contextmanager
-def _logs(source: Input) -> Iterator[duckdb.DuckDBPyConnection | None]:
-    """A database with the view ``logs``, or None if the store has no log rows of the source."""
-    logs, tasks = source.mirror.get(LOG_TABLE), source.mirror.get("agent_tasks")
-    if not (logs and _has(logs, "sessionId", "content", ROWID)):
-        yield None
-        return
+def _logs(source: Input, files: Sequence[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database whose view ``logs`` shows the view ``log``, which may be any of the files, with the tasks' agents."""
+    stored = source.mirror[LOG_TABLE].columns
     columns = [
-        f'TRY_CAST(log."{stored}" AS {"BIGINT" if name == "iteration" else "VARCHAR"}) AS {name}'
-        if _has(logs, stored)
+        f'TRY_CAST(log."{column}" AS {"BIGINT" if name == "iteration" else "VARCHAR"}) AS {name}'
+        if column in stored
         else f"NULL::VARCHAR AS {name}"
-        for stored, name in zip(LOG_COLUMNS, LogRow._fields, strict=False)
+        for column, name in zip(LOG_COLUMNS, LogRow._fields, strict=False)
     ]
     assert source.scratch
     with scratch_database(source.scratch) as database:
-        add_view(database, "log", logs.files)
+        add_view(database, "log", files)
         agents = "SELECT NULL::VARCHAR AS task_id, NULL::VARCHAR AS agent_id"
-        if tasks and _has(tasks, "id", "agentId"):
-            add_view(database, "task", tasks.files)
-            agents = 'SELECT id::VARCHAR AS task_id, min("agentId"::VARCHAR) AS agent_id FROM task GROUP BY ALL'
+        if "taskId" in stored and (tasks := task_files(source)):
+            add_view(database, "task", tasks)
+            agents = """SELECT id::VARCHAR AS task_id, min("agentId"::VARCHAR) AS agent_id FROM task
+                WHERE id::VARCHAR IN (SELECT "taskId"::VARCHAR FROM log) GROUP BY ALL"""
         database.execute(f"""
+            CREATE TABLE agents AS {agents};
             CREATE VIEW logs AS
             FROM (SELECT "sessionId"::VARCHAR AS session_id, "{ROWID}" AS position, {", ".join(columns)} FROM log)
-            LEFT JOIN ({agents}) USING (task_id)
+            LEFT JOIN agents USING (task_id)
             WHERE session_id IS NOT NULL
         """)
         yield database
-
-
-def _has(table: MirroredTable, *columns: str) -> bool:
-    """Whether there are rows, with these columns. A user may have left any of them out."""
-    return bool(table.files) and table.columns >= set(columns)

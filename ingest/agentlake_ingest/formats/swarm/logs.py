@@ -6,8 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.manifest import Notice
+from agentlake_engine.store.manifest import ROWID, Notice
 from agentlake_ingest.formats.claude.messages import ClaudeMessages
+from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Event, Json, Session
 from agentlake_ingest.formats.sqlite_rows import parse_cell
 from agentlake_ingest.formats.values import UnreadableError, parse_time, present
@@ -16,6 +17,7 @@ AGENT = "agent-swarm"
 LOG_TABLE = "session_logs"
 #: The columns of that table that fill a :class:`LogRow`, in its order.
 LOG_COLUMNS = ("id", "taskId", "iteration", "cli", "content", "createdAt")
+TASK_COLUMNS = ("id", "agentId")
 
 
 class LogRow(NamedTuple):
@@ -27,6 +29,20 @@ class LogRow(NamedTuple):
     created_at: str | None
     #: From the task's row in ``agent_tasks``.
     agent_id: str | None = None
+
+
+def log_files(source: Input) -> list[str]:
+    return _files(source, LOG_TABLE, "sessionId", "content", ROWID)
+
+
+def task_files(source: Input) -> list[str]:
+    return _files(source, "agent_tasks", *TASK_COLUMNS)
+
+
+def _files(source: Input, name: str, *columns: str) -> list[str]:
+    """A user may have left the table or any of those columns out."""
+    table = source.mirror.get(name)
+    return table.files if table and table.columns >= set(columns) else []
 
 
 def read_swarm_session(session_id: str, rows: Iterable[LogRow], limits: Limits) -> Iterator[Event]:

@@ -1,6 +1,6 @@
 """Reads agent-swarm's conversations from the stored ``session_logs``, so that the two always agree."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentlake_engine.store.manifest import Notice
@@ -9,7 +9,9 @@ from agentlake_ingest.formats.feeds import Feed
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event
-from agentlake_ingest.formats.swarm.logs import AGENT
+from agentlake_ingest.formats.swarm.logs import AGENT, LOG_TABLE, TASK_COLUMNS, log_files, task_files
+
+_TASK_FILES = "the files of the tasks"
 
 
 class SwarmLogs(Format):
@@ -25,16 +27,80 @@ class SwarmLogs(Format):
         return source.platform == AGENT
 
     def sessions(self, source: Input) -> dict[str, str]:
-        from agentlake_ingest.formats.swarm.gathering import log_fingerprints
-
-        return log_fingerprints(source)
+        totals: dict[str, int] = {}
+        for digests in _digests(source).values():
+            for session_id, digest in digests.items():
+                totals[session_id] = totals.get(session_id, 0) + digest
+        return {session_id: str(total % (1 << 64)) for session_id, total in totals.items()}
 
     def feeds(self, source: Input, wanted: Collection[str], scratch: Path) -> tuple[Mapping[str, Feed], list[Notice]]:
+        files, sought = log_files(source) if wanted else [], set(wanted)
+        if source.memory:
+            noted = ((file, source.memory.noted(_key(file), dict[str, int])) for file in files)
+            files = [file for file, digests in noted if digests is None or not sought.isdisjoint(digests)]
+        if not files:
+            return {}, []
         from agentlake_ingest.formats.swarm.gathering import log_feeds
 
-        return log_feeds(source, wanted, scratch), []
+        return log_feeds(source, files, wanted, scratch), []
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         assert source.scratch
         for feed in self.feeds(source, wanted or (), source.scratch)[0].values():
             yield from feed.events(source.limits)
+
+
+def _digests(source: Input) -> dict[str, dict[str, int]]:
+    """For each file of the logs, a digest of each session's rows in it. It holds until one's task has another agent."""
+    files, tasks, memory = log_files(source), task_files(source), source.memory
+    known: dict[str, dict[str, int]] = {}
+    if memory and (earlier := memory.recall(_TASK_FILES, list[str])) is not None:
+        known = {file: found for file in files if (found := memory.recall(_key(file), dict[str, int])) is not None}
+        if known and earlier != _names(tasks) and "taskId" in source.mirror[LOG_TABLE].columns:
+            known = {file: known[file] for file in _same_agents(list(known), earlier, tasks)}
+    if stale := [file for file in files if file not in known]:
+        from agentlake_ingest.formats.swarm.gathering import log_digests
+
+        known |= zip(stale, log_digests(source, stale), strict=True)
+    if memory:
+        memory.note(_TASK_FILES, _names(tasks))
+        for file, digests in known.items():
+            memory.note(_key(file), digests)
+    return known
+
+
+def _same_agents(logs: Sequence[str], earlier: Sequence[str], tasks: Sequence[str]) -> list[str]:
+    """The files of the logs whose tasks have the agents that they had. Replaced files last until the sync ends."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    def read(names: Sequence[str], *columns: str) -> list[pa.Table]:
+        tables = []
+        for name in names:
+            with pq.ParquetFile(Path(logs[0]).with_name(name), page_checksum_verification=True) as file:
+                tables.append(file.read(list(columns), use_threads=False))
+        return tables
+
+    try:
+        gone = read([name for name in earlier if name not in _names(tasks)], *TASK_COLUMNS)
+        new = read([name for name in _names(tasks) if name not in earlier], *TASK_COLUMNS)
+        if gone and new and pa.concat_tables(gone).equals(pa.concat_tables(new)):
+            return list(logs)
+        before, after = (
+            {pair for rows in side for pair in zip(*(rows[name].to_pylist() for name in TASK_COLUMNS), strict=True)}
+            for side in (gone, new)
+        )
+        moved = pa.array([task_id for task_id, _ in before ^ after], pa.string())
+        found = (pc.is_in(rows["taskId"].cast(pa.string()), moved) for rows in read(_names(logs), "taskId"))
+        return [file for file, matches in zip(logs, found, strict=True) if not pc.any(matches).as_py()]
+    except (OSError, KeyError, pa.ArrowException):
+        return []
+
+
+def _names(files: Sequence[str]) -> list[str]:
+    return [Path(file).name for file in files]
+
+
+def _key(file: str) -> str:
+    return f"the sessions in {Path(file).name}"

@@ -77,6 +77,8 @@ def _value(column: manifest.Column, table: Table, alias: str) -> Value:
 def _from_type(sql: str, kind: str) -> Value:
     if kind.startswith("TIMESTAMP"):
         return typed(TEXT, f"sqlite_iso_text({sql})", {Form.MOMENT: f"(sqlite_moment({sql}) // 1000 * 1000)"})
+    if kind == "DATE":
+        return typed(TEXT, f"{sql}::VARCHAR")
     if kind == "JSON":
         return typed(TEXT, f"{sql}::VARCHAR", {Form.STORED: sql})
     if kind in ("BOOLEAN", "INTEGER"):

@@ -54,7 +54,7 @@ class Checked:
         for source in parsed.outline.sources:
             if not (source.cte or source.select or is_json_table(source)):
                 self._resolve(source)
-        schemas = (table.schema for table in self.tables.values() if table.schema != CORE)
+        schemas = (table.schema for table in self.tables.values() if table.schema != CORE and table.kind != "file")
         self._source = described_source(self._catalogs[0].schema, scope) if self._catalogs else next(schemas, None)
         self._replica = replica_of(self._source, scope)
         self._spellings = {source: self._catalog_spelling(source) for source in self._catalogs}
@@ -68,7 +68,7 @@ class Checked:
         self.plan = self._judge()
 
     def declaration(self, table: Table) -> Declaration:
-        if table.schema == CORE or table.kind == "helper":
+        if table.schema == CORE or table.kind in ("helper", "file"):
             return Declaration()
         return replica_of(table.schema, self._scope).declaration(table.name)
 
