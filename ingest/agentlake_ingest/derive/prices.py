@@ -1,87 +1,161 @@
-"""Estimates what a model response cost, from genai-prices' offline data and the user's own prices.
+"""Estimates what a model response cost: by the user's own prices, by the list, or else as its agent recorded.
 
-That library takes a second to load and too long per row, so each model's rates are looked up once, and are kept in
-the ledger until the library or the user's file changes.
+The list takes a second to load and too long per row, so each model's rates are looked up once, and are kept in the
+ledger until the list or the user's file changes.
 """
 
 import tomllib
-from datetime import UTC, datetime, time
+from bisect import bisect_right
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
 from agentlake_engine.errors import UsageError
 from agentlake_engine.store.folder import PRICES
+from agentlake_ingest.derive.price_list import DAY, Listing, Prices, Tiers, is_free, is_local, look_up
 
 if TYPE_CHECKING:
-    from genai_prices.types import ConditionalPrice, ModelPrice
+    import pyarrow as pa
 
-DAY = 86_400_000_000
-_LIBRARY_KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+#: Raise it when the same list gives other rates. The next sync then prices every response again.
+RULES_VERSION = 2
+_SETTING = ("provider", "model", "speed", "service_tier")
+_COUNTS = (
+    *("input_tokens", "cache_read_tokens", "cache_write_tokens", "hour_tokens", "output_tokens", "reasoning_tokens"),
+    *("web_searches", "file_searches"),
+)
 
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+CostSource = Literal["list", "override", "recorded"]
+#: The values of ``_SETTING``.
+Setting = tuple[str | None, str, str | None, str | None]
 
 
-class Rates(msgspec.Struct, forbid_unknown_fields=True):
-    """US dollars per million tokens. A missing cache rate is the next more general one."""
+class Rates(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """What ``prices.toml`` states, in US dollars: for a million tokens, and for one search or request."""
 
-    input: Dollars
-    output: Dollars
+    input: Dollars | None = None
+    output: Dollars | None = None
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
     cache_write_hour: Dollars | None = None
-
-    def cost(self, uncached: int, read: int, written: int, written_for_an_hour: int, output: int) -> float:
-        write_rate = self.input if self.cache_write is None else self.cache_write
-        hour = min(written, written_for_an_hour)
-        return (
-            uncached * self.input
-            + read * (self.input if self.cache_read is None else self.cache_read)
-            + (written - hour) * write_rate
-            + hour * (write_rate if self.cache_write_hour is None else self.cache_write_hour)
-            + output * self.output
-        ) / 1e6
+    reasoning: Dollars | None = None
+    web_search: Dollars | None = None
+    file_search: Dollars | None = None
+    request: Dollars | None = None
 
 
-class Period(msgspec.Struct):
-    """Rates that hold from some time on, or in a daily window. Times are microseconds."""
+class TieredRates(Rates):
+    above: dict[Annotated[int, msgspec.Meta(gt=0, lt=1 << 48)], Rates] = {}
 
-    #: Highest first: the prompt size above which the rates apply to the whole response.
-    tiers: list[tuple[int, Rates]]
-    since: int | None = None
-    window: tuple[int, int] | None = None
+    def stated(self, start: int) -> Prices:
+        """For a prompt of more than ``start`` tokens."""
+        layers = [self, *(self.above[size] for size in sorted(self.above) if size <= start)]
+        pairs = ((unit, getattr(layer, unit)) for layer in layers for unit in Rates.__struct_fields__)
+        return {unit: price for unit, price in pairs if price is not None}
 
-    def holds(self, timestamp: int) -> bool:
-        if self.window:
-            start, end = self.window
-            return (timestamp - start) % DAY < (end - start) % DAY
-        return self.since is None or timestamp >= self.since
+
+class Override(TieredRates):
+    #: By speed or tier of service.
+    variants: dict[str, TieredRates] = {}
+
+    def __post_init__(self) -> None:
+        if (self.input is None or self.output is None) and (self.stated(0) or not (self.above or self.variants)):
+            raise ValueError("it needs both `input` and `output`, or else only `above` and `variants`")
+
+
+class Tier(msgspec.Struct, array_like=True):
+    start: int
+    #: None where the agent's own figure, if it has one, is better than these rates.
+    source: CostSource | None
+    rates: Prices
+
+    def cost(
+        self, uncached: int, read: int, written: int, hour: int, output: int, thought: int, *searches: int
+    ) -> float:
+        rates, hour = self.rates, min(written, hour)
+        sent = uncached * rates["input"] + read * rates["cache_read"]
+        cached = (written - hour) * rates["cache_write"] + hour * rates["cache_write_hour"]
+        fees = searches[0] * rates["web_search"] + searches[1] * rates["file_search"] + rates["request"]
+        return (sent + cached + output * rates["output"] + thought * rates["reasoning"]) / 1e6 + fees
+
+
+class Tariff(msgspec.Struct):
+    """As a :class:`Listing`, with the user's prices laid over it."""
+
+    dates: list[int]
+    hours: list[int]
+    tiers: list[list[list[Tier]]]
 
 
 class PriceBook(msgspec.Struct):
     library: str = ""
-    overrides: dict[str, Rates] = {}
-    #: By provider and model. An unknown model has no period.
-    tariffs: dict[tuple[str | None, str], list[Period]] = {}
+    overrides: dict[str, Override] = {}
+    tariffs: dict[Setting, Tariff] = {}
 
-    def rates(self, provider: str | None, model: str, timestamp: int, prompt_tokens: int) -> Rates | None:
-        if (provider, model) not in self.tariffs:
-            self.tariffs[provider, model] = self._overridden(model) or _look_up(provider, model)
-        if not (periods := self.tariffs[provider, model]):
-            return None
-        period = next((period for period in reversed(periods) if period.holds(timestamp)), periods[0])
-        return next((rates for above, rates in period.tiers if prompt_tokens > above), period.tiers[-1][1])
+    def tier(self, setting: Setting, timestamp: int, prompt_tokens: int) -> Tier | None:
+        if (tariff := self.tariffs.get(setting)) is None:
+            tariff = self.tariffs[setting] = self._tariff(*setting)
+        of_day = tariff.tiers[max(bisect_right(tariff.dates, timestamp) - 1, 0)]
+        for tier in reversed(of_day[bisect_right(tariff.hours, timestamp % DAY) - 1]):
+            if prompt_tokens > tier.start or not tier.start:
+                return tier
+        return None
 
-    def source(self, model: str) -> str:
-        return "override" if self._overridden(model) else "list"
+    def priced(self, usage: "pa.RecordBatch") -> "pa.RecordBatch":
+        """Settled claims, with ``cost_usd`` and ``cost_source``."""
+        import pyarrow as pa
 
-    def _overridden(self, model: str) -> list[Period]:
+        settings = zip(*(usage[name].to_pylist() for name in _SETTING), strict=True)
+        counts = zip(*(usage[name].fill_null(0).to_pylist() for name in _COUNTS), strict=True)
+        others = (usage["timestamp"].cast(pa.int64()), usage["coverage"], usage["recorded_cost"])
+        costs: list[float | None] = []
+        sources: list[CostSource | None] = []
+        for setting, spent, timestamp, coverage, recorded in zip(
+            settings, counts, *(each.to_pylist() for each in others), strict=True
+        ):
+            prompt = 0 if coverage == "total" else sum(spent[:3])
+            tier = self.tier(setting, timestamp, prompt) if setting[1] and any(spent) else None
+            if tier and (tier.source or not recorded):
+                costs.append(tier.cost(*spent))
+                sources.append(tier.source or "list")
+            else:
+                # Agents record 0 where they have no price.
+                costs.append(recorded or None)
+                sources.append("recorded" if recorded else None)
+        usage = usage.append_column("cost_usd", pa.array(costs, pa.float64()))
+        return usage.append_column("cost_source", pa.array(sources, pa.string()))
+
+    def _tariff(self, provider: str | None, model: str, speed: str | None, service_tier: str | None) -> Tariff:
         patterns = (pattern for pattern in self.overrides if fnmatchcase(model.lower(), pattern.lower()))
-        chosen = model if model in self.overrides else next(patterns, None)
-        return [] if chosen is None else [Period([(0, self.overrides[chosen])])]
+        own = self.overrides.get(model if model in self.overrides else next(patterns, ""))
+        layers = [own, *(own.variants[name] for name in (speed, service_tier) if name in own.variants)] if own else []
+        provider, model = (provider or "").lower(), model.lower()
+        gratis = is_free(model) or is_local(provider, model)
+        listing = None if gratis or (own and own.stated(0)) else look_up(provider, model, speed, service_tier)
+        listing = listing or Listing([0], [0], [[[(0, {"input": 0, "output": 0} if gratis else {})]]])
+        source: CostSource | None = None if gratis else "list"
+        tiers = [[_overlaid(listed, source, layers) for listed in of_day] for of_day in listing.tiers]
+        return Tariff(listing.dates, listing.hours, tiers)
+
+
+def _overlaid(listed: Tiers, source: CostSource | None, layers: list[TieredRates]) -> list[Tier]:
+    """A rate that is not stated is the next more general one."""
+    tiers = []
+    for start in sorted({*dict(listed), *(size for layer in layers for size in layer.above)}):
+        base = next(prices for size, prices in reversed(listed) if size <= start)
+        stated = {unit: price for layer in layers for unit, price in layer.stated(start).items()}
+        if "output" in stated and base.get("reasoning") == base.get("output"):
+            stated.setdefault("reasoning", stated["output"])
+        if (rates := base | stated).keys() >= {"input", "output"}:
+            written = rates.get("cache_write", rates["input"])
+            general = {"cache_read": rates["input"], "cache_write": written, "cache_write_hour": written}
+            rates = dict.fromkeys(Rates.__struct_fields__, 0.0) | general | rates
+            tiers.append(Tier(start, "override" if stated else source, rates))
+    return tiers
 
 
 def current_book(known: PriceBook, store_root: Path) -> PriceBook:
@@ -89,16 +163,16 @@ def current_book(known: PriceBook, store_root: Path) -> PriceBook:
     spec = find_spec("genai_prices")
     assert spec and spec.origin
     # The data file's size stands for the release, whose metadata is slow to find.
-    library = str(Path(spec.origin).with_name("data.py").stat().st_size)
+    library = f"{RULES_VERSION} {Path(spec.origin).with_name('data.py').stat().st_size}"
     overrides = read_overrides(store_root)
     same = known.library == library and list(known.overrides.items()) == list(overrides.items())
     return known if same else PriceBook(library, overrides)
 
 
-def read_overrides(store_root: Path) -> dict[str, Rates]:
+def read_overrides(store_root: Path) -> dict[str, Override]:
     path = store_root / PRICES
     try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[str, Rates])
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), dict[str, Override], str_keys=True)
     except FileNotFoundError:
         return {}
     except (ValueError, OSError) as error:
@@ -106,52 +180,3 @@ def read_overrides(store_root: Path) -> dict[str, Rates]:
             f"cannot use the prices in {path}: {error}",
             hint='Each model is a table such as ["gpt-5.1"], with input and output in dollars per million tokens.',
         ) from error
-
-
-def _look_up(provider: str | None, model: str) -> list[Period]:
-    from genai_prices.data_snapshot import get_snapshot
-    from genai_prices.types import ConditionalPrice
-
-    # A gateway is often unknown to the library, while the model behind it is not.
-    for provider_id, name in ((provider, model), (None, model), (None, model.rpartition("/")[2])):
-        try:
-            prices = get_snapshot().find_provider_model(name, None, provider_id, None)[1].prices
-        except LookupError:
-            continue
-        return [_period(each) for each in (prices if isinstance(prices, list) else [ConditionalPrice(prices=prices)])]
-    return []
-
-
-def _period(conditional: "ConditionalPrice") -> Period:
-    from genai_prices.types import StartDateConstraint
-
-    constraint, period = conditional.constraint, Period(_tiers(conditional.prices))
-    if isinstance(constraint, StartDateConstraint):
-        period.since = _microseconds(datetime.combine(constraint.start_date, time()))
-    elif constraint:
-        start, end = (datetime.combine(datetime(2000, 1, 1), at) for at in (constraint.start_time, constraint.end_time))
-        period.window = _microseconds(start), _microseconds(end)
-    return period
-
-
-def _microseconds(moment: datetime) -> int:
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 1_000_000
-
-
-def _tiers(price: "ModelPrice") -> list[tuple[int, Rates]]:
-    from genai_prices.types import TieredPrices
-
-    prices = [getattr(price, key) for key in _LIBRARY_KEYS]
-    starts = {tier.start for each in prices if isinstance(each, TieredPrices) for tier in each.tiers}
-
-    def above(start: int) -> Rates:
-        flat = [
-            next((tier.price for tier in reversed(each.tiers) if tier.start <= start), each.base)
-            if isinstance(each, TieredPrices)
-            else each
-            for each in prices
-        ]
-        uncached, output, *cache = (None if each is None else float(each) for each in flat)
-        return Rates(uncached or 0.0, output or 0.0, *cache)
-
-    return [(start, above(start)) for start in sorted({0, *starts}, reverse=True)]

@@ -39,7 +39,7 @@ def settle(changes: Changes, derived: Table, book: PriceBook) -> None:
         remove_rows(draft, derived, old, KEY, keys)
     writer = SegmentWriter(draft.store, derived)
     for batch in _settled(draft, claims, derived.derivation.fullest, segments, keys) if segments else ():
-        writer.add_batch(_priced(batch, book) if derived.name == TOKEN_USAGE.name else batch)
+        writer.add_batch(book.priced(batch) if derived.name == TOKEN_USAGE.name else batch)
         changes.touched.update(batch["session_id"].unique().to_pylist())
     draft.swap(derived, [], writer.finish())
 
@@ -87,31 +87,3 @@ def _settled(
             WHERE owner.seniority = 1
         """
         yield from database.sql(statement).to_arrow_reader(BATCH_ROWS)
-
-
-def _priced(usage: pa.RecordBatch, book: PriceBook) -> pa.RecordBatch:
-    """Reasoning is billed as output."""
-    counts = [
-        usage[name].fill_null(0)
-        for name in (
-            "input_tokens",
-            "cache_read_tokens",
-            "cache_write_tokens",
-            "hour_tokens",
-            "output_tokens",
-            "reasoning_tokens",
-        )
-    ]
-    columns = [
-        usage["timestamp"].cast(pa.int64()),
-        *(usage[name] for name in ("provider", "model", "coverage", "recorded_cost", "total_tokens")),
-    ]
-    rows = zip(*(column.to_pylist() for column in (*columns, *counts)), strict=True)
-    costs, sources = [], []
-    for timestamp, provider, model, coverage, recorded, total, uncached, read, written, hour, output, reasoning in rows:
-        prompt = 0 if coverage == "total" else uncached + read + written
-        rates = book.rates(provider, model, timestamp, prompt) if model and total else None
-        costs.append(rates.cost(uncached, read, written, hour, output + reasoning) if rates else recorded or None)
-        sources.append(book.source(model) if rates else "recorded" if recorded else None)
-    usage = usage.append_column("cost_usd", pa.array(costs, pa.float64()))
-    return usage.append_column("cost_source", pa.array(sources, pa.string()))
