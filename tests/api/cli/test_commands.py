@@ -216,11 +216,11 @@ def test_redirected_output_is_utf8_whatever_the_code_page(store, arguments):
 def test_terminal_escapes_stay_text(run):
     outputs = [
         run("show", "abc"),
-        run("search", "failing"),
         run("sql", f'SELECT search_text AS "{ESCAPE}" FROM messages'),
         run("sql", f'FROM "{ESCAPE}"', code=2),
     ]
     assert all("\x1b" not in output and "\\x1b]0;title" in output for output in outputs)
+    assert "failing? 今日" in " ".join(run("search", "failing").split())
 
 
 def test_schema_and_status_describe_the_snapshot(run):
