@@ -29,6 +29,9 @@ class Watch:
 
 
 class Watchdog:
+    #: Infinite while there is no thread.
+    _wakes_at: float
+
     def __init__(self) -> None:
         self._reset()
         if hasattr(os, "register_at_fork"):
@@ -51,8 +54,7 @@ class Watchdog:
     def _reset(self) -> None:
         self._changed = threading.Condition()
         self._watches: set[Watch] = set()
-        #: Infinite while there is no thread.
-        self._wakes_at: float = math.inf
+        self._wakes_at = math.inf
 
     def _run(self) -> None:
         with self._changed:
