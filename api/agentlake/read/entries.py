@@ -1,0 +1,244 @@
+"""Reads the text of an outline's entries: to render a few of them, or to find words in all."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agentlake.read import Reader
+from agentlake.read.outline import EVENTS, Entry, typed_text
+from agentlake.read.rendering import Element, Node, text_of, wrapped
+from agentlake.read.rendering.calls import Call, brief, output_of, with_cause
+from agentlake.read.rendering.texts import markdown, plain, terminal, typed
+from agentlake.read.rendering.values import pictures, spelled
+from agentlake.read.snippets import best_match, matches_of_substring, matches_of_words
+from agentlake_engine.search.terminal import as_shown, without_escapes
+
+#: Of a longer text, the two ends and the best match are shown until all of it is asked for.
+SHOWN_CHARACTERS = 200_000
+#: Past this many in one entry, only the matches from the best one on are marked.
+_MARKS = 2000
+_TAG = re.compile(r"\s*<([a-z_-]+)>")
+
+_PARTS = """
+    SELECT message_id, id, type, tool_name, is_failure, variant_data::VARCHAR, {options} FROM core.parts
+    WHERE session_id = ? AND {condition}"""
+_RECORDS = "SELECT message_id, content, options::VARCHAR FROM core.messages WHERE session_id = ? AND {condition}"
+_AMONG = "message_id IN (SELECT unnest(?::VARCHAR[]))"
+
+
+class Wanted(msgspec.Struct):
+    entry: Entry
+    #: Also what is under its line. What a person or the agent said has no line, and always comes whole.
+    open: bool = False
+    #: However long it is.
+    whole: bool = False
+    #: A search to mark in it.
+    words: str | None = None
+    substring: str | None = None
+
+
+class Rendered(msgspec.Struct, omit_defaults=True):
+    label: str = ""
+    line: list[Node] = []
+    body: list[Node] | None = None
+
+
+class _Part(NamedTuple):
+    type: str
+    tool: str | None
+    failed: bool | None
+    variant: Any
+    options: Any
+
+
+class _Stored(NamedTuple):
+    """The rows behind one entry."""
+
+    parts: list[_Part]
+    result: _Part | None
+    content: str | None
+    options: Any
+
+
+def render(
+    lake: Reader, session: str, wanted: Sequence[Wanted], *, project: str = "", styled: bool = True
+) -> list[Rendered]:
+    """Paths are shown from ``project`` on. Unless ``styled``, every text is given just as it is stored."""
+    lake = lake.pinned()
+    messages = {each.entry.message for each in wanted}
+    messages |= {each.entry.result[0] for each in wanted if each.entry.result and each.open}
+    # Only the raw record has an image's bytes.
+    options = "if(contains(options, 'data:image/'), options::VARCHAR, NULL)"
+    parts = _parts(lake, _PARTS.format(options=options, condition=_AMONG), [session, sorted(messages)])
+    raw = {message for (message, _), part in parts.items() if part.type == "file"}
+    raw |= {each.entry.message for each in wanted if each.entry.kind in ("record", "event")}
+    records = _records(lake, _RECORDS.format(condition=_AMONG), [session, sorted(raw)]) if raw else {}
+
+    def stored(entry: Entry) -> _Stored:
+        # A sync may have changed the session since its outline was read.
+        own = [parts[entry.message, part] for part in entry.parts if (entry.message, part) in parts]
+        return _Stored(own, parts.get(entry.result or ("", "")), *records.get(entry.message, (None, None)))
+
+    return [_render(each, stored(each.entry), project, styled) for each in wanted]
+
+
+def find(lake: Reader, session: str, text: str, *, records: bool = False) -> list[tuple[str, str | None]]:
+    """Each message and part that has the text, in any case and with any spacing. A record has no part."""
+    lake, words = lake.pinned(), re.findall(r"\w+", text.lower())
+
+    def has_text(part: _Part) -> bool:
+        readable = without_escapes(_text(part))
+        if matches_of_substring(readable, text):
+            return True
+        # The words may be next to each other only once Markdown's signs are gone.
+        may = part.type in ("text", "reasoning") and len(words) > 1 and all(word in readable.lower() for word in words)
+        return may and bool(matches_of_substring(text_of([markdown(readable)]), text))
+
+    parts = _parts(lake, _PARTS.format(options="NULL", condition="true"), [session])
+    raw = _records(lake, _RECORDS.format(condition="role = 'system'"), [session]) if records else {}
+    return [
+        *(key for key, part in parts.items() if has_text(part)),
+        *((key, None) for key, record in raw.items() if matches_of_substring(_record_text(*record), text)),
+    ]
+
+
+def _parts(lake: Reader, sql: str, params: list[Any]) -> dict[tuple[str, str], _Part]:
+    return {
+        (message, part): _Part(
+            kind, tool, failed, msgspec.json.decode(variant), options and msgspec.json.decode(options)
+        )
+        for message, part, kind, tool, failed, variant, options in lake.sql(sql, params).fetchall()
+    }
+
+
+def _records(lake: Reader, sql: str, params: list[Any]) -> dict[str, tuple[str | None, Any]]:
+    return {key: (content, msgspec.json.decode(options)) for key, content, options in lake.sql(sql, params).fetchall()}
+
+
+def _render(wanted: Wanted, stored: _Stored, project: str, styled: bool) -> Rendered:
+    entry, first = wanted.entry, next(iter(stored.parts), None)
+    call = Call(first.tool or "", _field(first, "params"), project) if first and entry.kind == "call" else None
+    rendered = _heading(entry, stored, call)
+    if not wanted.open and entry.kind not in ("prompt", "reply"):
+        return rendered
+    texts = [_stored_text(part) for part in (*stored.parts, stored.result) if part] or [_record_text(*stored[2:])]
+    if not wanted.whole and sum(map(len, texts)) > SHOWN_CHARACTERS:
+        texts = [*map(as_shown, texts)] if styled else texts
+        body = [node for text in texts for node in _excerpt(text, wanted)]
+    elif styled:
+        body = _body(entry, stored, call)
+        # A match may be in what the styled form leaves out, such as a link's address or a line that was drawn over.
+        if not _matches(text_of(body), wanted) and _matches(without_escapes("\n".join(texts)), wanted):
+            body = [plain(without_escapes(text).replace("\r", "\n")) for text in texts]
+    else:
+        body = [*map(plain, texts)]
+    holders = [each for part in (*stored.parts, stored.result) if part for each in (part.variant, part.options)]
+    has_files = any(part.type == "file" for part in stored.parts)
+    rendered.body = [*_marked(body, wanted), *pictures(holders, has_files and stored.options)]
+    return rendered
+
+
+def _heading(entry: Entry, stored: _Stored, call: Call | None) -> Rendered:
+    if entry.kind in ("prompt", "reply"):
+        return Rendered()
+    tool = next((part.tool for part in stored.parts if part.tool), "Tool")
+    if call:
+        polled = entry.use and entry.use.polled
+        return Rendered(tool, [Element("code", [brief(polled)])] if polled else call.line())
+    text = as_shown(next(map(_text, stored.parts), stored.content or "")[:1000])
+    if entry.kind == "event":
+        return Rendered(EVENTS.get(stored.content or "", "Interrupted by the user"))
+    label = {"thought": "Thinking", "result": f"{tool} result", "record": "Record"}.get(entry.kind, "Context")
+    if entry.kind == "context" and (tag := _TAG.match(text)):
+        label, text = re.sub("[_-]", " ", tag[1]).capitalize(), re.sub(r"</?[a-z_-]+>", " ", text)
+    if entry.kind == "record" and not text:
+        text = " ".join(re.findall(r"^ {0,2}type: (.+)", _record_text(*stored[2:]), re.MULTILINE)[::-1])
+    return Rendered(label, [Element("span", [brief(text.replace("**", ""))])])
+
+
+def _body(entry: Entry, stored: _Stored, call: Call | None) -> list[Node]:
+    if call:
+        return [
+            Element("div.input", call.arguments()),
+            *([_output(entry, stored.result, call)] if stored.result else []),
+        ]
+    draw = {"prompt": lambda text: typed(typed_text(text)), "reply": markdown, "thought": markdown}.get(
+        entry.kind, terminal
+    )
+    drawn: list[Node] = [_file(part) if part.type == "file" else draw(_text(part)) for part in stored.parts]
+    return drawn or [plain(_record_text(*stored[2:]))]
+
+
+def _output(entry: Entry, result: _Part, call: Call) -> Element:
+    text, error = _text(result).strip("\n"), entry.use and entry.use.outcome == "error" and (entry.use.error or " ")
+    if not text.strip():
+        # Codex may tell the cause only in a record of its own.
+        return Element("div.output", [Element("p.nothing.cause" if error else "p.nothing", ["No output"])])
+    nodes: list[Node] = [call.output(text, bool(error or result.failed))]
+    return Element("div.output", with_cause(nodes, error) if error else nodes)
+
+
+def _file(part: _Part) -> Element:
+    name, kind = (_field(part, key) for key in ("file_name", "media_type"))
+    return Element("p.attachment", [" · ".join(str(each) for each in (name, kind) if each) or "A file"])
+
+
+def _text(part: _Part) -> str:
+    """What it says to a reader."""
+    if part.type == "tool_result":
+        return output_of(_field(part, "result"))
+    text = _stored_text(part)
+    if part.type == "reasoning" and text.startswith("{"):
+        # Codex's is a whole record, most of it encrypted.
+        with suppress(msgspec.DecodeError, KeyError, TypeError):
+            return "\n\n".join(piece["text"] for piece in msgspec.json.decode(text)["summary"])
+    return text
+
+
+def _stored_text(part: _Part) -> str:
+    key = {"text": "text", "reasoning": "text", "tool_call": "params", "tool_result": "result"}.get(part.type)
+    value = _field(part, key) if key else part.variant
+    return "" if value is None else spelled(value)
+
+
+def _record_text(content: str | None, options: Any) -> str:
+    match options:
+        case {"source": {"raw_record": record}}:
+            return spelled(record)
+    return content or ""
+
+
+def _field(part: _Part, name: str) -> Any:
+    return part.variant.get(name) if isinstance(part.variant, dict) else None
+
+
+def _matches(text: str, wanted: Wanted) -> list[re.Match[str]]:
+    return matches_of_words(text, wanted.words) if wanted.words else matches_of_substring(text, wanted.substring or "")
+
+
+def _marked(nodes: list[Node], wanted: Wanted) -> list[Node]:
+    if not (wanted.words or wanted.substring) or not (matches := _matches(text_of(nodes), wanted)):
+        return nodes
+    best = best_match(matches)
+    matches = matches if len(matches) <= _MARKS else matches[matches.index(best) :][:_MARKS]
+    return wrapped(
+        nodes, [each.span() for each in matches], ["mark.best" if each is best else "mark" for each in matches]
+    )
+
+
+def _excerpt(text: str, wanted: Wanted) -> list[Node]:
+    """Each gap says how many characters it stands for."""
+    reach, matches = SHOWN_CHARACTERS // 10, _matches(text, wanted)
+    nodes: list[Node] = []
+    done = 0
+    for centre in (0, *([best_match(matches).start()] if matches else []), len(text)):
+        start, end = max(centre - reach, done), min(centre + reach, len(text))
+        if start > done:
+            nodes.append(Element("p.left-out", [], {"data-characters": str(start - done)}))
+        if end > start:
+            nodes.append(plain(text[start:end]))
+        done = end
+    return nodes
