@@ -20,6 +20,7 @@ EVENTS = {"compact_boundary": "The context was compacted", "api_error": "The mod
 INTERRUPTIONS = ("[Request interrupted by user", "<turn_aborted>")
 #: How text starts that an editor or the harness adds to a prompt.
 _ADDED = ("<ide_", "<system-reminder>")
+_BRIEF_CHARACTERS = 140
 _SLASH_COMMAND = "<command-message>"
 _COMMAND_PIECES = re.compile(r"<command-(?:name|args)>([^<]*)")
 
@@ -240,7 +241,9 @@ def _turns(messages: list[_Message], spent: _Spent) -> list[Turn]:
         own = [entry for entry in message.entries if not entry.copied]
         if prompt := next((entry for entry in own if entry.kind == "prompt"), None):
             opening = next((part.opening for part in message.parts if part.id in prompt.parts and part.opening), "")
-            turns.append(Turn(len(turns) + 1, prompt.key, " ".join(typed_text(opening).split())[:160], message.time))
+            words = " ".join(typed_text(opening).split())
+            brief = words if len(words) <= _BRIEF_CHARACTERS else f"{words[:_BRIEF_CHARACTERS].rstrip()}…"
+            turns.append(Turn(len(turns) + 1, prompt.key, brief, message.time))
         if not turns:
             continue
         turn, outcomes = turns[-1], [entry.use.outcome for entry in own if entry.use]

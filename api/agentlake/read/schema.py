@@ -135,12 +135,12 @@ def _column_note(column: Column) -> str:
 
 
 def _written(name: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in _keywords()
+    plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in reserved_words()
     return name if plain else identifier(name)
 
 
 @cache
-def _keywords() -> frozenset[str]:
+def reserved_words() -> frozenset[str]:
     import duckdb
 
     with duckdb.connect() as database:

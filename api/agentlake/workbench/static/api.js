@@ -1,27 +1,37 @@
-// Every request to the server. The token travels as the cookie that the server's sign-in page sets.
+// Every request to the server. The token travels as the cookie that signing in sets.
+
+import { signIn } from "./components/sign-in.js";
 
 // One fewer than the server's default cap, so that a dashboard does not lock out other clients.
 const LANES = 2;
 const BUSY_RETRIES = 12;
 const waiting = [];
 let running = 0;
+let snapshot;
 let known = {};
 
+/** How many times the snapshot has changed since the page was opened. */
+export let generation = 0;
+
+/** Only a request that was refused before it ran is ever sent again. */
 async function send(method, path, body, signal) {
   const options = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal };
   for (let refusals = 1; ; refusals++) {
     const response = await fetch(path, options);
+    const read = response.headers.get("x-agentlake-snapshot");
+    if (read && snapshot === undefined) snapshot = read;
+    if (read && read !== snapshot) await checkSnapshot();
     if (response.ok) return response;
-    if (response.status !== 429 || refusals > BUSY_RETRIES) throw await errorOf(response);
-    await new Promise((resume) => setTimeout(resume, 100 * refusals));
+    if (response.status === 401) await signIn();
+    else if (response.status !== 429 || refusals > BUSY_RETRIES) throw await errorOf(response);
+    else await new Promise((resume) => setTimeout(resume, 100 * refusals));
   }
 }
 
 async function errorOf(response) {
   const { error = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
-  const hint = response.status === 401 ? "Reload the page to enter the server's token." : error.hint;
   // The settings' routes have agent-swarm's shape, in which the error is its message.
-  return Object.assign(new Error(error.message ?? error), { code: error.code, hint });
+  return Object.assign(new Error(error.message ?? error), { code: error.code, hint: error.hint });
 }
 
 function unreachable(error) {
@@ -47,6 +57,33 @@ export async function ask(task, body, signal) {
   }
 }
 
+/** Needs no worker. If there is a new snapshot, the window gets the event `snapshot`. */
+export async function checkSnapshot() {
+  const health = await request("GET", "health");
+  if (snapshot !== undefined && snapshot !== health.snapshot) {
+    [known, generation] = [{}, generation + 1];
+    setTimeout(() => dispatchEvent(new Event("snapshot")));
+  }
+  snapshot = health.snapshot;
+}
+
+export const isNewest = (id) => id === snapshot;
+
+/** The tables, and the values of the filters, which are kept until the snapshot changes. */
+export function catalog() {
+  const mine = known;
+  return (mine.catalog ??= ask("catalog", {}).catch((error) => {
+    delete mine.catalog;
+    throw error;
+  }));
+}
+
+/** A browser never tries a failed module again, so this first makes sure that the token still holds. */
+export async function imported(path) {
+  await request("GET", "api/workbench/access");
+  return import(path);
+}
+
 /** The user's own statement, which the signal stops in the server too. */
 export const runQuery = (query, signal) => request("POST", "api/workbench/query", query, signal);
 
@@ -56,29 +93,14 @@ export async function report(question, limit, signal) {
   return { total, records: rows.map((row) => Object.fromEntries(columns.map((name, n) => [name, row[n]]))) };
 }
 
-/** The tables, projects and agents, which are kept until the snapshot changes. */
-export function catalog() {
-  return (known.catalog ??= ask("catalog", {}).catch((error) => {
-    delete known.catalog;
-    throw error;
-  }));
-}
-
-export async function status() {
-  const state = await ask("status", {});
-  if (known.snapshot && known.snapshot !== state.snapshot) known = {};
-  known.snapshot = state.snapshot;
-  return state;
-}
-
 /** The file is saved only once all of it has come, so a broken download leaves none. */
-export async function download(query, format, signal) {
-  const file = await send("POST", "api/sql", { ...query, format }, signal)
+export async function download(query, signal) {
+  const file = await send("POST", "api/workbench/download", query, signal)
     .then((response) => response.blob())
     .catch(unreachable);
   const link = Object.assign(document.createElement("a"), {
     href: URL.createObjectURL(file),
-    download: `result.${format}`,
+    download: `result.${query.format}`,
   });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

@@ -1,9 +1,11 @@
-// How values are written for reading. The grid and the downloads show them exactly, and do not come here.
+// How values are written for reading, with times in the browser's zone. The grid and downloads show values exactly.
 
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
 const dollars = formatter({ style: "currency", currency: "USD" });
 const relative = new Intl.RelativeTimeFormat("en");
 const SECONDS = { day: 86_400, hour: 3600, minute: 60 };
+
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC";
 
 export const whole = formatter({});
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
@@ -22,14 +24,30 @@ export function spent({ cost_usd, unpriced_tokens }) {
   return cost_usd === null ? "–" : money(cost_usd);
 }
 
-/** A time in UTC, as JSON or DuckDB writes it. */
-export const minute = (time) => time.slice(0, 16).replace("T", " ");
-const instant = (time) => new Date(`${time.slice(0, 19).replace(" ", "T")}Z`);
+export function duration(ms) {
+  const [seconds, minutes] = [Math.round(ms / 1000), Math.round(ms / 60_000)];
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (seconds < 60) return `${ms < 10_000 ? Math.round(ms / 100) / 10 : seconds} s`;
+  if (seconds < 600) return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
+  return minutes < 60 ? `${minutes} min` : `${whole(Math.floor(minutes / 60))} h ${minutes % 60} min`;
+}
+
+/** From a date or a time in UTC, as JSON or DuckDB writes it. */
+export const instant = (time) => new Date(`${time.slice(0, 10)}T${time.slice(11).match(/^[\d:.]+/) ?? "00:00"}Z`);
+
+function local(time) {
+  const moment = time instanceof Date ? time : instant(time);
+  return new Date(moment - moment.getTimezoneOffset() * 60_000).toJSON() ?? String(time);
+}
+
+export const day = (time) => local(time).slice(0, 10);
+export const minute = (time) => local(time).slice(0, 16).replace("T", " ");
+export const clock = (time) => local(time).slice(11, 19);
 
 /** Beyond a month, the date says more. */
 export function ago(time) {
   const seconds = (Date.now() - instant(time)) / 1000;
-  if (seconds > 30 * SECONDS.day) return time.slice(0, 10);
+  if (seconds > 30 * SECONDS.day) return day(time);
   const unit = Object.keys(SECONDS).find((name) => seconds >= SECONDS[name]);
   return unit ? relative.format(-Math.floor(seconds / SECONDS[unit]), unit) : "just now";
 }
@@ -37,11 +55,14 @@ export function ago(time) {
 /** The end of a path, which is what tells projects apart. */
 export const shortPath = (path) => path.split(/[\\/]/).filter(Boolean).slice(-2).join("/") || path;
 
-/** SQLite types values and not columns, so in its dialect the values decide. */
-export function isNumeric({ types, rows }, n) {
-  if (types[n].startsWith("UNION("))
-    return rows.every((row) => row[n] === null || /^-?\d+(\.\d+)?(e[+-]\d+)?$/.test(row[n]));
-  return /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL\([\d,]+\))$/.test(types[n]);
+/** Keeps both ends of a label, and of a path only the end. */
+export function shortened(label, most) {
+  const letters = [...label];
+  const head = /[\\/]/.test(label) ? 0 : Math.floor(most / 2);
+  return letters.length <= most
+    ? label
+    : `${letters.slice(0, head).join("")}…${letters.slice(head + 1 - most).join("")}`;
 }
 
-export const isTemporal = (type) => /^(DATE|TIMESTAMP[A-Z_ ]*)$/.test(type);
+/** Those of the pieces that there are, on one line. */
+export const listed = (...pieces) => pieces.filter(Boolean).join(" · ");

@@ -1,51 +1,105 @@
-// Shows the view that the address names, and keeps the header up to date.
+// Shows the screen that the address names, and keeps it and the header on the newest snapshot.
 
-import { status } from "./api.js";
-import { empty, fill, h, loading } from "./dom.js";
+import { followAddress, here, href } from "./address.js";
+import { ask, checkSnapshot, imported, request } from "./api.js";
+import { carriedFilters } from "./components/filters.js";
+import { empty, failure, fill, focusKey, h, refocus } from "./dom.js";
 import { ago } from "./format.js";
-import { here, href } from "./links.js";
+import { SCREENS } from "./screens.js";
 
-// Each is a module in views/ that exports `view(params, signal)`. The signal aborts when the user leaves.
-const TITLES = {
-  overview: "Overview",
-  sessions: "Sessions",
-  transcript: "Transcript",
-  search: "Search",
-  sql: "SQL",
-  settings: "Settings",
-};
-const FILTERED = ["overview", "sessions", "search"];
+const CHECK_EVERY_MS = 3000;
 const main = document.querySelector("main");
-let leaving = new AbortController();
+const views = {};
+/** The params with which each screen was left, to which its tab leads back. */
+const left = {};
+const tabs = Object.keys(SCREENS)
+  .filter((name) => !SCREENS[name].under)
+  .map((name) => h("a", { screen: name }, SCREENS[name].title));
+let current = { leaving: new AbortController() };
 
-function showView() {
-  const { view = "overview", params } = here();
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const focused = main.contains(document.activeElement) && document.activeElement.ariaLabel;
-  for (const link of document.querySelectorAll(".top nav a")) {
-    link.ariaCurrent = link.hash.startsWith(`#/${view === "transcript" ? "sessions" : view}`) ? "page" : null;
-    // Coming back to a view finds its filters as they were. The editor keeps its own state.
-    if (link.ariaCurrent && FILTERED.includes(view)) link.href = href(view, params);
+async function showScreen({ place, run }) {
+  const { view: name, params } = here();
+  current.leaving.abort();
+  const visit = (current = { leaving: new AbortController() });
+  const { signal } = visit.leaving;
+  left[name] = params;
+  showTabs();
+  if (!Object.hasOwn(SCREENS, name)) return void fill(main, empty("There is no such view"));
+  try {
+    views[name] ??= imported(`./views/${name}.js`).then(({ create }) => create());
+    const view = await views[name];
+    signal.throwIfAborted();
+    if (!view.element.isConnected) {
+      document.title = `${SCREENS[name].title} · agentlake`;
+      fill(main, view.element);
+      if (document.activeElement === document.body) main.focus({ preventScroll: true });
+      scrollTo(0, place?.scroll ?? 0);
+    }
+    await view.show(params, { signal, place, run });
+    signal.throwIfAborted();
+    if (place && !view.state) {
+      scrollTo(0, place.scroll);
+      refocus(main, place.focus);
+    }
+    visit.view = view;
+    showTabs();
+    if (visit.stale) refresh();
+  } catch (error) {
+    if (signal.aborted) return;
+    views[name].catch(() => delete views[name]);
+    fill(
+      main,
+      failure(error, () => showScreen({ place })),
+    );
   }
-  if (!Object.hasOwn(TITLES, view)) return void fill(main, empty("There is no such view"));
-  document.title = `${TITLES[view]} · agentlake`;
-  const page = loading(h(`div.view.${view}`), async () => {
-    const content = await (await import(`./views/${view}.js`)).view(params, signal);
-    // A changed filter rebuilds its view, which must not cost a keyboard its place.
-    if (focused) setTimeout(() => page.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus());
-    return content;
-  });
-  fill(main, page);
 }
 
-async function showAge() {
-  const label = document.querySelector("#snapshot");
+function state() {
+  if (!current.view) return null;
+  const kept = current.view.state?.() ?? { place: { scroll: scrollY, focus: focusKey(main) } };
+  left[here().view] = kept.params ?? here().params;
+  return kept;
+}
+
+/** One at a time, so that syncs which follow each other closely cannot keep a screen from ever finishing. */
+async function refresh() {
+  const visit = current;
+  visit.stale = true;
+  if (main.querySelector(":scope > .failure")) return showScreen({});
+  if (!visit.view || visit.refreshing) return;
+  visit.refreshing = true;
+  while (visit.stale && visit === current) {
+    visit.stale = false;
+    const { signal } = visit.leaving;
+    const params = state().params ?? here().params;
+    await visit.view
+      .show(params, { signal, refresh: true })
+      .catch((error) => signal.aborted || fill(main, failure(error)));
+  }
+  visit.refreshing = false;
+}
+
+function showTabs() {
+  const { view } = here();
+  for (const tab of tabs) {
+    const { screen } = tab;
+    tab.ariaCurrent = screen === (SCREENS[view]?.under ?? view) ? "page" : null;
+    // The editor keeps its own state, which is newer than any address.
+    tab.href = href(screen, SCREENS[screen].filtered ? { ...left[screen], ...carriedFilters() } : {});
+  }
+}
+
+const label = document.querySelector("#snapshot");
+let status = null;
+
+async function watch() {
   try {
-    const { created_at, sources } = await status();
+    await checkSnapshot();
+    const { created_at, sources } = await (status ??= ask("status", {}));
     const failed = sources.some((source) => source.error);
-    fill(label, failed && h("span.badge.bad", "a sync failed"), ` Snapshot: ${ago(created_at)}`);
+    fill(label, failed && h("span.badge.bad", "a sync failed"), h("span.roomy", " Snapshot: "), ago(created_at));
   } catch (error) {
+    status = null;
     fill(label, h("span.badge.bad", { title: error.message }, error.code === "no_store" ? "no snapshot" : "no answer"));
   }
 }
@@ -61,9 +115,20 @@ document.querySelector("#theme").onclick = () => {
   const dark = localStorage.theme ? localStorage.theme === "dark" : prefersDark.matches;
   setTheme((localStorage.theme = dark ? "light" : "dark"));
 };
-
 setTheme(localStorage.theme);
-addEventListener("hashchange", showView);
-showView();
-showAge();
-setInterval(() => document.hidden || showAge(), 60_000);
+
+const signOut = document.querySelector("#sign-out");
+signOut.onclick = () => fetch("logout", { method: "POST" }).then(() => location.reload());
+request("GET", "api/workbench/access").then(({ token }) => (signOut.hidden = !token));
+
+fill(document.querySelector(".top nav"), tabs);
+addEventListener("filterschange", showTabs);
+addEventListener("snapshot", () => {
+  status = null;
+  watch();
+  refresh();
+});
+followAddress(showScreen, state);
+watch();
+setInterval(() => document.hidden || watch(), CHECK_EVERY_MS);
+document.addEventListener("visibilitychange", () => document.hidden || watch());

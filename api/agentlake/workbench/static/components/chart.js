@@ -2,21 +2,18 @@
 
 import { echarts } from "../../vendor/echart/index.js";
 import { h, printable } from "../dom.js";
-import { compact } from "../format.js";
+import { compact, shortened } from "../format.js";
 
-export const SERIES_COLOURS = 7;
+const SERIES_COLOURS = 7;
+const BAR_PIXELS = 24;
 
 class Chart extends HTMLElement {
   connectedCallback() {
     this.instance = echarts.init(this, null, { renderer: "svg" });
     this.instance.on("click", (point) => this.spec.onpick?.(point.dataIndex, point.seriesIndex));
+    this.draw = () => this.instance.setOption(options(this.spec, this), true);
     this.resizing = new ResizeObserver(() => this.instance.resize());
     this.resizing.observe(this);
-    this.draw = () =>
-      this.instance.setOption(
-        options(this.spec, (name) => this.colour(name)),
-        true,
-      );
     addEventListener("themechange", this.draw);
     this.draw();
   }
@@ -37,32 +34,70 @@ customElements.define("lake-chart", Chart);
 
 /**
  * Stacked bars or lines over `labels`. Each of `series` has a `name` and one of `values` for each label.
- * `format` writes a value, and `tick` a mark on the axis. `slanted` makes room for every label. `onpick` gets the
- * positions of a clicked label and series.
+ * With `positions`, one number for each label, the axis is a scale of that `scale`: "time" or "value".
+ * `sideways` lays the bars down, which makes room for every label. `format` writes a value, and `tick` a mark on the
+ * axis. `onpick` gets the places of a clicked label and series.
  */
 export function chart(title, spec) {
-  return h("lake-chart", { role: "img", ariaLabel: title, spec });
+  const style = spec.sideways ? `flex: none; height: ${spec.labels.length * BAR_PIXELS + 70}px` : "";
+  return h("lake-chart", { role: "img", ariaLabel: title, spec, style });
 }
 
-function options({ labels, series, type = "bar", format, tick = compact, slanted, onpick }, colour) {
-  const [muted, line] = [colour("muted"), colour("line")];
+/** From points of `[label, part, value]`: a series for each of the largest parts, and one for all the others. */
+export function seriesOf(labels, points) {
+  const sum = (some) => some.reduce((total, [, , value]) => total + Number(value), 0);
+  const parts = [...Map.groupBy(points, ([, part]) => part)].sort(([, a], [, b]) => sum(b) - sum(a));
+  const rest = parts.length > SERIES_COLOURS ? parts.splice(SERIES_COLOURS - 1) : [];
+  const valuesOf = (some) => {
+    const byLabel = Map.groupBy(some, ([label]) => label);
+    // A lone value stays the text that it was, with all its digits.
+    return labels.map((label) => byLabel.get(label)).map((at) => (at?.length > 1 ? sum(at) : (at?.[0][2] ?? null)));
+  };
+  const series = parts.map(([part, some]) => ({ part, name: part ?? "unknown", values: valuesOf(some) }));
+  if (rest.length) series.push({ name: `${rest.length} others`, values: valuesOf(rest.flatMap(([, some]) => some)) });
+  return series;
+}
+
+function options(spec, element) {
+  const { labels, positions, scale, series, type = "bar", format, tick = compact, sideways, onpick } = spec;
+  const [muted, line] = [element.colour("muted"), element.colour("line")];
   const textStyle = { color: muted, fontFamily: getComputedStyle(document.body).fontFamily, fontSize: 12 };
-  const colours = series.map((_, n) => colour(`series-${n % SERIES_COLOURS}`));
+  const colours = series.map((_, n) => element.colour(`series-${n}`));
   // An element, because ECharts would take a string for HTML.
-  const tooltip = (points) =>
-    h(
-      "div.tip",
-      h("strong", labels[points[0].dataIndex]),
-      points.map(({ seriesIndex, dataIndex }) => {
-        const { name, values } = series[seriesIndex];
-        const swatch = h("i", { style: `background: ${colours[seriesIndex]}` });
-        return values[dataIndex] !== null && h("div", swatch, h("span", name), h("b", format(values[dataIndex])));
-      }),
-      points.length > 1 &&
-        h("div.sum", h("span", "Total"), h("b", format(points.reduce((sum, { value }) => sum + (value ?? 0), 0)))),
-    );
+  const tooltip = ([{ dataIndex }]) => {
+    const values = series.map((each) => each.values[dataIndex]);
+    const row = ({ name }, n) =>
+      values[n] !== null &&
+      h("div", h("i", { style: `background: ${colours[n]}` }), h("span", name), h("b", format(values[n])));
+    const total = values.reduce((sum, value) => sum + Number(value), 0);
+    const summed = series.length > 1 && h("div.sum", h("span", "Total"), h("b", format(total)));
+    return h("div.tip", h("strong", labels[dataIndex]), series.map(row), summed);
+  };
+  const letters = sideways ? Math.min(Math.round(element.clientWidth / 18), 48) : 22;
+  const labelAxis = {
+    ...(positions ? { type: scale, scale: true } : { type: "category", data: labels.map(printable) }),
+    inverse: sideways,
+    axisLine: { lineStyle: { color: line } },
+    splitLine: { show: false },
+    axisLabel: {
+      color: muted,
+      hideOverlap: true,
+      ...(!positions && { formatter: (label) => shortened(label, letters) }),
+    },
+  };
+  const valueAxis = {
+    type: "value",
+    position: sideways ? "top" : "left",
+    axisLabel: { color: muted, formatter: tick, hideOverlap: true },
+    splitLine: { lineStyle: { color: line } },
+  };
+  const point = (value, n) => {
+    const number = value === null ? null : Number(value);
+    return positions ? [positions[n], number] : number;
+  };
   return {
     animation: false,
+    useUTC: true,
     color: colours,
     textStyle,
     grid: { left: 4, right: 8, top: 12, bottom: 30, outerBoundsMode: "same" },
@@ -72,6 +107,7 @@ function options({ labels, series, type = "bar", format, tick = compact, slanted
       icon: "circle",
       itemWidth: 9,
       itemHeight: 9,
+      formatter: (name) => shortened(name, 36),
       textStyle,
       pageTextStyle: textStyle,
       pageIconColor: muted,
@@ -81,29 +117,21 @@ function options({ labels, series, type = "bar", format, tick = compact, slanted
       trigger: "axis",
       confine: true,
       formatter: tooltip,
-      backgroundColor: colour("surface"),
+      backgroundColor: element.colour("surface"),
       borderColor: line,
-      axisPointer: { type: "shadow" },
+      axisPointer: { type: positions ? "line" : "shadow" },
     },
-    xAxis: {
-      type: "category",
-      data: labels.map(printable),
-      axisLine: { lineStyle: { color: line } },
-      axisLabel: {
-        color: muted,
-        width: 140,
-        overflow: "truncate",
-        ...(slanted ? { rotate: 35, interval: 0 } : { hideOverlap: true }),
-      },
-    },
-    yAxis: { type: "value", axisLabel: { color: muted, formatter: tick }, splitLine: { lineStyle: { color: line } } },
+    xAxis: sideways ? valueAxis : labelAxis,
+    yAxis: sideways ? labelAxis : valueAxis,
     series: series.map(({ name, values }) => ({
       type,
       name: printable(name),
-      data: values.map((value) => (value === null ? null : Number(value))),
+      data: values.map(point),
       stack: type === "bar" ? "all" : null,
       barMaxWidth: 40,
-      showSymbol: labels.length < 60,
+      barMinWidth: positions ? 2 : null,
+      connectNulls: true,
+      showSymbol: labels.length < 100,
       cursor: onpick ? "pointer" : "default",
     })),
   };

@@ -1,8 +1,9 @@
-// The period, project and agent, which the overview, the sessions and the search share.
+// The filters that stay from screen to screen: the period, and those that the server's catalog lists.
 
+import { change } from "../address.js";
 import { catalog } from "../api.js";
-import { h, select } from "../dom.js";
-import { go } from "../links.js";
+import { choose, empty, fill, h, select } from "../dom.js";
+import { ZONE, day, shortened } from "../format.js";
 
 const PERIODS = [
   ["", "All time"],
@@ -10,38 +11,79 @@ const PERIODS = [
   ["7d", "Last 7 days"],
   ["30d", "Last 30 days"],
   ["90d", "Last 90 days"],
+  ["dates", "Between dates"],
 ];
+const DATE = /^\d{4}-\d\d-\d\d$/;
+const TYPING_MS = 400;
 
-/** A change goes to `view` with the new value among its `params`. */
-export async function filters(view, params) {
-  const { projects, agents } = await catalog();
-  const change = (changed) => go(view, { ...params, ...changed });
-  const choice = (name, label, known) => {
-    const options = [["", `All ${name}s`], ...new Set([...known, params[name]].filter(Boolean))];
-    return select(label, options, params[name] ?? "", (value) => change({ [name]: value }));
-  };
-  const day = (name, ariaLabel) => {
-    let typing;
-    // Each digit of a date that is being typed counts as a change.
-    const onchange = ({ target }) => {
+let carried = {};
+
+/** Every filter as it was last shown, by its name in the address. */
+export const carriedFilters = () => carried;
+
+/**
+ * The controls. `show(params)` sets them, and gives the filters as the server takes them, or null for a period that
+ * runs backwards. `onchange` gets what is to change in the address.
+ */
+export function filterBar(onchange = change) {
+  const selects = {};
+  const period = select("Period", PERIODS, (span) =>
+    onchange({ since: span === "dates" ? day(new Date(Date.now() - 30 * 86_400_000)) : span, until: "" }),
+  );
+  const days = { since: dateField("First day"), until: dateField("Last day") };
+  const dates = h("span.bar.dates", days.since, "–", days.until);
+  const element = h("div.bar.filters");
+  let typing;
+
+  function dateField(ariaLabel) {
+    // Each digit counts as a change, and a year passes through 0002 and 0202 on its way to 2026.
+    const oninput = () => {
       clearTimeout(typing);
-      typing = setTimeout(() => target.isConnected && change({ [name]: target.value }), 800);
+      typing = setTimeout(() => {
+        typing = null;
+        const complete = Object.values(days).every((field) => field.validity.valid);
+        if (complete && element.isConnected)
+          onchange({ since: days.since.value, until: days.until.value }, { replace: true });
+      }, TYPING_MS);
     };
-    return h("input", { type: "date", ariaLabel, value: params[name] ?? "", onchange });
-  };
-  const dated = params.until || !PERIODS.some(([span]) => span === (params.since ?? ""));
-  const monthAgo = new Date(Date.now() - 30 * 86_400_000).toISOString().slice(0, 10);
-  return [
-    select("Period", [...PERIODS, ["dates", "Between dates"]], dated ? "dates" : (params.since ?? ""), (span) =>
-      change({ since: span === "dates" ? monthAgo : span, until: "" }),
-    ),
-    dated && [day("since", "First day"), "–", day("until", "Last day")],
-    choice("project", "Project", projects),
-    choice("agent", "Agent", agents),
-  ];
+    return h("input", { type: "date", ariaLabel, min: "1970-01-01", max: "9999-12-31", oninput });
+  }
+
+  async function show(params) {
+    const { filters } = await catalog();
+    const { since = "", until = "" } = params;
+    const editing = dates.contains(document.activeElement);
+    dates.hidden = !editing && !until && PERIODS.some(([span]) => span === since);
+    choose(period, dates.hidden ? since : "dates");
+    for (const [name, field] of Object.entries(days))
+      if (!editing || (!typing && field.validity.valid && field.value !== (params[name] ?? "")))
+        field.value = DATE.test(params[name]) ? params[name] : "";
+    for (const { name, label, every, values } of filters) {
+      selects[name] ??= select(label, [], (value) => onchange({ [name]: value }));
+      choose(selects[name], params[name] ?? "", [["", every], ...values.map((value) => [value, shortened(value, 60)])]);
+      selects[name].title = params[name] ?? "";
+    }
+    fill(element, period, dates, Object.values(selects));
+    carried = Object.fromEntries(["since", "until", ...Object.keys(selects)].map((name) => [name, params[name]]));
+    dispatchEvent(new Event("filterschange"));
+    const backwards = DATE.test(since) && DATE.test(until) && since > until;
+    days.until.ariaInvalid = backwards;
+    return backwards ? null : { ...carried, since: midnight(since, 0), until: midnight(until, 1) };
+  }
+
+  return { element, show };
+}
+
+export const backwardsPeriod = () =>
+  Object.assign(empty("The first day is after the last day", "Change one of the two dates."), { role: "alert" });
+
+/** A day begins where the browser is. */
+function midnight(text, daysLater) {
+  if (!DATE.test(text)) return text || undefined;
+  const moment = new Date(`${text}T00:00`);
+  moment.setDate(moment.getDate() + daysLater);
+  return moment.getUTCFullYear() < 10_000 ? moment.toJSON() : text;
 }
 
 /** A question to a report, within the filters. `group` narrows it further. */
-export function question({ since, until, project, agent }, report, by, group) {
-  return { report, by, since, until, agent, group: { ...(project && { project }), ...group } };
-}
+export const question = (filters, report, by, group) => ({ report, by, group, tz: ZONE, ...filters });

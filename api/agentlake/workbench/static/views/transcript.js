@@ -1,141 +1,214 @@
-// One session. It opens at a message, and reads further pages only as they are asked for.
+// One session, to read.
+//
+// In its address, `message` (with `part` or `call`) is an entry to open and `words` or `text` what to mark in it,
+// `child` is a subagent to open, and `at` the entry at the top of the screen.
 
-import { ask, report } from "../api.js";
-import { conversation } from "../components/conversation.js";
-import { button, empty, failure, fill, h, loading } from "../dom.js";
-import { counted, minute, shortPath, spent, whole } from "../format.js";
-import { href, reportLink, transcriptHref } from "../links.js";
+import { change, here, keepSoon } from "../address.js";
+import { ask, generation } from "../api.js";
+import { button, empty, fill, h, iconButton, menu, waiting } from "../dom.js";
+import { finder } from "../transcript/finder.js";
+import { heading } from "../transcript/heading.js";
+import { bindKeys } from "../transcript/keys.js";
+import { focusEntry, pathOf, places } from "../transcript/places.js";
+import { reader } from "../transcript/reader.js";
+import { pointOf } from "../transcript/rendered.js";
+import { isFailure, isSpoken } from "../transcript/rows.js";
+import { sidebar } from "../transcript/sidebar.js";
 
-const PAGE = 200;
-const LISTED_FAILURES = 50;
+const OPTIONS = { all: "Open every call", plain: "Show text as it is stored", records: "Show the agent's own records" };
 
-export async function view({ session, message, mark, offset, system }, signal) {
-  const read = (place) => ask("transcript", { session, limit: PAGE, with_system: Boolean(system), ...place }, signal);
-  const first = await read(message ? { around: message } : { offset: Number(offset) || 0 });
-  if (!system && first.messages.some(({ role }) => role === "system")) {
-    // The message asked for is one that further pages would not count.
-    return view({ session, message, mark, system: "1" }, signal);
-  }
-  const list = pages(first, conversation(message, mark), (offset, limit) => read({ offset, limit }));
-  requestAnimationFrame(() => {
-    const target = list.querySelector(".target");
-    (target?.querySelector("mark") ?? target)?.scrollIntoView({ block: "center" });
-  });
-  const { session_id, project, source_agent, created_at } = first.session;
-  const jump = (label, changed) => h("a.button", { href: href("transcript", { session, system, ...changed }) }, label);
-  return [
-    h(
-      "aside",
-      h("h1", { title: project }, shortPath(project)),
-      h("p.muted", `${source_agent} · ${minute(created_at)} UTC`, h("br"), h("code", session_id)),
-      h(
-        "div.bar",
-        first.total > PAGE && [jump("Start", {}), jump("End", { offset: first.total - PAGE })],
-        jump(`${system ? "Hide" : "Show"} system messages`, { message, system: !system && "1" }),
-      ),
-      facts(session_id, signal),
-      relatives(first),
-    ),
-    first.total ? list : empty("This session has no messages to show"),
+/** The entries that a link means. */
+function targetsOf({ entries }, { message, part, call, child, words, text }) {
+  if (child) return entries.filter(({ key }) => key === child);
+  const inMessage = entries.filter((entry) => message && (entry.message === message || entry.result?.[0] === message));
+  const tests = [
+    (entry) => part && (entry.parts?.includes(part) || entry.result?.[1] === part),
+    (entry) => call && entry.call === call,
+    (entry) => (words || text) && isSpoken(entry),
+    isFailure,
   ];
+  return tests.map((test) => inMessage.filter(test)).find((some) => some.length) ?? inMessage;
 }
 
-function pages(first, draw, read) {
-  const unplaced = [...first.children];
-  const drawn = ({ messages }) =>
-    messages.flatMap((message, n) => {
-      const day = message.timestamp.slice(0, 10);
-      const heading = messages[n - 1]?.timestamp.startsWith(day) ? [] : [h("h3.day", day)];
-      const begun = unplaced.filter(
-        ({ created_at }) => created_at >= messages[0].timestamp && created_at <= message.timestamp,
-      );
-      for (const child of begun) unplaced.splice(unplaced.indexOf(child), 1);
-      return [...heading, ...begun.map((child) => relative("a.branch", child, "↳ ")), ...draw(message)];
-    });
-  const further = (label, left, place) => {
-    const holder = h("div.further");
-    const load = async () => {
-      fill(holder, h("div.loading", "Loading…"));
-      try {
-        await place(holder);
-        offer();
-      } catch (error) {
-        fill(holder, failure(error, load));
-      }
-    };
-    const offer = () => fill(holder, left() > 0 && button(`Show ${label} (${counted(left(), "message")} left)`, load));
-    return offer();
-  };
-  let [start, end] = [first.offset, first.offset + first.messages.length];
-  const earlier = further(
-    "earlier",
-    () => start,
-    async (holder) => {
-      const page = await read(Math.max(start - PAGE, 0), Math.min(start, PAGE));
-      const anchor = holder.nextElementSibling;
-      holder.after(...drawn(page));
-      anchor.scrollIntoView({ block: "center" });
-      start = page.offset;
-    },
-  );
-  const later = further(
-    "later",
-    () => first.total - end,
-    async (holder) => {
-      holder.before(...drawn(await read(end, PAGE)));
-      end += PAGE;
-    },
-  );
-  return h("div.messages", earlier, drawn(first), later);
-}
-
-function facts(session, signal) {
-  const about = (name, by) => ({ report: name, by, group: { session } });
-  return loading(h("div"), async () => {
-    const [summary, failed] = await Promise.all([
-      report(about("sessions"), 1, signal),
-      report(about("failures", []), LISTED_FAILURES, signal),
-    ]);
-    if (!summary.total) return null;
-    const { messages, tool_calls, ...cost } = summary.records[0];
-    const fact = (label, value, behind) => reportLink("a.item", behind, h("span.grow", label), h("b", value));
-    const failedCall = ({ message_id, tool_name, error_signature }) =>
-      h(
-        "a.item",
-        { href: transcriptHref(session, message_id), title: error_signature ?? "" },
-        h("b", tool_name),
-        h("code.grow", error_signature),
-      );
-    return h(
-      "section.card",
-      fact("Messages", whole(messages), about("activity", ["day"])),
-      fact("Tool calls", whole(tool_calls), about("activity", ["day"])),
-      fact("Estimated cost", spent(cost), about("cost", ["model"])),
-      fact("Failed calls", whole(failed.total), about("failures", [])),
-      failed.total > 0 && [
-        h("h3", failed.total > LISTED_FAILURES ? "Latest failures" : "Failures"),
-        failed.records.toReversed().map(failedCall),
-      ],
-    );
+export function create() {
+  const reading = { options: {}, opened: new Map(), whole: new Set(), emphasis };
+  const [top, column, notice] = [heading(), h("div.entries"), h("div")];
+  const find = finder({
+    search,
+    nearest,
+    redraw: () => main.show(outline),
+    reach,
+    present: (...shown) => view.present(...shown),
   });
-}
-
-function relative(selector, { session_id, source_agent, created_at }, lead) {
-  return h(
-    selector,
-    { href: transcriptHref(session_id), title: session_id },
-    h("span.grow", lead, source_agent),
-    h("small", minute(created_at)),
-  );
-}
-
-function relatives({ session: { parent_session_id: parent }, children }) {
-  return (
-    (parent || children.length > 0) &&
+  const boxes = Object.keys(OPTIONS).map((name) => h("input", { type: "checkbox", name, onchange: setOption }));
+  const toolbar = h(
+    "div.bar.toolbar",
+    button("Outline", () => element.classList.toggle("outlined"), ".cramped"),
+    find.element,
+    button("Start", toStart, ".roomy"),
+    button("End", toEnd, ".roomy"),
+    menu(
+      "View",
+      boxes.map((box) => h("label.item", box, OPTIONS[box.name])),
+    ),
     h(
-      "section.card",
-      parent && [h("h3", "Parent"), h("a.item", { href: transcriptHref(parent) }, h("code.grow", parent))],
-      children.length > 0 && [h("h3", "Subagents and forks"), children.map((child) => relative("a.item", child))],
-    )
+      "span.roomy",
+      iconButton("?", "Keys", () => listKeys()),
+    ),
   );
+  const view = places(column, toolbar);
+  const element = h("div.view.transcript", {
+    onclick: ({ target }) => void (target.closest(".cramped, aside .tabs") || element.classList.remove("outlined")),
+  });
+  const content = h("div.reading", top.element, toolbar, notice, column);
+  /** The reader and the sidebar of the session on show, its outline, and what that was read for. */
+  let main, side, outline, read;
+  /** The params of the link that led here, and the keys of the entries that it means. */
+  let [pointed, targets] = [{}, []];
+
+  const idOf = (key) => `${outline.session.session_id} ${key}`;
+  const indexOf = (key) => main.items().findIndex((item) => item.key === key);
+
+  function emphasis(id) {
+    if (!id.startsWith(idOf(""))) return {};
+    const key = id.slice(idOf("").length);
+    const linked = targets.includes(key) && { open: true, target: true, words: pointed.words, substring: pointed.text };
+    const found = find.emphasis(key);
+    return { ...linked, ...found, ...(found && linked && { open: true, words: undefined }) };
+  }
+
+  /** By an entry's key, which may be among the copied ones. */
+  function reach(key) {
+    const copy = main.items().find(({ entries }) => entries?.some((entry) => entry.key === key));
+    return main.reach(copy ? [copy.key, key] : [key]);
+  }
+
+  async function search(text) {
+    const asked = { session: outline.session.session_id, text, records: reading.options.records };
+    const found = new Set((await ask("find", asked)).map(String));
+    const has = ({ message, parts = [null], result }) =>
+      [...parts.map((part) => [message, part]), result].some((each) => found.has(String(each)));
+    const keys = outline.entries.filter(has).map(({ key }) => key);
+    // A match must be seen, also in an entry that the user has closed.
+    for (const key of keys) if (!reading.opened.get(idOf(key))) reading.opened.delete(idOf(key));
+    return keys;
+  }
+
+  function nearest(keys) {
+    const from = outline.entries.findIndex(({ key }) => key === view.first()?.key);
+    const later = new Set(outline.entries.slice(Math.max(from, 0)).map(({ key }) => key));
+    return Math.max(
+      keys.findIndex((key) => later.has(key)),
+      0,
+    );
+  }
+
+  /** To the next or the previous item of a kind. Each jump starts from where the last one ended. */
+  let jumping = Promise.resolve();
+  const jump = (by, fits) => () => (jumping = jumping.then(() => jumpNow(by, fits)).catch(() => {}));
+
+  async function jumpNow(by, fits) {
+    const [from, items] = [view.focused() ?? view.first(), main.items()];
+    const at = from ? indexOf(pathOf(from)[0]) : 0;
+    const item = by > 0 ? items.slice(at + 1).find(fits) : items.slice(0, at).findLast(fits);
+    if (!item) return;
+    if (isFailure(item)) reading.opened.set(idOf(item.key), true);
+    const found = await reach(item.key);
+    if (isFailure(item)) view.present(found);
+    else view.putAt(found);
+    focusEntry(found);
+  }
+
+  async function toStart() {
+    if (!main.isEmpty()) focusEntry(await reach(main.items()[0].key));
+    scrollTo(0, 0);
+  }
+
+  async function toEnd() {
+    if (!main.isEmpty()) focusEntry(await reach(main.items().at(-1).key));
+    scrollTo(0, document.documentElement.scrollHeight);
+  }
+
+  function setOption({ target }) {
+    if (target.name === "all") reading.opened.clear();
+    change({ [target.name]: target.checked && "1" }, { replace: true, place: state().place });
+  }
+
+  function state() {
+    const [first, focused] = [scrollY > 0 && view.first(), view.focused()];
+    // In the middle of a long jump there is nothing on the screen yet, and the last place stands.
+    if (scrollY > 0 && !first) return { place: history.state };
+    const path = first ? pathOf(first) : null;
+    side.follow(path ? indexOf(pathOf(focused ?? first)[0]) : main.items().findIndex((item) => item.turn));
+    // While the entry that a link points at is on the screen, the address goes on leading to just that.
+    const atTarget = [...column.querySelectorAll(".target")].some(view.onScreen);
+    const at = !atTarget && (path?.[0] ?? (targets.length > 0 && main.items()[0].key));
+    const place = {
+      path,
+      offset: first && view.offsetOf(first),
+      focus: focused && pathOf(focused),
+      opened: [...reading.opened],
+    };
+    return { params: { ...here().params, at, find: find.input.value }, place };
+  }
+
+  /** The outline is read again only for another session, option or snapshot, or for a message that it left out. */
+  async function readOutline({ session = "", message }, signal) {
+    const now = { session, records: reading.options.records, generation };
+    if (JSON.stringify(now) === JSON.stringify(read) && (!message || targetsOf(outline, { message }).length)) return;
+    const isOther = session !== read?.session && session !== outline?.session.session_id;
+    if (isOther) fill(element, waiting());
+    const answer = await ask("outline", { session, message, records: now.records }, signal);
+    signal.throwIfAborted();
+    if (isOther) [main, side, reading.opened] = [reader(reading), sidebar(), new Map()];
+    [outline, read] = [answer, now];
+  }
+
+  async function comeBack({ path, offset, focus }) {
+    const [first, focused] = [path && (await main.reach(path)), focus && (await main.reach(focus))];
+    if (first) view.putAt(first, offset);
+    else scrollTo(0, 0);
+    if (focused) focusEntry(focused);
+  }
+
+  async function arrive({ at }) {
+    const first = at && (await reach(at));
+    const linked = [];
+    for (const key of first ? [] : targets) linked.push(await reach(key));
+    const shown = first || (linked.find(pointOf) ?? linked[0]);
+    if (!shown) return scrollTo(0, 0);
+    if (first) view.putAt(first);
+    else view.present(shown);
+    focusEntry(shown);
+  }
+
+  async function show(params, { signal, place, refresh }) {
+    const isNew = !place && !refresh;
+    reading.options = Object.fromEntries(boxes.map((box) => [box.name, (box.checked = Boolean(params[box.name]))]));
+    await readOutline(params, signal);
+    [pointed, targets] = [params, targetsOf(outline, params).map(({ key }) => key)];
+    if (place?.opened) reading.opened = new Map(place.opened);
+    if (isNew) for (const key of targets) reading.opened.delete(idOf(key));
+    const missing = params.message && !targets.length;
+    fill(notice, missing && h("p.notice", `This session has no message ${params.message}.`));
+    await Promise.all([top.show(outline), main.show(outline)]);
+    fill(column, main.isEmpty() ? empty("This session has no messages to show") : main.element);
+    side.show(main.items());
+    fill(element, side.element, content);
+    if (!refresh) find.input.value = params.find ?? "";
+    await find.update();
+    signal.throwIfAborted();
+    if (!refresh) await (place ? comeBack(place) : arrive(params));
+    keepSoon();
+  }
+
+  const listKeys = bindKeys(element, [
+    ["The next or previous entry. Enter opens it", { j: () => view.step(1), k: () => view.step(-1) }],
+    ["The next or previous turn", { t: jump(1, (item) => item.turn), T: jump(-1, (item) => item.turn) }],
+    ["The next or previous failed call", { e: jump(1, isFailure), E: jump(-1, isFailure) }],
+    ["Find in this session", { "/": () => (find.input.focus(), find.input.select()) }],
+    ["The next or previous match", { n: () => find.move(1), N: () => find.move(-1) }],
+    ["The start or the end", { Home: toStart, End: toEnd }],
+  ]);
+  return { element, show, state };
 }

@@ -1,10 +1,11 @@
 // AG Grid over a page of rows. Every value is text as DuckDB prints it, so no number is rounded on the way.
 
 import { AllCommunityModule, ModuleRegistry, createGrid, themeQuartz } from "../../vendor/aggrid/index.js";
+import { go, transcriptHref } from "../address.js";
 import { STYLE_NONCE, h, printable } from "../dom.js";
-import { isNumeric } from "../format.js";
-import { transcriptHref } from "../links.js";
+import { ZONE, clock, day } from "../format.js";
 import { showCell } from "./cell.js";
+import { comparatorOf, isNumeric } from "./types.js";
 
 const SESSION = /^(\w+_)?session(_?id)?$/i;
 const OWN_SESSION = /^(session_?id|example_session)$/i;
@@ -28,9 +29,11 @@ const theme = themeQuartz.withParams({
   wrapperBorderRadius: 0,
 });
 
+/** It comes back from another screen with the order, the widths, the scrolling and the focused cell that it had. */
 class Grid extends HTMLElement {
   connectedCallback() {
-    this.api = createGrid(this, options(this.page));
+    const onStateUpdated = ({ state }) => this.isConnected && (this.state = state);
+    this.api = createGrid(this, { ...options(this.page), initialState: this.state, onStateUpdated });
   }
 
   disconnectedCallback() {
@@ -45,7 +48,7 @@ function options(page) {
   const open = ({ column, data }) => {
     const n = Number(column.getColId());
     const link = linkOf(page.columns, data, n);
-    if (link) location.hash = link;
+    if (link) go(link);
     else showCell(page.columns[n], page.types[n], data[n]);
   };
   return {
@@ -54,6 +57,7 @@ function options(page) {
     rowData: page.rows,
     columnDefs: page.columns.map((_, n) => column(page, n)),
     enableCellTextSelection: true,
+    ensureDomOrder: true,
     animateRows: false,
     onCellDoubleClicked: open,
     onCellKeyDown: (cell) => {
@@ -67,41 +71,39 @@ function options(page) {
   };
 }
 
-function column({ columns, types, rows, total }, n) {
-  const numeric = isNumeric({ types, rows }, n);
-  const longest = Math.max(columns[n].length + 2, ...rows.slice(0, 100).map((row) => row[n]?.length ?? 4));
+function column(page, n) {
+  const { columns, types, rows, total } = page;
+  const longest = Math.max(columns[n].length + 4, ...rows.slice(0, 100).map((row) => row[n]?.length ?? 4));
+  // Sorting a part of a result would pass off its first row as the first of all.
+  const compare = total === rows.length && comparatorOf(page, n);
   return {
     colId: String(n),
     headerName: printable(columns[n]),
-    headerTooltip: types[n],
-    type: numeric ? "rightAligned" : undefined,
+    headerTooltip: compare ? types[n] : `${types[n]}. To sort by it, write ORDER BY.`,
+    type: isNumeric(page, n) ? "rightAligned" : undefined,
     width: Math.min(longest * 7.6 + 26, SESSION.test(columns[n]) ? 170 : 400),
-    // Sorting a part of a result would pass off its first row as the first of all.
-    sortable: total === rows.length,
-    comparator: numeric ? byNumber : undefined,
+    sortable: Boolean(compare),
+    // NULL comes last either way, as in DuckDB.
+    comparator: (a, b, _, __, descending) =>
+      a === null || b === null ? ((a === null) - (b === null)) * (descending ? -1 : 1) : compare(a, b),
     valueGetter: ({ data }) => data[n],
     cellRenderer: ({ value, data }) => {
       if (value === null) return h("span.null", "NULL");
       const text = value.length > CELL_CHARACTERS ? `${value.slice(0, CELL_CHARACTERS)}…` : value;
       const href = linkOf(columns, data, n);
       if (href) return h("a", { href, tabIndex: -1, title: "Open the transcript" }, text);
+      if (types[n] === "TIMESTAMP WITH TIME ZONE")
+        return h("span", { title: `${day(value)} ${clock(value)} in ${ZONE}` }, text);
       return h("span", { title: value.length > 48 ? "Double-click, or press Enter, for the whole value" : "" }, text);
     },
   };
 }
 
-/** A session or a message leads to its transcript, at the row's message if it has one. */
+/** A session or a message leads to its transcript, at the row's message and call if it has them. */
 function linkOf(columns, row, n) {
   const valueOf = (pattern) => row[columns.findIndex((name) => pattern.test(name))];
-  const own = OWN_SESSION.test(columns[n]);
-  if (row[n] && SESSION.test(columns[n])) return transcriptHref(row[n], own && valueOf(MESSAGE));
-  return row[n] && MESSAGE.test(columns[n]) && valueOf(OWN_SESSION)
-    ? transcriptHref(valueOf(OWN_SESSION), row[n])
-    : null;
-}
-
-function byNumber(a, b) {
-  const exact = (text) =>
-    /^-?\d+$/.test(text) ? BigInt(text) : Number(text?.replace(/inf|nan/, "Infinity") ?? -Infinity);
-  return (exact(a) > exact(b)) - (exact(a) < exact(b));
+  const at = (message) => ({ message, call: message && valueOf(/^call_id$/i) });
+  if (row[n] && SESSION.test(columns[n]))
+    return transcriptHref(row[n], at(OWN_SESSION.test(columns[n]) && valueOf(MESSAGE)));
+  return row[n] && MESSAGE.test(columns[n]) && valueOf(OWN_SESSION) && transcriptHref(valueOf(OWN_SESSION), at(row[n]));
 }
