@@ -84,7 +84,10 @@ def write_sessions(projects):
 
     notes = [(claude_assistant if n % 10 else claude_user)(f"n{n}", f"note {n}.", n) for n in range(LONG_SESSION - 2)]
     write_claude(
-        projects, "long", [*notes, *call("last", LONG_SESSION, "a folded needle", command="true")], cwd="/srv/long"
+        projects,
+        "long",
+        [*notes, *call("last", LONG_SESSION, "a folded needle", command="true")],
+        cwd="/srv/a-folder-with-a-name-that-is-wider-than-a-phone/long",
     )
     write_claude_subagent(projects, "long", "a2", [claude_user("aside", "a side errand", 7003.5)], "Explore")
 

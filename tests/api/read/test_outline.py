@@ -86,7 +86,7 @@ def test_turns_begin_at_what_a_person_typed_and_add_up_to_the_session(lake):
 
 
 def test_a_link_to_any_message_has_an_entry(lake):
-    assert outline(lake, "work", message="s1").entries[-1].key == "s1"
+    assert [entry.key for entry in outline(lake, "work", message="s1").entries if entry.kind == "record"] == ["s1"]
 
 
 @pytest.mark.parametrize("inferred", [False, True])

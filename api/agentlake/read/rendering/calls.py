@@ -50,7 +50,7 @@ class Call:
             doing = next((text for state, text in self.tasks if state == "doing"), "")
             done = sum(state == "done" for state, _ in self.tasks)
             return [Element("span", [brief(f"{done} of {len(self.tasks)} done{doing and ' · '}{doing}")])]
-        target = self.command or self.script or self._short(self.path)
+        target = f"{self.command or self.script} {self._short(self.path)}".strip()
         if not (self.subject or target):
             target = spelled(self._rest) if self._rest else ""
         return [Element(tag, [brief(text)]) for tag, text in (("span", self.subject), ("code", target)) if text]
@@ -81,12 +81,12 @@ class Call:
 
     def _changes(self, name: str) -> list[Change]:
         for key, value in self._rest.items():
-            is_command = key in ("command", "cmd")
-            changes, around = patched(self.command if is_command else value if isinstance(value, str) else "")
+            text = value[-1] if isinstance(value, list) and value else value
+            changes, around = patched(text if isinstance(text, str) else "")
             # A file that is being written may itself hold a patch.
             if changes and not self.path:
                 del self._rest[key]
-                self.command = around or ("" if is_command else self.command)
+                self.command = around
                 return changes
         edits = self._rest.get("edits")
         pairs = [_pair(edit) for edit in (edits if isinstance(edits, list) else [self._rest])]

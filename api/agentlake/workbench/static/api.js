@@ -65,6 +65,7 @@ export async function checkSnapshot() {
     setTimeout(() => dispatchEvent(new Event("snapshot")));
   }
   snapshot = health.snapshot;
+  return health;
 }
 
 export const isNewest = (id) => id === snapshot;

@@ -1,7 +1,7 @@
 // Shows the screen that the address names, and keeps it and the header on the newest snapshot.
 
 import { followAddress, here, href } from "./address.js";
-import { ask, checkSnapshot, imported, request } from "./api.js";
+import { ask, catalog, checkSnapshot, imported, request } from "./api.js";
 import { carriedFilters } from "./components/filters.js";
 import { empty, failure, fill, focusKey, h, refocus } from "./dom.js";
 import { ago } from "./format.js";
@@ -94,13 +94,15 @@ let status = null;
 
 async function watch() {
   try {
-    await checkSnapshot();
+    const { store } = await checkSnapshot();
+    if (store !== "ok")
+      return void fill(label, h("span.badge.bad", store === "no_store" ? "no snapshot" : "store error"));
     const { created_at, sources } = await (status ??= ask("status", {}));
     const failed = sources.some((source) => source.error);
     fill(label, failed && h("span.badge.bad", "a sync failed"), h("span.roomy", " Snapshot: "), ago(created_at));
   } catch (error) {
     status = null;
-    fill(label, h("span.badge.bad", { title: error.message }, error.code === "no_store" ? "no snapshot" : "no answer"));
+    fill(label, h("span.badge.bad", { title: error.message }, "no answer"));
   }
 }
 
@@ -128,6 +130,8 @@ addEventListener("snapshot", () => {
   watch();
   refresh();
 });
+// Most screens begin with it, and need not wait for their module first. Each shows a failure itself.
+catalog().catch(() => {});
 followAddress(showScreen, state);
 watch();
 setInterval(() => document.hidden || watch(), CHECK_EVERY_MS);

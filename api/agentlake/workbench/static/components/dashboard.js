@@ -12,7 +12,7 @@ const PERIODS = ["day", "week", "month"].map((period) => [period, `By ${period}`
 /** In place of a grouping: the rows behind a number. */
 export const ROWS = [];
 
-let timelines;
+const timelines = () => imported("./components/timeline.js");
 
 /**
  * Each of `totals` and `cards` has `ask(scope)` for its question, and `draw(records, scope)`. In the scope,
@@ -20,6 +20,8 @@ let timelines;
  * A card also has a `title`, says `nothing` if there are no rows, and may have a `limit` and a `style`.
  */
 export function dashboard(title, totals, cards) {
+  // The charts' library is large, and can load while the reports run.
+  timelines().catch(() => {});
   const filters = filterBar();
   const bars = select("Bars", PERIODS, (period) => change({ period }));
   const [top, below] = [totals.map(figures), cards.map(card)];
@@ -93,7 +95,7 @@ export function ranking(entries) {
 /** A card of stacked bars. `drawing` names the `part` and `measure` columns, and has the chart's formats. */
 export function overTime(title, name, dimension, drawing) {
   const draw = async (records, { about, period }) => {
-    const { timeline } = await (timelines ??= imported("./components/timeline.js"));
+    const { timeline } = await timelines();
     // The series that stands for all the others has no value of its own, and opens the whole period.
     const onpick = (start, part) =>
       go(reportHref(about(name, ROWS, { [period]: start, [dimension]: part })), { run: true });

@@ -16,10 +16,8 @@ const PERIODS = [
 const DATE = /^\d{4}-\d\d-\d\d$/;
 const TYPING_MS = 400;
 
-let carried = {};
-
 /** Every filter as it was last shown, by its name in the address. */
-export const carriedFilters = () => carried;
+export const carriedFilters = () => JSON.parse(sessionStorage.filters ?? "{}");
 
 /**
  * The controls. `show(params)` sets them, and gives the filters as the server takes them, or null for a period that
@@ -64,11 +62,14 @@ export function filterBar(onchange = change) {
       selects[name].title = params[name] ?? "";
     }
     fill(element, period, dates, Object.values(selects));
-    carried = Object.fromEntries(["since", "until", ...Object.keys(selects)].map((name) => [name, params[name]]));
+    const names = ["since", "until", ...Object.keys(selects)];
+    const carried = Object.fromEntries(names.map((name) => [name, params[name] || null]));
+    sessionStorage.filters = JSON.stringify(carried);
     dispatchEvent(new Event("filterschange"));
     const backwards = DATE.test(since) && DATE.test(until) && since > until;
     days.until.ariaInvalid = backwards;
-    return backwards ? null : { ...carried, since: midnight(since, 0), until: midnight(until, 1) };
+    const chosen = Object.entries({ ...carried, since: midnight(since, 0), until: midnight(until, 1) });
+    return backwards ? null : Object.fromEntries(chosen.filter(([, value]) => value));
   }
 
   return { element, show };
@@ -79,7 +80,7 @@ export const backwardsPeriod = () =>
 
 /** A day begins where the browser is. */
 function midnight(text, daysLater) {
-  if (!DATE.test(text)) return text || undefined;
+  if (!DATE.test(text)) return text;
   const moment = new Date(`${text}T00:00`);
   moment.setDate(moment.getDate() + daysLater);
   return moment.getUTCFullYear() < 10_000 ? moment.toJSON() : text;

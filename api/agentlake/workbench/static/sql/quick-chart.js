@@ -68,7 +68,7 @@ function draw(page, { kind, x, y, split }, panel, note) {
     listed(
       total > rows.length && `the first ${whole(rows.length)} rows only`,
       summed && "rows with the same label are added up",
-      points.length < rows.length && `without ${counted(rows.length - points.length, "row")} that cannot be placed`,
+      points.length < rows.length && `${counted(rows.length - points.length, "row")} with no value left out`,
     ),
   );
   fill(panel, chart(`${columns[y]} by ${columns[x]}`, spec));

@@ -14,7 +14,7 @@ const NEAR = "1600px 0px";
  */
 export function longList({ draw, height, root, onshow }) {
   const element = h("div");
-  let chunks = [];
+  const chunks = [];
   const watcher = new IntersectionObserver(
     (changes) => {
       for (const {
@@ -54,31 +54,23 @@ export function longList({ draw, height, root, onshow }) {
   }
 
   /** Draws again what is on show, and the rest when it comes near. */
-  function redraw(some = chunks) {
-    for (const chunk of some) chunk.mounting = null;
-    return Promise.all(some.filter(({ near, box }) => near || box.hasChildNodes()).map(mount));
-  }
-
-  /** Only the chunks whose items have changed are drawn again. */
-  function set(items) {
+  function show(items) {
     const count = Math.ceil(items.length / CHUNK);
     for (const { box } of chunks.splice(count)) watcher.unobserve(box);
-    const changed = [];
     for (let n = 0; n < count; n++) {
-      const chunk = (chunks[n] ??= { box: h("div.chunk") });
+      const chunk = (chunks[n] ??= { box: h("div.chunk"), items: [] });
       const now = items.slice(n * CHUNK, (n + 1) * CHUNK);
-      if (chunk.items?.length === now.length && now.every((item, at) => item === chunk.items[at])) continue;
-      chunk.items = now;
-      chunk.box.chunk = chunk;
-      if (!chunk.box.hasChildNodes()) chunk.box.style.height = `${now.reduce((sum, item) => sum + height(item), 0)}px`;
-      watcher.observe(chunk.box);
-      changed.push(chunk);
+      const changed = now.length !== chunk.items.length || now.some((item, at) => item !== chunk.items[at]);
+      if (changed && !chunk.box.hasChildNodes())
+        chunk.box.style.height = `${now.reduce((sum, item) => sum + height(item), 0)}px`;
+      Object.assign(chunk, { items: now, mounting: null });
+      watcher.observe(Object.assign(chunk.box, { chunk }));
     }
     fill(
       element,
       chunks.map(({ box }) => box),
     );
-    return redraw(changed);
+    return Promise.all(chunks.filter(({ near, box }) => near || box.hasChildNodes()).map(mount));
   }
 
   /** Puts an item into the page with enough around it to fill a screen, so that it can be scrolled to exactly. */
@@ -90,5 +82,5 @@ export function longList({ draw, height, root, onshow }) {
     setTimeout(() => around.forEach((chunk) => chunk.held--), 1000);
   }
 
-  return { element, set, redraw, reach };
+  return { element, show, reach };
 }

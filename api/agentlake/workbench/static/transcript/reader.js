@@ -109,14 +109,13 @@ export function reader(reading) {
   }
 
   /** An entry that has not changed stays the same object, and so keeps its element. */
-  async function show(now, listed = itemsOf(now)) {
+  async function show(now, entries) {
     if (now !== outline) {
       const before = new Map(items.map((item) => [item.key, item]));
       const same = (item) => before.has(item.key) && JSON.stringify(before.get(item.key)) === JSON.stringify(item);
-      [outline, items] = [now, listed.map((item) => (same(item) ? before.get(item.key) : item))];
-      list.set(items);
+      [outline, items] = [now, (entries ?? itemsOf(now)).map((item) => (same(item) ? before.get(item.key) : item))];
     }
-    await list.redraw();
+    await list.show(items);
   }
 
   /** The element at a path of keys, each inside the one before, once it is in the page. The nearest, if it has gone. */

@@ -37,14 +37,23 @@ const LISTS = {
 };
 
 /** The address of another place in the session that is on show, with the user's options and find. */
-export function placeHref(place) {
+function placeHref(place) {
   const { session, records, plain, all, find } = here().params;
   return transcriptHref(session, { records, plain, all, find, ...place });
 }
 
 export function sidebar() {
   const names = Object.keys(LISTS);
-  const box = h("div.outline");
+  // However long the list is, Tab passes it in one step, and the arrow keys move within it.
+  const onfocus = ({ relatedTarget }) => box.contains(relatedTarget) || (current ?? box.querySelector("a"))?.focus();
+  const onkeydown = (event) => {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const shown = [...box.querySelectorAll("a")];
+    shown[shown.indexOf(document.activeElement) + by]?.focus();
+  };
+  const box = h("div.outline", { tabIndex: 0, onfocus, onkeydown });
   const chooser = tabs(names, (name) => show(items, name));
   let [items, chosen, list, links, current] = [[], null, null, null, null];
 
@@ -55,7 +64,7 @@ export function sidebar() {
     const onclick = () => void (element.href = placeHref(place(item)));
     const element = h(
       "a.item.stacked",
-      { href: placeHref(place(item)), onclick },
+      { href: placeHref(place(item)), onclick, tabIndex: -1 },
       h("span", first),
       h("small", second),
     );
@@ -64,7 +73,7 @@ export function sidebar() {
 
   function show(now, name = chosen ?? names[0]) {
     if (name !== chosen) {
-      links = new WeakMap();
+      [links, current] = [new WeakMap(), null];
       const draw = async (some) => some.map((item) => links.get(item) ?? links.set(item, link(item)).get(item));
       list = longList({ draw, height: () => ITEM_PIXELS, root: box });
     }
@@ -72,7 +81,7 @@ export function sidebar() {
     for (const [n, each] of names.entries())
       fill(chooser.children[n], each, " ", h("small", whole(items.filter(LISTS[each].has).length)));
     const listed = items.filter(LISTS[name].has);
-    list.set(listed);
+    list.show(listed);
     fill(box, listed.length ? list.element : empty(LISTS[name].nothing));
   }
 
@@ -89,5 +98,5 @@ export function sidebar() {
     if (inner.top < outer.top || inner.bottom > outer.bottom) box.scrollTop += inner.top - outer.top - outer.height / 2;
   }
 
-  return { element: h("aside", { ariaLabel: "Outline" }, chooser, box), show, follow };
+  return { element: h("aside", { ariaLabel: "Outline" }, chooser, box), show, follow, focus: () => box.focus() };
 }

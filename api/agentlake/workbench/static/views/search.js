@@ -99,7 +99,7 @@ function hit(found, mark) {
       "div.bar",
       h("span.badge", inTool ? `${tool_name ?? "tool"} ${kind.replace("tool_", "")}` : kind),
       h("strong", { title: project }, shortPath(project)),
-      h("small.grow", source_agent),
+      h("small.grow", h("span.roomy", source_agent)),
       h("time", minute(timestamp)),
     ),
     h(inTool ? "code" : "div", marked(found.snippet, found.highlights)),

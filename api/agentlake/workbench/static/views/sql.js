@@ -130,9 +130,9 @@ export function create() {
     if (found) {
       const loaded = { ...found, dialect: found.dialect ?? "duckdb" };
       if (!kept || !sameQuery(loaded, query())) load(loaded);
+      if (!answer) Object.assign(view, { tab: params.tab, chart: unprefixed("chart", params) });
       parameters.show(loaded.sql, loaded.params);
-      Object.assign(view, { name: params.name, tab: params.tab, chart: unprefixed("chart", params) });
-      fill(title, view.name);
+      fill(title, (view.name = params.name));
     }
     source.hidden = !schemas.length && !source.value;
     fill(element, work, aside);

@@ -208,6 +208,7 @@ export function create() {
     ["The next or previous failed call", { e: jump(1, isFailure), E: jump(-1, isFailure) }],
     ["Find in this session", { "/": () => (find.input.focus(), find.input.select()) }],
     ["The next or previous match", { n: () => find.move(1), N: () => find.move(-1) }],
+    ["The outline, in which the arrows move", { o: () => (element.classList.add("outlined"), side.focus()) }],
     ["The start or the end", { Home: toStart, End: toEnd }],
   ]);
   return { element, show, state };
