@@ -62,6 +62,10 @@ class _Stored(NamedTuple):
     content: str | None
     options: Any
 
+    @property
+    def record(self) -> str:
+        return _record_text(self.content, self.options)
+
 
 def render(
     lake: Reader, session: str, wanted: Sequence[Wanted], *, project: str = "", styled: bool = True
@@ -124,7 +128,7 @@ def _render(wanted: Wanted, stored: _Stored, project: str, styled: bool) -> Rend
     rendered = _heading(entry, stored, call)
     if not wanted.open and entry.kind not in ("prompt", "reply"):
         return rendered
-    texts = [_stored_text(part) for part in (*stored.parts, stored.result) if part] or [_record_text(*stored[2:])]
+    texts = [_stored_text(part) for part in (*stored.parts, stored.result) if part] or [stored.record]
     if not wanted.whole and sum(map(len, texts)) > SHOWN_CHARACTERS:
         texts = [*map(as_shown, texts)] if styled else texts
         body = [node for text in texts for node in _excerpt(text, wanted)]
@@ -155,7 +159,7 @@ def _heading(entry: Entry, stored: _Stored, call: Call | None) -> Rendered:
     if entry.kind == "context" and (tag := _TAG.match(text)):
         label, text = re.sub("[_-]", " ", tag[1]).capitalize(), re.sub(r"</?[a-z_-]+>", " ", text)
     if entry.kind == "record" and not text:
-        text = " ".join(re.findall(r"^ {0,2}type: (.+)", _record_text(*stored[2:]), re.MULTILINE)[::-1])
+        text = " ".join(re.findall(r"^ {0,2}type: (.+)", stored.record, re.MULTILINE)[::-1])
     return Rendered(label, [Element("span", [brief(text.replace("**", ""))])])
 
 
@@ -168,8 +172,9 @@ def _body(entry: Entry, stored: _Stored, call: Call | None) -> list[Node]:
     draw = {"prompt": lambda text: typed(typed_text(text)), "reply": markdown, "thought": markdown}.get(
         entry.kind, terminal
     )
-    drawn: list[Node] = [_file(part) if part.type == "file" else draw(_text(part)) for part in stored.parts]
-    return drawn or [plain(_record_text(*stored[2:]))]
+    files = [part for part in stored.parts if part.type == "file"]
+    drawn: list[Node] = [*(draw(_text(part)) for part in stored.parts if part not in files), *map(_file, files)]
+    return drawn or [plain(stored.record)]
 
 
 def _output(entry: Entry, result: _Part, call: Call) -> Element:

@@ -20,7 +20,7 @@ EVENTS = {"compact_boundary": "The context was compacted", "api_error": "The mod
 INTERRUPTIONS = ("[Request interrupted by user", "<turn_aborted>")
 #: How text starts that an editor or the harness adds to a prompt.
 _ADDED = ("<ide_", "<system-reminder>")
-_BRIEF_CHARACTERS = 140
+_TITLE_CHARACTERS = 140
 _SLASH_COMMAND = "<command-message>"
 _COMMAND_PIECES = re.compile(r"<command-(?:name|args)>([^<]*)")
 
@@ -170,6 +170,11 @@ def typed_text(text: str) -> str:
     return " ".join(_COMMAND_PIECES.findall(text)).strip() or text if text.lstrip().startswith(_SLASH_COMMAND) else text
 
 
+def _title(prompt: str) -> str:
+    words = " ".join(re.sub(r"\*\*(\S[^*\n]*)\*\*|^#+ ", r"\1", typed_text(prompt), flags=re.MULTILINE).split())
+    return words if len(words) <= _TITLE_CHARACTERS else f"{words[:_TITLE_CHARACTERS].rsplit(' ', 1)[0]}…"
+
+
 def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Use]) -> None:
     answerable: dict[str | None, Entry] = {}
     for message in messages:
@@ -241,9 +246,7 @@ def _turns(messages: list[_Message], spent: _Spent) -> list[Turn]:
         own = [entry for entry in message.entries if not entry.copied]
         if prompt := next((entry for entry in own if entry.kind == "prompt"), None):
             opening = next((part.opening for part in message.parts if part.id in prompt.parts and part.opening), "")
-            words = " ".join(typed_text(opening).split())
-            brief = words if len(words) <= _BRIEF_CHARACTERS else f"{words[:_BRIEF_CHARACTERS].rstrip()}…"
-            turns.append(Turn(len(turns) + 1, prompt.key, brief, message.time))
+            turns.append(Turn(len(turns) + 1, prompt.key, _title(opening), message.time))
         if not turns:
             continue
         turn, outcomes = turns[-1], [entry.use.outcome for entry in own if entry.use]
@@ -264,7 +267,7 @@ def _children(lake: Reader, session_id: str) -> list[Child]:
         return []
     ids = [header.session_id for header in headers]
     sql = _CHILDREN.format(ids=", ".join(f"${n}" for n in range(1, len(ids) + 1)))
-    facts = {row[0]: row[1:] for row in lake.sql(sql, ids).fetchall()}
+    facts = {key: (_title(prompt), cost) for key, prompt, cost in lake.sql(sql, ids).fetchall()}
     return [Child(header, *facts.get(header.session_id, ())) for header in headers]
 
 

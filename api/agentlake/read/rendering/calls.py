@@ -9,7 +9,7 @@ from agentlake.read.rendering.texts import code, highlighted, lexer_for, lexer_n
 from agentlake.read.rendering.values import spelled
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.codex.outputs import read_output
-from agentlake_ingest.formats.facts.tally import command_of
+from agentlake_ingest.formats.tally import command_of
 
 # The names of arguments, in lower case and without underscores.
 _PATHS = ("filepath", "notebookpath", "absolutepath", "targetfile", "path")

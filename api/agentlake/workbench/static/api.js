@@ -6,6 +6,7 @@ import { signIn } from "./components/sign-in.js";
 const LANES = 2;
 const BUSY_RETRIES = 12;
 const waiting = [];
+const begun = new Set();
 let running = 0;
 let snapshot;
 let known = {};
@@ -81,7 +82,8 @@ export function catalog() {
 
 /** A browser never tries a failed module again, so this first makes sure that the token still holds. */
 export async function imported(path) {
-  await request("GET", "api/workbench/access");
+  if (!begun.has(path)) await request("GET", "api/workbench/access");
+  begun.add(path);
   return import(path);
 }
 

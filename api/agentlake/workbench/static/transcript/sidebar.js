@@ -1,6 +1,6 @@
 // The outline beside a transcript: its turns, its failures and its subagents, to jump by.
 
-import { here, transcriptHref } from "../address.js";
+import { here, keepSoon, transcriptHref } from "../address.js";
 import { empty, fill, h, tabs } from "../dom.js";
 import { clock, money, whole } from "../format.js";
 import { longList } from "./long-list.js";
@@ -38,8 +38,8 @@ const LISTS = {
 
 /** The address of another place in the session that is on show, with the user's options and find. */
 function placeHref(place) {
-  const { session, records, plain, all, find } = here().params;
-  return transcriptHref(session, { records, plain, all, find, ...place });
+  const { session, records, plain, all, find, list } = here().params;
+  return transcriptHref(session, { records, plain, all, find, list, ...place });
 }
 
 export function sidebar() {
@@ -54,7 +54,7 @@ export function sidebar() {
     shown[shown.indexOf(document.activeElement) + by]?.focus();
   };
   const box = h("div.outline", { tabIndex: 0, onfocus, onkeydown });
-  const chooser = tabs(names, (name) => show(items, name));
+  const chooser = tabs(names, (name) => (show(items, name), keepSoon()));
   let [items, chosen, list, links, current] = [[], null, null, null, null];
 
   function link(item) {
@@ -71,7 +71,9 @@ export function sidebar() {
     return element;
   }
 
-  function show(now, name = chosen ?? names[0]) {
+  function show(now, wanted) {
+    const name = names.includes(wanted) ? wanted : (chosen ?? names[0]);
+    chooser.press(name);
     if (name !== chosen) {
       [links, current] = [new WeakMap(), null];
       const draw = async (some) => some.map((item) => links.get(item) ?? links.set(item, link(item)).get(item));
@@ -98,5 +100,11 @@ export function sidebar() {
     if (inner.top < outer.top || inner.bottom > outer.bottom) box.scrollTop += inner.top - outer.top - outer.height / 2;
   }
 
-  return { element: h("aside", { ariaLabel: "Outline" }, chooser, box), show, follow, focus: () => box.focus() };
+  return {
+    element: h("aside", { ariaLabel: "Outline" }, chooser, box),
+    show,
+    follow,
+    focus: () => box.focus(),
+    list: () => chosen !== names[0] && chosen,
+  };
 }

@@ -149,7 +149,7 @@ export function create() {
       focus: focused && pathOf(focused),
       opened: [...reading.opened],
     };
-    return { params: { ...here().params, at, find: find.input.value }, place };
+    return { params: { ...here().params, at, find: find.input.value, list: side.list() }, place };
   }
 
   /** The outline is read again only for another session, option or snapshot, or for a message that it left out. */
@@ -193,7 +193,7 @@ export function create() {
     fill(notice, missing && h("p.notice", `This session has no message ${params.message}.`));
     await Promise.all([top.show(outline), main.show(outline)]);
     fill(column, main.isEmpty() ? empty("This session has no messages to show") : main.element);
-    side.show(main.items());
+    side.show(main.items(), params.list);
     fill(element, side.element, content);
     if (!refresh) find.input.value = params.find ?? "";
     await find.update();
