@@ -95,7 +95,7 @@ def test_signing_in_and_out(browser, folder):
             page.evaluate("link => location.href = link", link)
             expect(editor(page)).to_have_text("SELECT 42")
         with serving(folder / "store", "--port", server.url.rpartition(":")[2], AGENTLAKE_TOKEN=NEW_TOKEN):
-            page.get_by_role("link", name="Settings").click()
+            page.goto(server.url + address("settings"))
             sign_in(page, TOKEN)
             expect(page.get_by_role("dialog")).to_contain_text("That is not the token")
             sign_in(page, NEW_TOKEN)

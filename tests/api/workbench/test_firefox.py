@@ -38,7 +38,7 @@ def test_typing_running_and_reloading(tab, server):
     tab.press("End", "Enter", *"FROM sessions LIMIT 1", "Control+Enter")
     tab.see(".ag-cell", "42")
     tab.press("0")
-    tab.value("window.stale = document.body.hidden = true; location.reload()")
+    tab.value("document.body.hidden = true; location.reload()")
     tab.see(".cm-line", "FROM sessions LIMIT 10")
 
 

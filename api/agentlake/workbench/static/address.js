@@ -58,13 +58,11 @@ export function followAddress(show, state) {
     go(link.getAttribute("href"), { run: link.runs });
   });
   // By now a reload has taken its address, so the last changes travel beside it.
-  addEventListener(
-    "pagehide",
-    () => (sessionStorage.left = JSON.stringify({ from: location.hash, ...currentEntry() })),
-  );
-  const left = JSON.parse(sessionStorage.left ?? "{}");
-  const reloaded = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
-  if (reloaded && left.address && left.from === location.hash) history.replaceState(left.place, "", left.address);
+  addEventListener("pagehide", () => (sessionStorage.left = JSON.stringify(currentEntry())));
+  const left =
+    performance.getEntriesByType("navigation")[0]?.type === "reload" && JSON.parse(sessionStorage.left ?? null);
+  delete sessionStorage.left;
+  if (left) history.replaceState(left.place, "", left.address);
   show({ place: history.state });
 }
 
