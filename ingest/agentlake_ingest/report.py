@@ -1,9 +1,31 @@
 """What a sync tells its caller."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.manifest import Source
+
+#: How the notices of an unknown type of record, and of a file that was not read, begin.
+UNKNOWN_TYPE, NOT_READ = "unknown type of record: ", "not read: "
+
+
+class Gaps(NamedTuple):
+    """What totals of tokens and cost leave out, or know only roughly: some responses, and then some sessions."""
+
+    unpriced: int = 0
+    lower_bound: int = 0
+    totals: int = 0
+    not_recorded: int = 0
+
+    def sentences(self) -> tuple[str, ...]:
+        wordings = (
+            "the cost leaves out {} response{} with no known price; `agentlake report health` names the models",
+            "the tokens and cost of {} session{} are a lower bound, because only some usage was recorded",
+            "only totals were recorded for {} session{}, so their times and long-context prices are not exact",
+            "the tokens and cost leave out {} session{} for which no usage was recorded",
+        )
+        return tuple(each.format(f"{n:,}", "s" * (n > 1)) for each, n in zip(wordings, self, strict=True) if n)
 
 
 @dataclass(frozen=True)

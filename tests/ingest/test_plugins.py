@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import agentlake
+from agentlake_ingest.discover import summary
 from agentlake_ingest.formats import registry
+from agentlake_ingest.report import Gaps
 from tests.support.syncing import column, contents, exchange, rows, traces_of, value
 from tests.support.transcripts import iso, write_claude
 
@@ -141,3 +143,26 @@ def test_a_format_tells_its_gaps(install, projects, store):
         ("our-chat", "unknown type of record: narrator", 4),
         ("chat.txt", "not read: it is a chat of the first release", 1),
     }
+    with agentlake.open(store) as lake:
+        assert lake.report("cost").warnings == Gaps(2, 1, 1, 1).sentences()
+        assert lake.report("cost", group={"session": "d-silent"}).warnings == Gaps(not_recorded=1).sentences()
+        assert lake.report("cost", group={"session": "a-whole"}).warnings == ()
+
+
+def test_health_has_every_unknown_type_and_unread_file_whatever_else_is_wrong(install, projects, store, monkeypatch):
+    install(ENTRY_POINTS)
+    monkeypatch.setattr(summary, "MAX_UNREAD", 250)
+    path = write_claude(projects, "s", exchange("x"))
+    path.write_bytes(path.read_bytes() + b"no JSON\n" * 300)
+    said = [{"role": "narrator", "text": "once", "at": iso()}] * 3
+    (projects / "z.chat").write_text(json.dumps({"chat_id": "z", "folder": "/srv", "said": said}))
+    (projects / "old").mkdir()
+    for number in range(260):
+        (projects / f"old/{number}.txt").write_text("hello")
+    agentlake.sync(projects, store)
+    with agentlake.open(store) as lake:
+        assert [row[:3] for row in lake.report("health", by="finding").fetchall()] == [
+            ("file was not read", 251, 260),
+            ("record type is unknown", 1, 3),
+            ("record was skipped or altered", 201, 300),
+        ]

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from agentlake_engine.errors import SourceError
-from agentlake_engine.store.manifest import Notice, Source
+from agentlake_engine.store.manifest import Source
 from agentlake_ingest.commit.ledger import Origin, paths_above, valid_text
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.containers import unpack
@@ -24,6 +24,7 @@ from agentlake_ingest.discover.reading import take_sessions
 from agentlake_ingest.discover.walk import TELLING, companions_stamp, matcher, stamp_of, walk
 from agentlake_ingest.formats.feeds import cause_of
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.protocol import not_read
 from agentlake_ingest.formats.registry import installed_formats
 
 PROBES_PER_CALL = 500
@@ -136,7 +137,7 @@ class SourceScan:
             if path == self.root or before.database or before.container:
                 raise SourceError(f"{shown} {UNRECOGNISED}")
             if found.st_size and matcher((*TELLING, "*.zip", "*.tar")).match(os.fsencode(file.path.name)):
-                origin.notices = (Notice(place="", message=f"skipped: it {UNRECOGNISED}"),)
+                origin.notices = (not_read(f"it {UNRECOGNISED}"),)
         try:
             if probe.failure:
                 raise SourceError(probe.failure)
@@ -162,7 +163,7 @@ class SourceScan:
         if path in self._fruitful:
             self.changes.record_failure(self.source.name, message)
         else:
-            self.origins[path] = Origin(notices=(Notice(place="", message=f"skipped: {valid_text(message)}"),))
+            self.origins[path] = Origin(notices=(not_read(valid_text(message)),))
 
     @cached_property
     def _fruitful(self) -> set[bytes]:

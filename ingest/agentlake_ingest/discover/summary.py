@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from agentlake_engine.store.manifest import Notice, Source
 from agentlake_ingest.commit.ledger import Holdings, path_key
+from agentlake_ingest.report import NOT_READ, UNKNOWN_TYPE
 
 #: Every query reads the manifest, so it cannot list each bad line of a large history.
 MAX_NOTICES = 200
+#: Files that were not read are listed besides. Past this many, they are counted by their reasons.
+MAX_UNREAD = 500
 
 
 def summarise(source: Source, holdings: Holdings) -> Source:
@@ -18,13 +21,24 @@ def summarise(source: Source, holdings: Holdings) -> Source:
     if source.schema:
         kinds.add("sqlite")
     kinds |= {origin.table for origin in holdings.origins.values()}
-    notices = [*holdings.table_notices, *_file_notices(holdings)]
-    if rest := notices[MAX_NOTICES:]:
-        summary = Notice(place=source.path, message="more was skipped or replaced", count=sum(n.count for n in rest))
-        notices[MAX_NOTICES:] = [summary]
+    notices = _capped(source.path, [*holdings.table_notices, *_file_notices(holdings)])
     databases = {path_key(path) for path, origin in holdings.origins.items() if origin.database}
     pages = {path: files for path, files in source.pages.items() if path in databases}
     return replace(source, kinds=tuple(sorted(kinds - {""})), notices=tuple(notices), pages=pages)
+
+
+def _capped(place: str, notices: list[Notice]) -> Iterator[Notice]:
+    room, rest = {UNKNOWN_TYPE: len(notices), NOT_READ: MAX_UNREAD, "": MAX_NOTICES}, Counter[str]()
+    for notice in notices:
+        kind = next(filter(notice.message.startswith, room))
+        room[kind] -= 1
+        if room[kind] >= 0:
+            yield notice
+        else:
+            # A reason may name its file.
+            why = notice.message.replace(notice.place, "a file") if kind else "more was skipped or replaced"
+            rest[why] += notice.count
+    yield from (Notice(place=place, message=why, count=count) for why, count in rest.items())
 
 
 def _file_notices(holdings: Holdings) -> Iterator[Notice]:

@@ -18,9 +18,8 @@ from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
 from agentlake_ingest.formats.tally import Tally, raw_record
 from agentlake_ingest.formats.values import as_int, as_object
+from agentlake_ingest.report import NOT_READ
 
-#: How the notices of an unknown type of record, and of a file that was not read, begin.
-UNKNOWN_TYPE, NOT_READ = "unknown type of record: ", "not read: "
 _MAX_UNKNOWN_TYPES = 50
 
 

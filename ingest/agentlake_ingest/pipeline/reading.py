@@ -9,10 +9,11 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.feeds import CorruptError, guarded
 from agentlake_ingest.formats.jsonl import SKIPPED
-from agentlake_ingest.formats.protocol import UNKNOWN_TYPE, Format
+from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Message, Record, Session
 from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.pipeline.rows import is_sequel, mark_of
+from agentlake_ingest.report import UNKNOWN_TYPE
 
 
 class Conversation(NamedTuple):

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, Unpack
 from agentlake.read import Reader
 from agentlake.read.filters import PERIOD, Filters, chosen, conditions, constant, unmatched
 from agentlake.read.options import About
-from agentlake.read.reports.relations import findings, spend
+from agentlake.read.reports.relations import covered_sessions, findings, spend
 from agentlake.read.reports.templates import fill
 from agentlake_engine.errors import UsageError
+from agentlake_ingest.report import Gaps
 
 if TYPE_CHECKING:
     from agentlake_engine.run.result import Result
@@ -100,6 +101,10 @@ def report(
         report = REPORTS[name]
         also = f"WITH {report.relations(lake)} FROM {report.facts}" if report.relations and report.facts else ""
         result.warnings += unmatched(lake, filters, also=also, timeout=timeout)
+    if name == "cost":
+        narrowed = _narrowed(group, filters)
+        gaps = fill("gaps", relations=spend(lake), sessions=covered_sessions(lake), conditions=narrowed)
+        result.warnings += Gaps(*lake.sql(gaps, timeout=timeout).fetchall()[0]).sentences()
     return result
 
 
@@ -126,12 +131,7 @@ def report_sql(
         file, by = name, ("session",)
     by = tuple(dict.fromkeys(key for key in by if key != TOTAL))
     same_calls = ", ".join(_column(key) for key in by if key != "error")
-    moment = "timestamp" if tz == "UTC" else f"timezone({constant(tz)}, timestamp)"
-    periods = {key: period.format(moment) for key, period in _PERIODS.items()}
-    narrowed = [
-        f"{periods.get(key, _column(key))} {'IS NULL' if value is None else f'= {constant(value)}'}"
-        for key, value in (group or {}).items()
-    ]
+    periods = _periods(tz)
     return fill(
         file,
         relations=report.relations(lake) if report.relations else "",
@@ -139,8 +139,21 @@ def report_sql(
         key_names=" ".join(f"{_column(key)}," for key in by),
         newest_first=" ".join(f"{key} DESC," for key in by if key in _PERIODS),
         same_calls=same_calls and f"PARTITION BY {same_calls}",
-        conditions="\n    AND ".join([*conditions(filters), *narrowed]) or "true",
+        conditions=_narrowed(group, filters, tz),
     )
+
+
+def _periods(tz: str) -> dict[str, str]:
+    moment = "timestamp" if tz == "UTC" else f"timezone({constant(tz)}, timestamp)"
+    return {key: period.format(moment) for key, period in _PERIODS.items()}
+
+
+def _narrowed(group: Group | None, filters: Filters, tz: str = "UTC") -> str:
+    tests = [
+        f"{_periods(tz).get(key, _column(key))} {'IS NULL' if value is None else f'= {constant(value)}'}"
+        for key, value in (group or {}).items()
+    ]
+    return "\n    AND ".join([*conditions(filters), *tests]) or "true"
 
 
 def _checked(name: str, by: Sequence[str] | None, narrowed_by: list[str]) -> Report:

@@ -7,13 +7,16 @@ from agentlake.read import Reader
 from agentlake.read.filters import constant
 from agentlake.read.reports.templates import fill
 from agentlake_engine.sql.text import folded_name, identifier
-from agentlake_engine.store.manifest import Manifest, Source
+from agentlake_engine.store.manifest import CORE, Manifest, Source
+from agentlake_ingest.report import NOT_READ, UNKNOWN_TYPE
 
 STALE_AFTER = timedelta(days=1)
 
 _SWARM_COSTS = (
     "id sessionId taskId createdAt model totalCostUsd inputTokens cacheReadTokens cacheWriteTokens outputTokens"
 )
+#: The finding for a notice, by how that begins.
+_NOTICED = {NOT_READ: "file was not read", UNKNOWN_TYPE: "record type is unknown", "": "record was skipped or altered"}
 #: Tables of runs, each with the columns that may say when a run last showed life, the best first.
 _RUNS = {
     "workflow_runs": ("lastUpdatedAt", "created_at"),
@@ -33,6 +36,13 @@ def spend(lake: Reader) -> str:
     ]
     # Not UNION ALL: two sources may be copies of one database.
     return fill("swarm/spend", swarm_costs="\nUNION\n".join(costs)) if costs else "spend AS (FROM core.token_usage)"
+
+
+def covered_sessions(lake: Reader) -> str:
+    """Each session, with its ``coverage``. A store of the first format does not know that."""
+    sessions = lake.manifest.table(CORE, "sessions")
+    known = sessions and any(column.name == "usage_coverage" for column in sessions.columns)
+    return f"SELECT *, {'usage_coverage' if known else 'NULL'} AS coverage FROM core.sessions"
 
 
 def findings(lake: Reader) -> str:
@@ -57,7 +67,8 @@ def _recorded(source: Source, checked_at: datetime) -> Iterator[tuple[str | int 
         yield 2, "source is stale", source.name, source.path, detail, 1, last, None
     for notice in source.notices:
         place = notice.place if notice.line is None else f"{notice.place}:{notice.line}"
-        yield 5, "record was skipped or altered", source.name, place, notice.message, notice.count, last, None
+        opening = next(filter(notice.message.startswith, _NOTICED))
+        yield 5, _NOTICED[opening], source.name, place, notice.message.removeprefix(opening), notice.count, last, None
 
 
 def _table_checks(manifest: Manifest, source: Source, checked_at: datetime) -> Iterator[str]:

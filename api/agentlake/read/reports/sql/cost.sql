@@ -2,7 +2,7 @@
 WITH {relations}
 SELECT {keys}
     round(sum(cost_usd), 6) AS cost_usd,
-    coalesce(sum(total_tokens), 0) AS total_tokens,
+    if(count(*) = 0, 0, sum(total_tokens)) AS total_tokens,
     coalesce(sum(total_tokens) FILTER (cost_usd IS NULL), 0) AS unpriced_tokens,
     sum(input_tokens) AS input_tokens,
     sum(cache_read_tokens) AS cache_read_tokens,
