@@ -4,6 +4,8 @@ from agentlake_engine.schema.core import CONTEXT_COLUMNS, SESSION_ID
 from agentlake_engine.schema.declaring import BIGINT, BOOLEAN, DOUBLE, JSON, TEXT, TIME, column, derived_table
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats import locations
+from agentlake_ingest.formats.activity import Activity, Call
+from agentlake_ingest.formats.edits import Edit
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.parts import call_part, file_part, message_of, reasoning_part, result_part, text_part
 from agentlake_ingest.formats.protocol import Format, Reader
@@ -20,6 +22,9 @@ __all__ = [
     "SESSION_ID",
     "TEXT",
     "TIME",
+    "Activity",
+    "Call",
+    "Edit",
     "Format",
     "Input",
     "Message",

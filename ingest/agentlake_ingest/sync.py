@@ -12,6 +12,7 @@ from agentlake_ingest.commit.draft import EMPTY, open_draft
 from agentlake_ingest.commit.lock import writer_lock
 from agentlake_ingest.commit.manifests import current_manifest
 from agentlake_ingest.derive.prices import read_overrides
+from agentlake_ingest.derive.repos import read_mapping
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.scan import Options, scan_sources
 from agentlake_ingest.pipeline.complete import complete
@@ -27,7 +28,9 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
     """A source that fails does not stop the others, and has an ``error`` in the report."""
     started = time.monotonic()
     with writer_lock(store, create=True), open_draft(store, _base(store), progress) as draft:
-        read_overrides(store.root)  # A slip in them shows now, and not after an hour of reading.
+        # A slip in the user's own files shows now, and not after an hour of reading.
+        read_overrides(store.root)
+        read_mapping(store.root)
         require_whole(draft)
         changes = begin(draft)
         scanned = scan_sources(changes, options)

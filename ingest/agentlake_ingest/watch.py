@@ -12,7 +12,7 @@ from pathlib import Path
 import watchfiles
 
 from agentlake_engine.errors import Error, StoreBusyError
-from agentlake_engine.store.folder import PRICES, Store
+from agentlake_engine.store.folder import PRICES, REPOS, Store
 from agentlake_ingest.discover.naming import Request
 from agentlake_ingest.discover.scan import Options
 from agentlake_ingest.discover.walk import companions_stamp
@@ -75,7 +75,7 @@ def _changes(store: Store, paths: Sequence[Path], stop: threading.Event) -> Gene
     """Yields once the watch is set up, and whenever something may have changed. Ends if a folder comes or goes."""
     folders = _folders(paths)
     files = [path for path in paths if path not in folders]
-    files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES)]
+    files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES), store.path(REPOS)]
     seen, due = None, 0.0
     with closing(_ticks(store, list(folders), stop)) as ticks, suppress(FileNotFoundError):
         for reported in ticks:

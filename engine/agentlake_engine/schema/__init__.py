@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agentlake_engine.schema import core
+from agentlake_engine.schema import activity, core
 from agentlake_engine.store.manifest import Table
 
 #: A table comes after those from which it is derived.
@@ -13,9 +13,22 @@ TABLES = (
     core.SESSION_DETAILS,
     core.TOOL_CLAIMS,
     core.USAGE_CLAIMS,
+    activity.EVENT_CLAIMS,
+    activity.EDIT_CLAIMS,
+    activity.GIT_CLAIMS,
+    core.PROMPTS,
+    core.SUMMARIES,
     core.CONTEXT,
+    core.MESSAGE_NOTES,
+    core.SPANS,
     core.TOOL_USES,
     core.TOKEN_USAGE,
+    activity.TURNS,
+    activity.SESSION_EVENTS,
+    activity.EDITS,
+    activity.FILE_EDITS,
+    activity.GIT_EVENTS,
+    activity.SESSION_STATS,
 )
 #: Those whose rows come from reading a session.
 SESSION_TABLES = tuple(table for table in TABLES if table.derivation is None)

@@ -8,17 +8,19 @@ from agentlake_engine.schema.declaring import (
     DOUBLE,
     INTEGER,
     JSON,
+    KEY,
     KEY_COLUMN,
     TEXT,
     TIME,
     by_name,
     claims_of,
     column,
+    derived_table,
     hidden,
     looked_up,
     table,
 )
-from agentlake_engine.store.manifest import CORE, Derivation, Table
+from agentlake_engine.store.manifest import CORE, Column, Derivation, Table
 
 #: Hidden: ``options.source.raw_record`` as JSON text, or NULL. It is most of a row's bytes and rarely read.
 RAW_RECORD = "raw_record"
@@ -31,9 +33,12 @@ MESSAGE_ID = column("message_id", TEXT, "The message's id, which is unique only 
 PROJECT = column("project", TEXT, "The folder in which the session began.")
 SOURCE_AGENT = column("source_agent", TEXT, "The agent, such as claude-code. A subagent adds its kind after a slash.")
 _RAW_RECORD = hidden(RAW_RECORD, JSON, "The agent's own record, which a query finds at options.source.raw_record.")
+CALL_ID = column("call_id", TEXT, "The call's id, as in parts.")
+BRANCH = column("branch", TEXT, "The git branch, where the agent records it.")
+SPAN = hidden("span", BIGINT, "The row of #prompts that it follows in its session, or 0.")
 BY_TIME = ("session_id", "timestamp", "message_id")
 #: Hidden columns of ``messages``.
-MARK, KEPT = "#mark", "#kept"
+MARK, KEPT, SENIORITY = "#mark", "#kept", "#seniority"
 
 SESSION_DETAILS = table(
     "#session_details",
@@ -42,6 +47,14 @@ SESSION_DETAILS = table(
     column("format", TEXT, "The format whose reader understands its raw records."),
     column("subagent", BOOLEAN, "Whether another session started it."),
     column("usage_coverage", TEXT, "How its usage is recorded: complete, totals, lower_bound or not_recorded."),
+    column("forked", BOOLEAN, "Whether it has a parent, or history that is known to be copied."),
+    column("title", TEXT, "The name that its own records give it."),
+    column("branch", TEXT, "The first git branch that it was on."),
+    column("remote", TEXT, "The git remote, as host/owner/name."),
+    column("root", TEXT, "The top folder of the main checkout, where the agent records it."),
+    column("worktree", TEXT, "The top folder of its own checkout, where the agent records it."),
+    column("messages", BIGINT, "How many messages it has."),
+    column("ended_at", TIME, "When the latest was written."),
     column("fingerprint", BIGINT, "A hash of all its rows."),
     column("synced_at", TIME, "When the store last changed it."),
     DIGEST_COLUMN,
@@ -55,13 +68,95 @@ CONTEXT = table(
     column("source_name", TEXT, "The source that holds the session."),
     column("user_name", TEXT, "The person whose source it is: `sync --user`, or else the login name."),
     column("machine", TEXT, "The machine that it was synced on: `sync --machine`, or else the host name."),
+    column("repo", TEXT, "The repository: its name in repos.toml, or else its remote, or else its top folder."),
+    column("branch", TEXT, "The first git branch that the session was on, where the agent records it."),
     column("root_session_id", TEXT, "The session at the top of its chain of parents, or its own id if it has none."),
+    column("checkout", TEXT, "The top folder of the main checkout."),
+    column("shared_folder", TEXT, "Its folder, or that of the parent below which a subagent works."),
+    column("parent", TEXT, "Its parent session."),
+    column("subagent", BOOLEAN, "Whether the parent started it."),
+    PROJECT,
+    column("created_at", TIME, "When it began."),
+    column("folder", TEXT, "Its project, or the main checkout if that is known."),
+    column("worktree", TEXT, "The top folder of its worktree."),
+    column("remote", TEXT, "Its own remote."),
+    column("standing", INTEGER, "0, or 1 if the folder is known to be in a checkout, or 2 if it is the top of one."),
     DIGEST_COLUMN,
     key=("session_id",),
     derivation=Derivation(scope="store"),
     internal=True,
 )
-CONTEXT_COLUMNS = looked_up(CONTEXT, "source_name", "user_name", "machine", "root_session_id")
+
+
+def context_columns(branch: Column) -> list[Column]:
+    """The branch can change within a session, so most tables have one of their own."""
+    labels = looked_up(CONTEXT, "source_name", "user_name", "machine", "repo")
+    return [*labels, branch, *looked_up(CONTEXT, "root_session_id")]
+
+
+SUMMARIES = table(
+    "#summaries",
+    "One row per summary that a session has of another, which it knows only by the key of a message.",
+    SESSION_ID,
+    column("timestamp", TIME, "When it was written."),
+    column("summary", TEXT, "Its text."),
+    KEY_COLUMN,
+    DIGEST_COLUMN,
+    key=("session_id", KEY),
+    internal=True,
+)
+MESSAGE_NOTES = table(
+    "#message_notes",
+    "One row per message that is a copy, or at which a summary ends.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("seq", BIGINT, "As in messages."),
+    column("is_copy", BOOLEAN, "Whether a fork or resume copied it from another session of the store."),
+    column("summary", TEXT, "What another session calls this one, up to here."),
+    KEY_COLUMN,
+    key=("session_id", "message_id"),
+    derivation=Derivation(scope="store"),
+    internal=True,
+)
+PROMPTS = table(
+    "#prompts",
+    "One row per message that may begin a turn, in every session that holds it.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("timestamp", TIME, "When it was written."),
+    column("ended_at", TIME, "The latest sign of work before the next row."),
+    column("prompt", TEXT, "What was typed."),
+    column("is_turn", BOOLEAN, "False where later records show that it was not delivered, or was repeated."),
+    column("interrupted", BOOLEAN, "Whether an interruption comes before the next row."),
+    PROJECT,
+    SOURCE_AGENT,
+    BRANCH,
+    SPAN,
+    KEY_COLUMN,
+    DIGEST_COLUMN,
+    key=("session_id", KEY),
+    order=("session_id", "span"),
+    internal=True,
+)
+SPANS = derived_table(
+    "#spans",
+    "One row per row of #prompts, from the session's first own turn on.",
+    SESSION_ID,
+    SPAN,
+    column("turn", BIGINT, "The row of turns that it is part of, with session_id. NULL before the first prompt."),
+    sql="""
+        SELECT session_id, span,
+            count(*) FILTER (is_turn AND is_copy IS NOT true) OVER (PARTITION BY session_id ORDER BY span) AS turn
+        FROM "#prompts" LEFT JOIN "#message_notes" USING (session_id, message_id)
+        QUALIFY turn > 0
+    """,
+    key=("session_id", "span"),
+    order=("session_id", "span"),
+    internal=True,
+)
+#: Those of a session, which any table with a ``session_id`` can have.
+CONTEXT_COLUMNS = context_columns(*looked_up(CONTEXT, "branch"))
+_CONTEXT_BY_NAME = by_name(*context_columns(BRANCH))
 
 SESSIONS = table(
     "sessions",
@@ -95,10 +190,16 @@ MESSAGES = table(
     column("search_text", TEXT, "What a person or the assistant said. NULL for tool, system and injected messages."),
     column("embedding_model", TEXT, "Always NULL. It is here for queries that were written for pond."),
     column("options", JSON, "What else the agent recorded. Its whole record is at $.source.raw_record."),
-    *by_name(column("seq", BIGINT, "The order in which it was written within its session, from 1."), *CONTEXT_COLUMNS),
+    *by_name(
+        column("seq", BIGINT, "The order in which it was written within its session, from 1."),
+        *looked_up(MESSAGE_NOTES, "is_copy"),
+    ),
+    *_CONTEXT_BY_NAME,
     _RAW_RECORD,
     hidden(MARK, BIGINT, "A hash of the raw record, by which a message is known again on another line."),
     hidden(KEPT, BOOLEAN, "The session's transcript no longer has it."),
+    KEY_COLUMN,
+    hidden(SENIORITY, BIGINT, "Of the sessions that hold a key, it belongs to the one with the least."),
     DIGEST_COLUMN,
     key=("session_id", "message_id"),
     order=BY_TIME,
@@ -106,6 +207,7 @@ MESSAGES = table(
     notes=(
         "Order a session's messages by seq. Timestamps can tie, and can run backwards.",
         "message_id is unique only within its session: join on session_id and message_id.",
+        "A fork repeats its parent's messages. WHERE NOT is_copy gives each once.",
         "Usage in options repeats on each line of a response and in each fork. Sum token_usage instead.",
     ),
 )
@@ -123,7 +225,7 @@ PARTS = table(
     column("is_failure", BOOLEAN, "Whether the agent marked a result as an error. NULL for other parts."),
     column("variant_data", JSON, "The content: $.text, a call's $.params, or a result's $.result."),
     column("options", JSON, "What else the agent recorded about the part."),
-    *by_name(*CONTEXT_COLUMNS),
+    *_CONTEXT_BY_NAME,
     _RAW_RECORD,
     hidden("data", BLOB, "A file part's payload."),
     DIGEST_COLUMN,
@@ -142,7 +244,7 @@ TOOL_USES = table(
     "One row per tool call, counted once however many sessions copied it.",
     SESSION_ID,
     MESSAGE_ID,
-    column("call_id", TEXT, "The call's id, as in parts."),
+    CALL_ID,
     column("timestamp", TIME, "When the call was made."),
     PROJECT,
     SOURCE_AGENT,
@@ -154,10 +256,13 @@ TOOL_USES = table(
     column("error_signature", TEXT, "An error's telling line, with paths, numbers and ids masked so that it groups."),
     column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
     *by_name(
+        *looked_up(SPANS, "turn"),
+        column("program", TEXT, "The program that the command runs first, after any cd, env or sudo."),
         column("mcp_server", TEXT, "The MCP server whose tool it is, where the agent records that."),
         column("tests_failed", BOOLEAN, "A test runner's output says that tests failed, whatever the exit code."),
     ),
-    *by_name(*CONTEXT_COLUMNS),
+    *_CONTEXT_BY_NAME,
+    SPAN,
     KEY_COLUMN,
     derivation=Derivation(claims="#tool_claims", fullest="outcome = 'unfinished'"),
     order=BY_TIME,
@@ -179,10 +284,12 @@ TOKEN_USAGE = table(
     column("total_tokens", BIGINT, "The sum of the five token columns, which do not overlap."),
     column("cost_usd", DOUBLE, "An estimate in US dollars. NULL for an unknown model."),
     *by_name(
+        *looked_up(SPANS, "turn"),
         column("cost_source", TEXT, "list, override for your own prices, or recorded for the agent's own figure."),
         column("coverage", TEXT, "response, total where the agent sums several, or lower_bound."),
     ),
-    *by_name(*CONTEXT_COLUMNS),
+    *_CONTEXT_BY_NAME,
+    SPAN,
     KEY_COLUMN,
     derivation=Derivation(claims="#usage_claims", fullest="total_tokens DESC"),
     order=BY_TIME,

@@ -30,6 +30,8 @@ EXPORTS = "exports"
 SETTINGS = "settings.json"
 #: The user's own prices. They are in the store, so that costs do not depend on who syncs.
 PRICES = "prices.toml"
+#: The user's own names for repositories.
+REPOS = "repos.toml"
 #: Where a repair puts the files that it found damaged.
 DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.

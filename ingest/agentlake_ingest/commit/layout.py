@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from agentlake_engine.schema.core import PARTS
@@ -43,7 +44,7 @@ def digest_of(rows: Sequence[Row]) -> tuple[int, int]:
 def plain_rows(table: Table, rows: pa.Table) -> list[dict[str, Any]]:
     """With the values that were given to a :class:`SegmentWriter`."""
     kinds = {column.name: _PLAIN_TYPES.get(column.type) for column in table.columns}
-    columns = {name: rows[name].cast(kinds[name]) if kinds[name] else rows[name] for name in rows.column_names}
+    columns = {name: rows[name].cast(kinds[name]) if kinds.get(name) else rows[name] for name in rows.column_names}
     plain: list[dict[str, Any]] = pa.table(columns).to_pylist()
     return plain
 
@@ -143,6 +144,15 @@ def read_table(store: Store, table: Table, columns: Sequence[str]) -> pa.Table:
     """Some narrow columns of all its rows."""
     empty = arrow_schema([column for column in table.columns if column.name in columns]).empty_table()
     return pa.concat_tables([empty, *(read_segment(store, table, each, columns) for each in table.segments)])
+
+
+def rows_of(store: Store, table: Table, session_ids: Sequence[str] | None, columns: Sequence[str] = ()) -> pa.Table:
+    """``session_id`` and ``columns``, or else all columns, of those sessions, which are sorted, or of all."""
+    names = ["session_id", *columns] if columns else arrow_schema(table.columns).names
+    if session_ids is None:
+        return read_table(store, table, names)
+    rows = read_table(store, replace(table, segments=tuple(may_hold(table, session_ids))), names)
+    return rows.filter(pc.is_in(rows["session_id"], pa.array(session_ids, pa.large_string())))
 
 
 def rewrite_without(store: Store, table: Table, segment: Segment, column: str, values: pa.Array) -> list[Segment]:

@@ -78,6 +78,8 @@ class Ledger(msgspec.Struct):
     limits: str = ""
     #: The rates of the models seen so far, as ``derive`` encodes them.
     prices: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(msgspec.msgpack.encode({})))
+    #: The entries of the user's ``repos.toml`` by which the repositories were last named, in their order.
+    repos: list[tuple[str, str]] = []
 
     def origins(self) -> Iterator[tuple[Holdings, bytes, Origin]]:
         return ((holdings, *each) for holdings in self.sources.values() for each in holdings.origins.items())

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from agentlake_engine.schema.declaring import DIGEST
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.commit.layout import SegmentWriter, may_hold, read_table, rewrite_without, rows_with
+from agentlake_ingest.commit.layout import SegmentWriter, may_hold, rewrite_without, rows_of, rows_with
 
 
 def remove_rows(draft: Draft, table: Table, segments: Sequence[Segment], column: str, values: pa.Array) -> None:
@@ -24,11 +23,7 @@ def replace_rows(
 ) -> set[str]:
     """Makes these the rows of those sessions, which are sorted, or of all. Returns the sessions whose rows differed."""
     table = draft.table(like)
-    if session_ids is not None:
-        table = replace(table, segments=tuple(may_hold(table, session_ids)))
-    stale = read_table(draft.store, table, ["session_id", DIGEST])
-    if session_ids is not None:
-        stale = stale.filter(pc.is_in(stale["session_id"], pa.array(session_ids, pa.large_string())))
+    stale = rows_of(draft.store, table, session_ids, [DIGEST])
     writer, changed = SegmentWriter(draft.store, like), set()
     for batch in batches:
         new = batch.filter(pc.invert(pc.is_in(batch[DIGEST], stale[DIGEST].combine_chunks())))

@@ -8,6 +8,9 @@ from pathlib import Path
 import duckdb
 
 from agentlake_engine.errors import StoreError
+from agentlake_engine.store.manifest import Table
+from agentlake_ingest.commit.draft import Draft
+from agentlake_ingest.commit.segments import arrow_schema
 from agentlake_ingest.workers import worker_count
 
 MEMORY_LIMIT = "400MB"
@@ -33,6 +36,14 @@ def scratch_database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         if isinstance(error.__cause__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
         raise
+
+
+def add_table(database: duckdb.DuckDBPyConnection, name: str, draft: Draft, table: Table) -> None:
+    """A view of the table's segments, of which there may be none."""
+    if table.segments:
+        add_view(database, name, draft.files(table.segments))
+    else:
+        database.from_arrow(arrow_schema(table.columns).empty_table()).create_view(name)
 
 
 def add_view(database: duckdb.DuckDBPyConnection, name: str, files: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
-from agentlake_engine.store.manifest import Notice, Table
+from agentlake_engine.store.manifest import CORE, Notice, Table
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import Copy, Holdings, Origin, Place, valid_text
 from agentlake_ingest.formats.feeds import Feed
@@ -54,6 +54,10 @@ class Changes:
     failures: dict[str, list[str]] = field(default_factory=dict)
     #: How many files and databases have been entered as changed.
     recorded: int = 0
+
+    def has_changed(self, name: str) -> bool:
+        """Whether a core table has other rows than the tables that are derived from it have seen."""
+        return self.draft.tables[CORE, name].segments != self.before[name].segments
 
     def holdings(self, source: str) -> Holdings:
         return self.draft.ledger.sources.setdefault(source, Holdings())

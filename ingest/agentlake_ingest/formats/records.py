@@ -9,9 +9,12 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.formats.commands import program_of
 
 Json = dict[str, Any]
 Outcome = Literal["ok", "error", "declined", "unfinished"]
+Operation = Literal["add", "update", "delete", "move"]
+EventKind = Literal["api_error", "rate_limit", "compaction", "interruption", "permission_denied", "model_change"]
 SessionCoverage = Literal["complete", "totals", "lower_bound", "not_recorded"]
 
 
@@ -72,6 +75,10 @@ class Message(msgspec.Struct, kw_only=True):
     project: str | None = None
     #: Set by a sync: the store has it, and its transcript no longer does.
     kept: bool = False
+    #: Set by its tally: its git branch, what it shares with its copies, and whether it is known to be one.
+    branch: str | None = None
+    origin: str | None = None
+    echo: bool = False
 
 
 class Fact(msgspec.Struct, kw_only=True):
@@ -85,6 +92,9 @@ class Fact(msgspec.Struct, kw_only=True):
     timestamp: int
     #: The reader knows this to be copied history: it counts only if no session holds the original.
     echo: bool = False
+    #: Set by its tally: the git branch, and the number of the :class:`Prompt` that it follows.
+    branch: str | None = None
+    span: int = 0
 
 
 class ToolUse(Fact, kw_only=True):
@@ -99,6 +109,10 @@ class ToolUse(Fact, kw_only=True):
     duration_ms: int | None = None
     mcp_server: str | None = None
     tests_failed: bool = False
+
+    @property
+    def program(self) -> str | None:
+        return program_of(self.command) if self.command else None
 
 
 class Usage(Fact, kw_only=True):
@@ -133,6 +147,48 @@ class Usage(Fact, kw_only=True):
         sent = (self.input_tokens, self.cache_read_tokens, self.cache_write_tokens)
         known = [count for count in (*sent, self.output_tokens, self.reasoning_tokens) if count is not None]
         return sum(known) if known else None
+
+
+class Prompt(Fact, kw_only=True):
+    """It counts where its message is no copy, so its key need only be unique in its session."""
+
+    table = "#prompts"
+    prompt: str
+    ended_at: int = 0
+    interrupted: bool = False
+    is_turn: bool = True
+
+
+class SessionEvent(Fact, kw_only=True):
+    table = "session_events"
+    kind: EventKind
+    detail: str | None = None
+
+
+class FileEdit(Fact, kw_only=True):
+    table = "#edits"
+    call_id: str | None
+    path: str
+    op: Operation
+    lines_added: int | None
+    lines_removed: int | None
+    recorded: bool
+
+
+class GitEvent(Fact, kw_only=True):
+    table = "git_events"
+    call_id: str | None
+    kind: str
+    sha: str | None
+    url: str | None
+    detail: str | None
+
+
+class Summary(Fact, kw_only=True):
+    """A title for another session. Its key is the origin of a message there."""
+
+    table = "#summaries"
+    summary: str
 
 
 #: A :class:`Session` is followed by its records, or by its messages where the source has those ready made.

@@ -8,19 +8,28 @@ import re
 import shlex
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import orjson
 from xxhash import xxh3_64_hexdigest
 
 from agentlake_engine.limits import Limits
+from agentlake_ingest.formats.activity import Activity
 from agentlake_ingest.formats.parts import output_text
-from agentlake_ingest.formats.records import Json, Message, Outcome, Part, Session, SessionCoverage, ToolUse, Usage
+from agentlake_ingest.formats.records import (
+    Fact,
+    Json,
+    Message,
+    Outcome,
+    Part,
+    Session,
+    SessionCoverage,
+    ToolUse,
+    Usage,
+)
 from agentlake_ingest.formats.signatures import error_signature, tests_failed
-from agentlake_ingest.formats.values import UUID, as_object, as_text
+from agentlake_ingest.formats.values import RANDOM_ID, as_object, as_text
 
-#: An id with this much randomness names one call everywhere. ``call_1`` does not.
-_RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.pattern}")
 _PATH_PARAMS = ("file_path", "filePath", "notebook_path", "path")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
@@ -46,8 +55,12 @@ class Ending(NamedTuple):
 class Tally:
     """Takes the messages of one session, and gives each of its facts once."""
 
+    #: Finds the prompts, events, edits and git activity.
+    activity_type: ClassVar[type[Activity]] = Activity
+
     def __init__(self, session: Session, limits: Limits) -> None:
         self.limits = limits
+        self.activity = self.activity_type(session, limits)
         self.responses: dict[str, Usage] = {}
         self.open: dict[str, ToolUse] = {}
         self._ready: list[ToolUse] = []
@@ -58,25 +71,30 @@ class Tally:
         self.lacks_usage = False
         self._answered = self._counted = False
 
-    def add(self, message: Message) -> list[ToolUse]:
-        """The calls that this message settles."""
+    def add(self, message: Message) -> list[Fact]:
+        """The facts that this message settles."""
+        self.activity.add(message)
         self.observe(message)
         self._answered |= message.role == "assistant"
         for part in message.parts:
             if part.type == "tool_call":
-                self.begin(self.call(message, part))
+                if (call := self.call(message, part)).key not in self._keys:
+                    self.activity.watch(call, part)
+                self.begin(call)
             elif part.type == "tool_result" and part.call_id:
+                self.activity.hear(message, part, awaited=part.call_id in self.open)
                 if (use := self.open.get(part.call_id)) and use.command:
                     use.tests_failed |= tests_failed(use.command, output_text(part.variant.get("result")))
                 if ending := self.ending(message, part):
                     self.end(part.call_id, ending)
         settled, self._ready = self._ready, []
-        return settled
+        return [*settled, *self.activity.settled()]
 
-    def finish(self) -> Iterator[ToolUse | Usage]:
+    def finish(self) -> Iterator[Fact]:
         yield from self._ready
         yield from self.open.values()
         yield from self.responses.values()
+        yield from self.activity.finish()
 
     def coverage(self) -> SessionCoverage:
         """How fully the session's usage is recorded, once it has been finished."""
@@ -105,7 +123,7 @@ class Tally:
         )
 
     def call_key(self, message: Message, part: Part) -> str:
-        if part.call_id and _RANDOM_ID.search(part.call_id):
+        if part.call_id and RANDOM_ID.search(part.call_id):
             return part.call_id
         return key_of(part.call_id or part.id, part.tool_name, self.circumstances(message, part))
 
@@ -128,6 +146,7 @@ class Tally:
         if use.key in self._keys:
             return
         self._keys.add(use.key)
+        self.activity.place(use)
         if use.call_id is None or use.outcome != "unfinished":
             self._ready.append(use)
             return
@@ -152,6 +171,7 @@ class Tally:
         self._counted |= usage.total_tokens is not None or bool(usage.recorded_cost)
         if usage.input_tokens is None or usage.output_tokens is None:
             usage.coverage = "lower_bound"
+        self.activity.place(usage)
         known = self.responses.get(usage.key)
         if known is None:
             if any(_counts_of(usage)):

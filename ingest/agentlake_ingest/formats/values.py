@@ -25,6 +25,8 @@ _YEAR_10000 = 253_402_300_800_000_000
 _LARGEST_COUNT = 1 << 48
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+#: An id with this much randomness names one thing everywhere. ``call_1`` does not.
+RANDOM_ID = re.compile(rf"(?=[A-Za-z]*\d|[a-z\d]*[A-Z])[A-Za-z0-9]{{20}}|{UUID.pattern}")
 
 
 class UnreadableError(ValueError):

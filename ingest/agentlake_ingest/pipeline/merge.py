@@ -18,7 +18,7 @@ from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.layout import SegmentWriter, rows_with
 from agentlake_ingest.formats.feeds import CorruptError, Feed, cause_of, guarded
 from agentlake_ingest.formats.protocol import Format
-from agentlake_ingest.formats.records import Fact, Message, Session
+from agentlake_ingest.formats.records import Json, Message, Session
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.pipeline import rows
 from agentlake_ingest.pipeline.history import History, Known, Outcome, Terms, unite
@@ -134,13 +134,34 @@ class _Sink:
         return sum(table == MESSAGES.name for table, _ in self._stored)
 
 
+class _Counting:
+    """Takes all the messages of a session, even without a tally or after one has failed."""
+
+    def __init__(self, own: Format | None, session: Session, limits: Limits) -> None:
+        self._session = session
+        self.tally = own.tally_of(session)(session, limits) if own else None
+        self.claims: list[rows.Entry] = []
+        self.learned: Json = {}
+        self.trouble: str | None = None
+
+    def add(self, message: Message | None) -> None:
+        """None ends the session."""
+        if tally := self.tally:
+            try:
+                for fact in tally.add(message) if message else tally.finish():
+                    self.claims.append(rows.claim_entry(self._session, fact))
+                if not message:
+                    self.learned = {"usage_coverage": tally.coverage(), **tally.activity.details()}
+            except Exception as error:
+                self.tally, self.trouble = None, cause_of(error)
+
+
 class _Merge:
     def __init__(self, task: Task, stored: StoredSessions, shelf: Shelf, sink: _Sink, limits: Limits) -> None:
         self.task, self.stored, self.shelf, self.sink, self.limits = task, stored, shelf, sink, limits
         self.merged = Merged([Reading() for _ in task.feeds])
         #: The stored rows lack something that their facts came from, so the stored facts stay.
         self.holds_facts = False
-        self.coverage: str | None = None
 
     def run(self, known: Sequence[Known] | None) -> Merged:
         task, merged, formats = self.task, self.merged, installed_formats()
@@ -181,37 +202,24 @@ class _Merge:
     def _write(self, format_name: str, session: Session, messages: Iterable[Message]) -> None:
         sink, own = self.sink, installed_formats().get(format_name)
         sink.add(rows.session_entry(session))
-        written = self._written(session, messages)
-        facts = [rows.claim_entry(session, fact) for fact in self._facts(own, session, written)]
-        for entry in chain(self._stored_claims() if self.holds_facts else (), facts):
-            sink.add(entry)
-        for row in self.stored.rows(SESSION_DETAILS, session.id) if self.holds_facts else ():
-            self.coverage = row.get("usage_coverage")
-        sink.add(rows.details_entry(session, format_name, self.coverage, sink.fingerprint))
-
-    def _written(self, session: Session, messages: Iterable[Message]) -> Iterator[Message]:
+        counting = _Counting(own, session, self.limits)
         for seq, message in enumerate(messages, 1):
-            if (MESSAGES.name, message.id) in self.sink.chosen:
+            if (MESSAGES.name, message.id) in sink.chosen:
                 names = (f"{message.id}{REPEAT}{number}" for number in count(2))
-                message.id = next(name for name in names if (MESSAGES.name, name) not in self.sink.chosen)
-            self.sink.add(rows.message_entry(session, message, seq))
+                message.id = next(name for name in names if (MESSAGES.name, name) not in sink.chosen)
+            counting.add(message)
+            sink.add(rows.message_entry(session, message, seq))
             if message.parts:
-                self.sink.add(rows.parts_entry(session, message))
+                sink.add(rows.parts_entry(session, message))
             self.merged.outcome.kept += message.kept
             self.holds_facts |= is_damaged(message)
-            yield message
-
-    def _facts(self, own: Format | None, session: Session, messages: Iterator[Message]) -> Iterator[Fact]:
-        """Takes all the messages, even without a tally or after one has failed."""
-        tally = own.tally_of(session)(session, self.limits) if own else None
-        for message in chain(messages, [None]):
-            try:
-                if tally:
-                    yield from tally.add(message) if message else tally.finish()
-            except Exception as error:
-                tally, self.merged.trouble = None, cause_of(error)
-        self.holds_facts |= tally is None
-        self.coverage = tally.coverage() if tally else None
+        counting.add(None)
+        self.merged.trouble = counting.trouble or self.merged.trouble
+        self.holds_facts |= counting.tally is None
+        for entry in chain(self._stored_claims() if self.holds_facts else (), counting.claims):
+            sink.add(entry)
+        stored = self.stored.rows(SESSION_DETAILS, session.id) if self.holds_facts else ()
+        sink.add(rows.details_entry(session, format_name, stored[0] if stored else counting.learned, sink.fingerprint))
 
     def _stored_claims(self) -> Iterator[rows.Entry]:
         for table in SESSION_TABLES:

@@ -21,6 +21,10 @@ _PLACEHOLDER = RAW_RECORD_PLACEHOLDER.encode()
 _BY_NAME = {table.name: table for table in TABLES}
 #: The columns of a claim that come from its session, and not from the fact.
 _OF_SESSION = {"session_id": "id", "project": "project", "source_agent": "source_agent", "created_at": "created_at"}
+#: The columns of ``#session_details`` that come from a tally.
+_LEARNED = [column.name for column in SESSION_DETAILS.columns][3:-4]
+#: A session that is known to have copied a message ranks after all that are not.
+_ECHO = 1 << 62
 
 
 class Entry(NamedTuple):
@@ -56,9 +60,9 @@ def session_entry(session: Session) -> Entry:
     return entry(SESSIONS, session.id, [row])
 
 
-def details_entry(session: Session, format_name: str, coverage: str | None, fingerprint: int) -> Entry:
+def details_entry(session: Session, format_name: str, learned: Json, fingerprint: int) -> Entry:
     """The time is not in the digest, so that it stays while the session does."""
-    row = (session.id, format_name, session.subagent, coverage, signed(fingerprint))
+    row = (session.id, format_name, session.subagent, *map(learned.get, _LEARNED), signed(fingerprint))
     digest, size = digest_of([row])
     return Entry(SESSION_DETAILS.name, session.id, digest, [(*row, now(), digest)], size)
 
@@ -77,9 +81,12 @@ def message_entry(session: Session, message: Message, seq: int) -> Entry:
         None,
         options,
         seq,
+        message.branch,
         raw,
         mark_of(message, raw),
         message.kept,
+        _hashed(message.origin or f"{session.id} {message.id}"),
+        session.created_at + _ECHO * message.echo,
     )
     return entry(MESSAGES, message.id, [row])
 
@@ -112,18 +119,25 @@ def parts_entry(session: Session, message: Message) -> Entry:
             part.call_id,
             part.is_failure,
             _dump(part.variant),
-            *_split(part.options),
+            options,
+            message.branch,
+            raw,
             part.data,
         )
         for position, part in enumerate(message.parts)
+        for options, raw in [_split(part.options)]
     ]
     return entry(PARTS, message.id, rows)
 
 
 def claim_entry(session: Session, fact: Fact) -> Entry:
     claims, values = _claim_layout(fact.table)
-    key = signed(xxh3_64_intdigest(fact.key.encode()))
+    key = _hashed(fact.key)
     return entry(claims, key, [(*values(_Claim(session, fact)), key)])
+
+
+def _hashed(key: str) -> int:
+    return signed(xxh3_64_intdigest(key.encode()))
 
 
 class _Claim(NamedTuple):
@@ -134,8 +148,7 @@ class _Claim(NamedTuple):
 @cache
 def _claim_layout(name: str) -> tuple[Table, Callable[[_Claim], Any]]:
     derivation = _BY_NAME[name].derivation
-    assert derivation
-    claims = _BY_NAME[derivation.claims]
+    claims = _BY_NAME[derivation.claims if derivation else name]
     names = (name for name in value_columns(claims) if name != KEY)
     return claims, attrgetter(
         *(f"session.{_OF_SESSION[each]}" if each in _OF_SESSION else f"fact.{each}" for each in names)

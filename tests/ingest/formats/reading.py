@@ -24,6 +24,7 @@ class Reading:
     messages: list = field(default_factory=list)
     uses: list = field(default_factory=list)
     usages: list = field(default_factory=list)
+    activity: list = field(default_factory=list)
     notices: list = field(default_factory=list)
 
     @property
@@ -57,7 +58,7 @@ def collect(events):
         if isinstance(event, Notice):
             reading.notices.append(event)
             continue
-        lists[type(event)].append(event)
+        lists.get(type(event), reading.activity).append(event)
         if isinstance(event, Session):
             assert event.id and event.project and event.source_agent
             taken = set()

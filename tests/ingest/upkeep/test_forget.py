@@ -2,6 +2,7 @@ import pytest
 
 import agentlake
 from agentlake_engine.errors import NoStoreError, NotFoundError
+from agentlake_engine.schema import TABLES
 from tests.support.syncing import (
     column,
     contents,
@@ -74,7 +75,7 @@ def test_removing_every_source_leaves_an_empty_store(store, projects, tmp_path):
     (projects / "-srv-my-app" / "gone.jsonl").unlink()
     agentlake.sync(store=store)
     assert (agentlake.remove("app", store).tables, agentlake.remove(projects, store).sessions) == (1, 3)
-    assert contents(store) == {name: [] for name in ["sessions", "messages", "parts", "tool_uses", "token_usage"]}
+    assert contents(store) == {table.name: [] for table in TABLES if not table.internal}
     assert (traces_of(store, "swordfish"), unlisted_files(store)) == ([], [])
 
 

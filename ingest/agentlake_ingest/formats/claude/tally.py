@@ -1,11 +1,13 @@
 """Claude's token counts, which every record of a response repeats."""
 
+from agentlake_ingest.formats.claude.activity import ClaudeActivity
 from agentlake_ingest.formats.records import Json, Message, Part, Usage
 from agentlake_ingest.formats.tally import Ending, Tally, failure, key_of, raw_record
 from agentlake_ingest.formats.values import as_count, as_int, as_list, as_object, as_text, dig
 
 
 class ClaudeTally(Tally):
+    activity_type = ClaudeActivity
     #: The id and counts of the latest report, which the next record usually just repeats.
     _latest: object = None
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from agentlake_engine.limits import Limits
+from agentlake_ingest.formats.codex.activity import CodexActivity
 from agentlake_ingest.formats.codex.outputs import read_output, runs_of
-from agentlake_ingest.formats.records import Json, Message, Part, Session, ToolUse, Usage
+from agentlake_ingest.formats.records import Fact, Json, Message, Part, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import Ending, Tally, command_of, failure, key_of, raw_record
-from agentlake_ingest.formats.values import UUID, as_count, as_int, as_object, as_text, dig
+from agentlake_ingest.formats.values import as_count, as_int, as_object, as_text, dig
 
 _COUNTS = (
     "input_tokens",
@@ -17,44 +18,14 @@ _COUNTS = (
 )
 
 
-class Lineage:
-    """Follows which session of a family of forks did the work that a rollout is describing."""
-
-    def __init__(self, session_id: str, meta: Json) -> None:
-        self._own = self._root = session_id
-        self._seen: set[str] = set()
-        #: The child of the root from which this session descends.
-        self._first_fork: str | None = None
-        self._turn = ""
-        self.replaying = False
-        self.add_meta({**meta, "id": session_id})
-
-    def add_meta(self, meta: Json) -> None:
-        """A fork's own header is followed by its parent's, then by its grandparent's."""
-        session_id = as_text(meta.get("id"))
-        if session_id is None or session_id in self._seen:
-            return
-        self._seen.add(session_id)
-        for ancestor in (session_id, as_text(meta.get("forked_from_id"))):
-            if ancestor and ancestor != self._root:
-                self._first_fork, self._root, self.replaying = self._root, ancestor, True
-
-    def start_turn(self, turn_id: object) -> None:
-        """Ids of turns and of sessions sort by time, so a fork's own turns sort after it."""
-        self._turn = turn_id if type(turn_id) is str and UUID.fullmatch(turn_id) else ""
-        self.replaying = self.replaying and self._turn <= self._own
-
-    @property
-    def scope(self) -> tuple[str, str]:
-        """The same for a record and its replays. The turn tells apart sibling forks that happen to do alike."""
-        return self._root, self._turn if self._first_fork and self._turn > self._first_fork else ""
-
-
 class CodexTally(Tally):
+    activity_type = CodexActivity
+    activity: CodexActivity
+
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
         meta = as_object(raw_record(session).get("payload"))
-        self._lineage = Lineage(session.id, meta)
+        self._lineage = self.activity.lineage
         self._provider = as_text(meta.get("model_provider"))
         self._model: str | None = None
         self._total = [0] * len(_COUNTS)
@@ -77,10 +48,6 @@ class CodexTally(Tally):
             self._count(message, as_object(payload.get("info")))
         elif kind == "turn_context":
             self._model = as_text(payload.get("model")) or self._model
-        elif kind == "task_started":
-            self._lineage.start_turn(payload.get("turn_id"))
-        elif kind == "session_meta":
-            self._lineage.add_meta(payload)
         elif kind == "exec_command_end":
             self._note_exit(payload.get("call_id"), payload, message.timestamp)
         elif kind == "item_completed" and dig(payload, "item", "type") == "CommandExecution":
@@ -124,7 +91,7 @@ class CodexTally(Tally):
         ending = failure(output.text, message.timestamp, code) if failed else Ending("ok", message.timestamp, code)
         return ending._replace(duration_ms=output.duration_ms)
 
-    def finish(self) -> Iterator[ToolUse | Usage]:
+    def finish(self) -> Iterator[Fact]:
         for process in list(self._running):
             self._stop_waiting(process)
         return super().finish()

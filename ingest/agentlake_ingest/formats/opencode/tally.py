@@ -3,6 +3,7 @@
 import re
 
 from agentlake_engine.limits import Limits
+from agentlake_ingest.formats.opencode.activity import OpencodeActivity
 from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import Json, Message, Part, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import Ending, Tally, failure, key_of, raw_record
@@ -13,6 +14,8 @@ _OLD_RELEASE = re.compile(r"1\.[0-2]\.")
 
 
 class OpencodeTally(Tally):
+    activity_type = OpencodeActivity
+
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
         self._created_at = session.created_at
