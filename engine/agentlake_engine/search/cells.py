@@ -9,7 +9,7 @@ import os
 from array import array
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -23,12 +23,8 @@ if TYPE_CHECKING:
 CELLS_FILE = "cells.msgpack"
 #: The types whose values come back from text unchanged.
 _TYPES = ("VARCHAR", "BIGINT", "INTEGER", "BOOLEAN", "TIMESTAMP WITH TIME ZONE")
-#: A column that takes more than this for each row, before compression, is not even read.
-_WIDEST_BYTES = 80
 #: The smallest columns are kept, as far as they fit in this share of the Parquet file's size.
 _SHARE, _LEAST_BYTES = 1 / 20, 1 << 16
-#: A column repeats if it has this many rows for each value, or only a few values.
-_ROWS_PER_VALUE, _FEW_VALUES = 16, 8
 
 
 class _Column(msgspec.Struct, array_like=True):
@@ -45,15 +41,20 @@ class _Column(msgspec.Struct, array_like=True):
         return self.codes.nbytes + self.borders.nbytes + self.text.nbytes
 
 
+@lru_cache(maxsize=128)
+def mapped_cells(path: Path) -> dict[str, _Column]:
+    """Each map holds a file descriptor, so only some are kept."""
+    with path.open("rb") as file:
+        return msgspec.msgpack.decode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), type=dict[str, _Column])
+
+
 class Cells:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    @cached_property
+    @property
     def _columns(self) -> dict[str, _Column]:
-        with self._path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return msgspec.msgpack.decode(mapped, type=dict[str, _Column])
+        return mapped_cells(self._path)
 
     def holds(self, names: Sequence[str], *, repeating: bool = False) -> bool:
         """With ``repeating``, rows of one likeness must agree in all those columns too."""
@@ -78,20 +79,28 @@ class CellWriter:
     def __init__(self, table: Table, parquet: str) -> None:
         import pyarrow as pa
         import pyarrow.compute as pc
+        import pyarrow.parquet as pq
 
+        self._parquet, metadata = parquet, pq.read_metadata(parquet)
+        wanted = {each.name for each in table.nameable_columns if each.type in _TYPES} - {*table.indexed}
+        #: Before compression. A column repeats if its file has a dictionary for it.
+        self._sizes: Counter[str] = Counter()
+        repeating = set()
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                if chunk.path_in_schema in wanted:
+                    self._sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+                    repeating.update([chunk.path_in_schema] * chunk.has_dictionary_page)
         self._room = max(Path(parquet).stat().st_size * _SHARE, _LEAST_BYTES)
-        count, self._texts = _short_columns(table, parquet)
-        self._repeating: set[str] = set()
-        kinds = pa.repeat(0, count)
-        for name, texts in self._texts.items():
-            encoded = texts.dictionary_encode(null_encoding="encode")
-            if len(encoded.dictionary) <= max(count // _ROWS_PER_VALUE, _FEW_VALUES):
-                self._repeating.add(name)
-                combined = pc.add(pc.multiply(kinds.cast(pa.int64()), len(encoded.dictionary)), encoded.indices)
-                kinds = combined.dictionary_encode().indices
+        self._repeating = self._read([name for name in repeating if self._sizes[name] <= self._room])
+        kinds = pa.repeat(0, metadata.num_rows)
+        for values in self._repeating.values():
+            codes = values.dictionary_encode(null_encoding="encode")
+            combined = pc.add(pc.multiply(kinds.cast(pa.int64()), len(codes.dictionary)), codes.indices)
+            kinds = combined.dictionary_encode().indices
         self._kinds: list[int] = kinds.to_pylist()
         self._firsts: dict[int, int] = {}
-        self._searchable = [False] * count
+        self._searchable = bytearray(metadata.num_rows)
 
     def add(self, position: int) -> int:
         """Gives the row's likeness."""
@@ -101,10 +110,16 @@ class CellWriter:
     def write(self, path: Path) -> None:
         import pyarrow as pa
 
-        mask = pa.array(self._searchable, pa.bool_())
-        columns = {name: _encoded(texts, mask, repeats=name in self._repeating) for name, texts in self._texts.items()}
+        count = len(self._searchable)
+        mask = pa.Array.from_buffers(pa.uint8(), count, [None, pa.py_buffer(self._searchable)]).cast(pa.bool_())
+        share = self._searchable.count(True) / count
+        others = [
+            name for name, size in self._sizes.items() if name not in self._repeating and size * share <= self._room
+        ]
+        found = self._repeating | self._read(others)
+        columns = {name: _encoded(values, mask, repeats=name in self._repeating) for name, values in found.items()}
         room, kept = self._room, {}
-        for name, column in sorted(columns.items(), key=lambda item: item[1].size):
+        for name, column in sorted(columns.items(), key=lambda item: (item[1].size, item[0])):
             if (room := room - column.size) >= 0:
                 kept[name] = column
         with path.open("wb") as output:
@@ -112,37 +127,25 @@ class CellWriter:
             output.flush()
             os.fsync(output.fileno())
 
+    def _read(self, names: list[str]) -> dict[str, "pa.Array"]:
+        import pyarrow.parquet as pq
 
-def _short_columns(table: Table, parquet: str) -> tuple[int, dict[str, "pa.Array"]]:
-    """The number of rows, and each column as text."""
+        with pq.ParquetFile(self._parquet) as file:
+            rows = file.read(names, use_threads=False)
+        return {name: rows[name].combine_chunks() for name in names}
+
+
+def _encoded(values: "pa.Array", mask: "pa.Array", *, repeats: bool) -> _Column:
     import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    wanted = {each.name for each in table.nameable_columns if each.type in _TYPES} - {*table.indexed}
-    with pq.ParquetFile(parquet) as file:
-        count, sizes = file.metadata.num_rows, Counter[str]()
-        for group in map(file.metadata.row_group, range(file.num_row_groups)):
-            for chunk in map(group.column, range(group.num_columns)):
-                sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
-        names = [name for name in sizes if name in wanted and sizes[name] <= _WIDEST_BYTES * count + _LEAST_BYTES]
-        rows = file.read(names, use_threads=False)
-
-    def as_text(values: "pa.ChunkedArray") -> "pa.Array":
-        values = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
-        return values.cast(pa.string()).combine_chunks()
-
-    return count, {name: as_text(rows[name]) for name in names}
-
-
-def _encoded(texts: "pa.Array", mask: "pa.Array", *, repeats: bool) -> _Column:
     import pyarrow.compute as pc
 
-    encoded = pc.if_else(mask, texts, None).dictionary_encode()
-    count = len(encoded.dictionary)
-    width: Literal["B", "H", "I"] = "B" if count < 1 << 8 else "H" if count < 1 << 16 else "I"
+    encoded = pc.if_else(mask, values, None).dictionary_encode()
+    distinct = encoded.dictionary
+    texts = (distinct.cast(pa.int64()) if pa.types.is_timestamp(distinct.type) else distinct).cast(pa.string())
+    width: Literal["B", "H", "I"] = "B" if len(texts) < 1 << 8 else "H" if len(texts) < 1 << 16 else "I"
     size = array(width).itemsize
     codes = pc.add(encoded.indices, 1).fill_null(0).cast(f"uint{8 * size}")
-    _, borders, text = (memoryview(buffer or b"").cast("B") for buffer in encoded.dictionary.buffers())
-    borders = borders[: 4 * (count + 1)]
+    _, borders, text = (memoryview(buffer or b"").cast("B") for buffer in texts.buffers())
+    borders = borders[: 4 * (len(texts) + 1)]
     listed = memoryview(codes.buffers()[1]).cast("B")[: size * len(codes)]
     return _Column(listed, width, borders, text[: borders.cast("i")[-1]], repeats)

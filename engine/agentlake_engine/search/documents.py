@@ -118,13 +118,23 @@ def without_payloads(text: str) -> str:
 
 
 def _document(text: str) -> Document:
-    kept = without_payloads(text) if len(text) >= len(_PAYLOAD_RUN) else text
+    may_have_run = _has_long_stretch(text)
+    kept = without_payloads(text) if may_have_run else text
     opaque = len(kept) != len(text)
     if (folded := fold_bytes(kept.encode())) is not None:
         mask = (b" " + folded).translate(_WORD_MASK)
-        if _LONG_RUN not in mask:
+        if not may_have_run or _LONG_RUN not in mask:
             return Document(folded.decode(), mask.count(b" x"), None, opaque)
     plain = fold(kept)
     words = hash_long_words(plain)
     tokens = hash_long_words(split_unspaced(plain if is_normalized("NFC", kept) else fold_for_ranking(kept)))
     return Document(tokens, len(tokens.split()), None if tokens == words else words, opaque or "#" in words)
+
+
+def _has_long_stretch(text: str) -> bool:
+    """Whether there may be ``LONG_WORD`` characters without a space, as a payload and a long word both have."""
+    position = 0
+    while position + LONG_WORD <= len(text):
+        if not (position := text.rfind(" ", position, position + LONG_WORD) + 1):
+            return True
+    return False

@@ -62,6 +62,10 @@ def build_schema(column_count: int) -> tantivy.Schema:
 
 def stems_of(words: Sequence[str]) -> list[str]:
     """One English stem, without accents, for each folded word."""
+    return _stemmer().analyze(" ".join(words))
+
+
+@cache
+def _stemmer() -> tantivy.TextAnalyzer:
     builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
-    analyzer = builder.filter(tantivy.Filter.ascii_fold()).filter(tantivy.Filter.stemmer("english")).build()
-    return analyzer.analyze(" ".join(words))
+    return builder.filter(tantivy.Filter.ascii_fold()).filter(tantivy.Filter.stemmer("english")).build()

@@ -14,7 +14,7 @@ Spelling = tuple[str, ...]
 
 def forms_of(index: SegmentIndex, field: str, stem: str) -> list[str]:
     """The words in a field that have this stem."""
-    words = _words_by_stem(index, index.term(STEMS, stem), stem.__eq__)
+    words = _words_by_stem(index, index.term(STEMS, stem), stem.__eq__) if index.has(STEMS, stem) else []
     itself = [stem] if stems_of([stem]) == [stem] else []
     return [word for word in sorted({*words, *itself}) if index.has(field, word)]
 

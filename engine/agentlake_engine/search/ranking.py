@@ -67,12 +67,12 @@ class Ranking:
         """Scores rows in the order of a ceiling that tantivy computes, until no other can be among the best."""
         if not _has_ceiling(self._query):
             return None
-        lifted = [self._lifted(place, self._query) for place in range(len(self._indexes))]
+        lifted = self._lifted(self._query)
         holders = (min(each.holders) for found, _ in self._found.values() for each in found)
         allowed = sum(holders) // (_COST_OF_ONE * max(len(self._found), 1))
         if allowed < 2 * count:
             return None
-        hits = heapq.merge(*(self._falling(place, *each, step=count) for place, each in enumerate(lifted)))
+        hits = heapq.merge(*(self._falling(place, *each, step=count // 2 + 1) for place, each in enumerate(lifted)))
         scores: Scores = {}
         least = -math.inf
         while len(scores) <= allowed:
@@ -104,21 +104,24 @@ class Ranking:
                 return
             seen, step = seen + step, 4 * step
 
-    def _lifted(self, place: int, query: Ranked) -> tuple[Query, float]:
-        """Matches as ``_match`` does, with the idfs of the whole table. And the most that it lets a row score."""
-        if isinstance(query, Boolean):
-            clauses = [(occur, *self._lifted(place, inner)) for occur, inner in _clauses(query)]
-            matching = Query.boolean_query([(occur, inner) for occur, inner, _ in clauses])
-            most = sum(most for occur, _, most in clauses if occur != Occur.MustNot)
-            return Query.boost_query(matching, query.boost), most * query.boost
+    def _lifted(self, query: Ranked) -> list[tuple[Query, float]]:
+        """For each segment, what matches as ``_match`` does but with the table's idfs, and the most that it scores."""
         assert not isinstance(query, Demotion), "a demotion has no ceiling"
-        queries, most = [], 0.0
-        for found, weight in (self._find(query, number) for number in self._columns(query)):
-            if isinstance(query, Fuzzy):
-                queries.append(Query.const_score_query(found[place].query, weight.idf * (K1 + 1)))
-            queries += [Query.boost_query(each, weight.idf / own.idf) for each, own in found[place].spellings]
-            most += weight.idf * (K1 + 1) * bool(min(found[place].holders))
-        return any_of(queries), most
+        if isinstance(query, Boolean):
+            clauses, boost = [(occur, self._lifted(inner)) for occur, inner in _clauses(query)], query.boost
+        else:
+            terms = (self._find(query, number) for number in self._columns(query))
+            clauses = [(Occur.Should, [_lift(each, weight) for each in found]) for found, weight in terms]
+            boost = 1.0
+        if len(clauses) == 1 and boost == 1 and clauses[0][0] != Occur.MustNot:
+            return clauses[0][1]
+        return [
+            (
+                Query.boost_query(Query.boolean_query([(occur, each[place][0]) for occur, each in clauses]), boost),
+                boost * sum(each[place][1] for occur, each in clauses if occur != Occur.MustNot),
+            )
+            for place in range(len(self._indexes))
+        ]
 
     def _match(self, place: int, query: Ranked) -> Query:
         match query:
@@ -158,7 +161,8 @@ class Ranking:
     def _find(self, term: Phrase | Fuzzy, number: int) -> tuple[list[_Found], Weight]:
         """The term in each segment, and its weight in all of them together."""
         if (term, number) not in self._found:
-            found = [_find(index, number, term) for index in self._indexes]
+            stems = stems_of(term.tokens) if isinstance(term, Phrase) else []
+            found = [_find(index, number, term, stems) for index in self._indexes]
             documents = sum(index.documents[number] for index in self._indexes)
             tokens = sum(index.tokens[number] for index in self._indexes)
             holders = zip(*(each.holders for each in found), strict=True)
@@ -180,6 +184,13 @@ class Ranking:
 def _clauses(query: Boolean) -> Iterator[tuple[Occur, Ranked]]:
     groups = ((Occur.Must, query.must), (Occur.Should, query.should), (Occur.MustNot, query.must_not))
     return ((occur, inner) for occur, group in groups for inner in group)
+
+
+def _lift(found: _Found, weight: Weight) -> tuple[Query, float]:
+    most = weight.idf * (K1 + 1) * bool(min(found.holders))
+    if not found.spellings:
+        return Query.const_score_query(found.query, most), most
+    return any_of([Query.boost_query(query, weight.idf / own.idf) for query, own in found.spellings]), most
 
 
 def _has_ceiling(query: Ranked) -> bool:
@@ -206,7 +217,7 @@ def _summed(parts: Sequence[Scores]) -> Scores:
     return total
 
 
-def _find(index: SegmentIndex, number: int, term: Phrase | Fuzzy) -> _Found:
+def _find(index: SegmentIndex, number: int, term: Phrase | Fuzzy, stems: Sequence[str]) -> _Found:
     field, searcher = fields_of(number).tokens, index.searcher
     if isinstance(term, Fuzzy):
         query = near(index, field, term)
@@ -221,7 +232,7 @@ def _find(index: SegmentIndex, number: int, term: Phrase | Fuzzy) -> _Found:
         rarity = sum(idf(searcher.doc_freq(field, word), searcher.num_docs) for word in spelling)
         return Weight(rarity, index.tokens[number] / searcher.num_docs)
 
-    forms = [forms_of(index, field, stem) for stem in stems_of(term.tokens)]
+    forms = [forms_of(index, field, stem) for stem in stems]
     spellings = [
         (spelled(index, field, each, term.slop), weight(each)) for each in spellings_of(index, field, term, forms)
     ]

@@ -9,7 +9,7 @@ from pathlib import Path
 import tantivy
 
 from agentlake_engine.search import VERSION
-from agentlake_engine.search.cells import CELLS_FILE, Cells
+from agentlake_engine.search.cells import CELLS_FILE, Cells, mapped_cells
 from agentlake_engine.search.fields import LIKENESS, POSITION, READ_LOCK, VOCABULARY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Manifest, Segment, Table
@@ -71,6 +71,8 @@ def all_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
 
 
 def any_of(queries: Sequence[tantivy.Query]) -> tantivy.Query:
+    if len(queries) == 1:
+        return queries[0]
     return tantivy.Query.boolean_query([(tantivy.Occur.Should, query) for query in queries])
 
 
@@ -123,6 +125,7 @@ class Indexes:
         current = {segment.index.path for segment in segments if segment.index}
         self._open = {path: index for path, index in list(self._open.items()) if path in current}
         self._in_memory = {}
+        mapped_cells.cache_clear()
 
 
 def _open(folder: Path) -> tantivy.Index:
