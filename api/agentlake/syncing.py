@@ -33,6 +33,7 @@ def sync(
     exclude: Patterns = None,
     index: Patterns = None,
     secrets: Patterns = None,
+    extract: Patterns = None,
     user: str | None = None,
     machine: str | None = None,
     keep_removed: bool = False,
@@ -44,14 +45,18 @@ def sync(
     With no sources: the remembered ones, or on first use the agents' default locations. The patterns choose the tables
     and columns of databases, and ``user`` and ``machine`` label the sources. ``keep_removed`` keeps the messages that
     were taken from the middle of a transcript, and ``drop_kept`` names sessions, or ``all``, that lose what their
-    transcripts no longer have. If a source fails, the others are synced all the same, and then a ``SourceError`` is
+    transcripts no longer have. ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``.
+
+    If a source fails, the others are synced all the same, and then a ``SourceError`` is
     raised whose ``report`` says what was done.
     """
     from agentlake_ingest.report import SyncError
     from agentlake_ingest.sync import sync_store
 
     choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
-    options = _options(sources, drop_kept, choices=choices, user=user, machine=machine, keep_removed=keep_removed)
+    options = _options(
+        sources, drop_kept, extract, choices=choices, user=user, machine=machine, keep_removed=keep_removed
+    )
     report = sync_store(local_store(store), options, progress)
     if report.failed:
         raise SyncError(report)
@@ -66,6 +71,7 @@ def watch(
     exclude: Patterns = None,
     index: Patterns = None,
     secrets: Patterns = None,
+    extract: Patterns = None,
     user: str | None = None,
     machine: str | None = None,
     keep_removed: bool = False,
@@ -80,7 +86,9 @@ def watch(
     from agentlake_ingest.watch import watch_store
 
     choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
-    options = _options(sources, drop_kept, choices=choices, user=user, machine=machine, keep_removed=keep_removed)
+    options = _options(
+        sources, drop_kept, extract, choices=choices, user=user, machine=machine, keep_removed=keep_removed
+    )
     return watch_store(local_store(store), options, progress, stop or threading.Event())
 
 
@@ -125,11 +133,15 @@ def publish(
     return publish_store(local_store(store), normalized(location), grace, force=force, progress=progress)
 
 
-def _options(sources: Sources, drop_kept: str | Iterable[str], **rest: Any) -> "Options":
+def _options(sources: Sources, drop_kept: str | Iterable[str], extract: Patterns, **rest: Any) -> "Options":
+    from agentlake_engine.schema.extracts import split_path
     from agentlake_ingest.discover.naming import parse_request
     from agentlake_ingest.discover.scan import Options
 
     requests = [parse_request(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    rest["extracts"] = _choices(extract=extract).get("extract")
+    for path in rest["extracts"] or ():
+        split_path(path)
     return Options(requests, drop_kept=[drop_kept] if isinstance(drop_kept, str) else list(drop_kept), **rest)
 
 

@@ -34,6 +34,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         require_whole(draft)
         changes = begin(draft)
         scanned = scan_sources(changes, options)
+        draft.extracts = draft.extracts if options.extracts is None else options.extracts
         changes.keep_removed = options.keep_removed
         if options.drop_kept:
             changes.unkept = _unkept(changes, options.drop_kept, [source.name for source in scanned])

@@ -11,6 +11,7 @@ from agentlake_engine.store.manifest import CORE, FORMAT, ROW, Column, Manifest,
 from agentlake_ingest.commit.files import create_file
 from agentlake_ingest.commit.indexes import index_segment
 from agentlake_ingest.commit.segments import arrow_schema, write_segment
+from agentlake_ingest.commit.sidecars import add_sidecar
 
 
 def source_table(schema, name, indexed=(), **types):
@@ -20,8 +21,11 @@ def source_table(schema, name, indexed=(), **types):
     )
 
 
-def write_store(root, contents, sources=()):
-    """``contents`` pairs each table with its segments, each a list of rows as dicts."""
+def write_store(root, contents, sources=(), sidecars=lambda number: False):
+    """``contents`` pairs each table with its segments, each a list of rows as dicts.
+
+    ``sidecars`` says of a segment's place in its table whether it gets one.
+    """
     store = Store(root)
     tables = {(table.schema, table.name): table for table in TABLES}
     for table, batches in contents:
@@ -31,6 +35,7 @@ def write_store(root, contents, sources=()):
             segment = write_segment(
                 store, table, pa.Table.from_pylist(rows, arrow_schema(table.columns)), ranges=ranges
             )
+            segment = add_sidecar(store, table, segment) if sidecars(len(segments)) else segment
             segments.append(index_segment(store, table, segment) if table.indexed else segment)
         tables[table.schema, table.name] = replace(table, segments=tuple(segments))
     described = {name: Source(name=name, path=f"/srv/{name}.db") for name, _ in tables if name != CORE}

@@ -89,7 +89,7 @@ def traces_of(store, word):
     """Where a lower-case word still is: in any file once decoded, or in the term dictionary of any index."""
     found = []
     for name, data in files_of(store).items():
-        if name.endswith(".parquet"):
+        if name.endswith((".parquet", ".sidecar")):
             with pq.ParquetFile(store / name) as file:
                 data = repr(file.read().to_pydict()).encode()
         elif name.endswith(".zst"):

@@ -46,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SESSION",
         help="drop the messages that this session's transcript no longer has; `all` for every session",
     )
+    parser.add_argument(
+        "--extract",
+        action="append",
+        metavar="TABLE.COLUMN$.PATH",
+        help="keep this JSON path as a column, beside those that a sync chooses; remembered, and '' clears it",
+    )
     group = parser.add_argument_group(
         "choosing from a database",
         "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
@@ -57,7 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options: dict[str, Any] = {
-        name: getattr(args, name) for name in (*_PATTERN_FLAGS, "user", "machine", "keep_removed", "drop_kept")
+        name: getattr(args, name)
+        for name in (*_PATTERN_FLAGS, "extract", "user", "machine", "keep_removed", "drop_kept")
     }
     if args.watch:
         return _watch(args, options)

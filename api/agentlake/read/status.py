@@ -75,6 +75,7 @@ def _source_status(source: Source, synced_at: datetime) -> SourceStatus:
 
 def _table_status(table: Table) -> TableStatus:
     index_bytes = sum(file.bytes for segment in table.segments if segment.index for file in segment.index.files)
+    index_bytes += sum(file.bytes for segment in table.segments for file in segment.sidecar_files)
     data_bytes = sum(segment.file.bytes for segment in table.segments)
     return TableStatus(table.qualified_name, table.rows, len(table.segments), data_bytes, index_bytes)
 

@@ -5,9 +5,32 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from agentlake_engine.errors import Error
+from agentlake_engine.schema.extracts import ANY_KIND, INTEGER
 from agentlake_engine.store.manifest import Manifest, SqliteSchema, Table
 
 Params = Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class PathReader:
+    """How a function of a JSON path is answered from a sidecar. Kinds are those of ``schema/extracts.py``."""
+
+    #: Where the value has one of these, the function depends on nothing else in the document.
+    kinds: str = ANY_KIND
+    #: Kinds, and the function's result for them as SQL of the stored text, which is ``{0}``.
+    quick: tuple[tuple[str, str], ...] = ()
+    #: Where the value has one of these, the result is as long as the stored text.
+    same_length: str = ""
+
+
+_AS_TEXT = PathReader(quick=((ANY_KIND, "{0}"),), same_length=ANY_KIND)
+DUCKDB_READERS = {
+    **dict.fromkeys(("->>", "json_extract_string", "json_extract_path_text"), _AS_TEXT),
+    **dict.fromkeys(("->", "json_extract", "json_extract_path", "json_value"), PathReader()),
+    # It tells -0 from 0, which have the same text.
+    "json_type": PathReader(ANY_KIND.replace(INTEGER, "")),
+    **dict.fromkeys(("json_array_length", "json_keys"), PathReader()),
+}
 
 
 class Scope(Protocol):
@@ -24,6 +47,9 @@ class Scope(Protocol):
         """The table that a name means. Raises an error with a hint if it is unknown, ambiguous or withheld."""
 
     def sqlite_schema(self, source: str) -> SqliteSchema: ...
+
+    def json_kinds(self, table: Table, column: str, path: str) -> str | None:
+        """The kinds of all the values at a path, if sidecars tell them."""
 
     def describe(self, translation: "Translation") -> list[tuple[str, str]]:
         """The names and DuckDB types of a translated query's columns, without running it."""
@@ -76,6 +102,17 @@ class Dialect:
     key_functions: ClassVar[frozenset[str]] = frozenset()
     #: ``f(text, pattern[, escape])``, true only where LIKE or ILIKE is.
     like_functions: ClassVar[frozenset[str]] = frozenset()
+
+    #: The functions of a path that a sidecar can answer. Each gives NULL both for a NULL document and for no value.
+    path_readers: ClassVar[Mapping[str, PathReader]] = DUCKDB_READERS
+    #: Functions that count a text's characters, each with the kinds for which it counts as DuckDB does.
+    length_functions: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("length", "char_length", "character_length"), ANY_KIND
+    )
+    #: Functions of one text that are true of all standard JSON.
+    validity_functions: ClassVar[frozenset[str]] = frozenset({"json_valid"})
+    #: Functions that read a time from their first argument, each with SQL that gives the same of a TIMESTAMP.
+    time_functions: ClassVar[Mapping[str, str]] = {}
 
     def translate(self, sql: str, params: Params, scope: Scope) -> Translation:
         if isinstance(params, Mapping):

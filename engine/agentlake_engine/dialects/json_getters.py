@@ -4,6 +4,9 @@ They sit on the hottest query path, so each parses its document once: ``invoke``
 plain macro would repeat the extraction for every mention.
 """
 
+from agentlake_engine.dialects.base import DUCKDB_READERS, PathReader
+from agentlake_engine.schema.extracts import ANY_KIND, BOOLEAN, INTEGER, NULL, SCALARS
+
 _MOST_KEYS = 6
 _LETTERED_CONTROL_CODES = ("0B", "0E", "0F", "1A", "1B", "1C", "1D", "1E", "1F")
 
@@ -53,4 +56,12 @@ JSON_GETTERS: dict[str, str] = {
     "json_array_contains": """(doc, path, item) AS CASE WHEN doc IS NOT NULL AND item IS NOT NULL THEN list_has_any(
         json_extract(doc, CASE WHEN path ^@ '$' THEN '' ELSE '$.' END || path || '[*]')::VARCHAR[],
         [item::VARCHAR, '"' || item || '"']) END""",
+}
+GETTER_READERS = {
+    **DUCKDB_READERS,
+    "json_get": PathReader(),
+    "json_get_string": PathReader(quick=((SCALARS, "{0}"),), same_length=ANY_KIND),
+    "json_get_int": PathReader(quick=((INTEGER + NULL, "{0}::BIGINT"),)),
+    "json_get_float": PathReader(quick=((INTEGER + NULL, "{0}::DOUBLE"),)),
+    "json_get_bool": PathReader(quick=((BOOLEAN + NULL, "{0} = 'true'"),)),
 }

@@ -23,6 +23,8 @@ def bind(
     setting: Setting, compiled: Compiled, params: Mapping[str, Any], indexes: OpenIndexes, *, shortcuts: bool
 ) -> Plan:
     scans = [_scan(setting, read, params, indexes, shortcuts=shortcuts) for read in compiled.reads]
+    for scan in filter(None, scans) if shortcuts else ():
+        scan.choose_sidecars(with_hidden=setting.dialect.sees_hidden)
     queries = [
         scan.sql(setting.store, with_hidden=setting.dialect.sees_hidden)
         if scan

@@ -4,28 +4,20 @@ Making a column of type JSON parses every value once more, and splicing the raw 
 of a row. Neither is needed where a query only extracts paths or matches text.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agentlake_engine.dialects.base import Dialect
 from agentlake_engine.plan.compilation import Compilation
 from agentlake_engine.plan.json_access import json_access
-from agentlake_engine.plan.scans import Scan, is_split, whole_text
-from agentlake_engine.schema.core import RAW_RECORD
+from agentlake_engine.plan.scans import Scan
+from agentlake_engine.schema.extracts import Keys, document_of, document_text, whole_text
 from agentlake_engine.sql.references import Reference
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node, call, is_text_cast, walk
 
-Keys = tuple[str, ...]
-
 _TEXT_FUNCTIONS = frozenset({"~~", "~~*", "!~~", "!~~*", "like_escape", "ilike_escape", "contains", "contains_tokens"})
 _TEXT_FUNCTIONS |= {"length", "lower", "regexp_matches", "strlen", "body_contains_shown"}
-
-_RAW_PATH = ("source", RAW_RECORD)
-_RAW_ONLY = (
-    f"CASE WHEN {RAW_RECORD} IS NULL THEN options"
-    f""" ELSE '{{"source":{{"{RAW_RECORD}":' || {RAW_RECORD} || '}}}}' END"""
-)
 
 
 def narrow_columns(statement: Compilation) -> None:
@@ -37,11 +29,8 @@ def _narrow(scan: Scan, reference: Reference, dialect: Dialect, params: Mapping[
     nodes = walk([value for key, value in reference.select.items() if key != "cte_map"])
     if "column_name_alias" in reference.node or any(map(_exposes_whole_rows, nodes)):
         return
-    uses: dict[str, list[Node]] = {}
-    for node in nodes:
-        for name in node.get("column_names") or node.get("using_columns") or ():
-            uses.setdefault(folded_name(name), []).append(node)
     alias = folded_name(reference.alias)
+    uses = column_uses(nodes, alias)
     if any(_last_name(use) == alias for use in uses.get(alias, ())):
         return
     scan.named = set(uses)
@@ -50,8 +39,20 @@ def _narrow(scan: Scan, reference: Reference, dialect: Dialect, params: Mapping[
     for column in columns:
         name = folded_name(column.name)
         if all(id(use) in paths and _last_name(use) == name for use in uses[name]):
-            piece = _piece_of_options([paths[id(use)] for use in uses[name]]) if is_split(scan.table, column) else None
+            document, *others = {document_of(scan.table, column, paths[id(use)]) for use in uses[name]}
+            piece = document_text(scan.table, document) if document and not others else None
             scan.substitutes[column.name] = piece or whole_text(scan.table, column)
+
+
+def column_uses(nodes: Iterable[Node], alias: str) -> dict[str, list[Node]]:
+    """The nodes that may mean a column of the table with that alias, by the column's folded name."""
+    uses: dict[str, list[Node]] = {}
+    for node in nodes:
+        names = [*map(folded_name, node.get("column_names") or node.get("using_columns") or ())]
+        # In `a.b`, a is another table, or else a column of which b is a field.
+        for name in names[:1] if len(node.get("column_names", ())) == 2 and names[0] != alias else names:
+            uses.setdefault(name, []).append(node)
+    return uses
 
 
 def _exposes_whole_rows(node: Node) -> bool:
@@ -82,11 +83,3 @@ def _paths_read(nodes: list[Node], dialect: Dialect, params: Mapping[str, Any]) 
         elif is_text_cast(node):
             paths.setdefault(id(node["child"]), ())
     return paths
-
-
-def _piece_of_options(paths: list[Keys]) -> str | None:
-    if all(any(key != raw for key, raw in zip(path, _RAW_PATH, strict=False)) for path in paths):
-        return "options"
-    if all(path[:2] == _RAW_PATH for path in paths):
-        return _RAW_ONLY
-    return None

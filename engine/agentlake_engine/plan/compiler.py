@@ -3,12 +3,15 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import duckdb
+
 from agentlake_engine.dialects.base import Translation
 from agentlake_engine.errors import QueryError, RefusedError
 from agentlake_engine.plan.by_name import add_named_columns
 from agentlake_engine.plan.calendar_calls import speed_up_calendar_calls
 from agentlake_engine.plan.column_use import narrow_columns
 from agentlake_engine.plan.compilation import Compilation, Setting
+from agentlake_engine.plan.extracting import read_extracts
 from agentlake_engine.plan.information_schema import describing_query
 from agentlake_engine.plan.plans import SCAN_PREFIX, Compiled, Read, scan_name, set_switches
 from agentlake_engine.plan.scans import Scan
@@ -49,10 +52,17 @@ def compile_statement(setting: Setting, translation: Translation, *, shortcuts: 
     final = parser.parse(setting.cursor, unswitched)
     guard(final, set(map(scan_name, range(len(reads)))))
     nodes = tree.walk(final)
+    try:
+        columns = statement.describe(unswitched, nodes)
+    except duckdb.BinderException:
+        if not any(scan.extracts for scan in statement.scans.values()):
+            raise
+        # The statement may group by a column, and select a call on it. An error is best told in its own words too.
+        return compile_statement(setting, translation, shortcuts=False)
     return Compiled(
         body,
         reads,
-        statement.describe(unswitched, nodes),
+        columns,
         tree.functions(nodes),
         placeholders,
         tree.placeholders(nodes),
@@ -113,9 +123,10 @@ PASSES: tuple[Pass, ...] = (
     warn_of_withheld_values,
     add_named_columns,
     narrow_columns,
+    read_extracts,
     speed_up_calendar_calls,
     mark_answerable,
     speed_up_token_tests,
 )
 #: These change only the speed of a statement on DuckDB.
-SHORTCUTS = frozenset({speed_up_calendar_calls, mark_answerable})
+SHORTCUTS = frozenset({read_extracts, speed_up_calendar_calls, mark_answerable})

@@ -53,14 +53,15 @@ def hold_counts(
 
 
 def _names(scan: Scan, unread: str) -> list[str]:
-    return list(dict.fromkeys(column.name for column in scan.columns().values() if column.name != unread))
+    stored = (column.name for column in scan.columns().values() if not column.lookup)
+    return list(dict.fromkeys(name for name in stored if name != unread))
 
 
 def _can_hold(
     dialect: Dialect, scan: Scan, opened: Sequence[SegmentIndex], names: Sequence[str], *, repeating: bool = False
 ) -> bool:
     # A dialect that sees a source table's hidden columns keeps its rows in their stored order.
-    if scan.lookups or (dialect.sees_hidden and scan.table.schema != CORE):
+    if scan.lookups or scan.extracts or (dialect.sees_hidden and scan.table.schema != CORE):
         return False
     return all(index.cells and index.cells.holds(names, repeating=repeating) for index in opened)
 

@@ -13,9 +13,12 @@ from agentlake_engine.dialects.base import Params, Translation
 from agentlake_engine.plan.binding import OpenIndexes, bind
 from agentlake_engine.plan.compilation import Setting
 from agentlake_engine.plan.compiler import compile_statement, folded_params
+from agentlake_engine.plan.json_kinds import kinds_at
 from agentlake_engine.plan.plans import Compiled, Plan
 from agentlake_engine.plan.recent import Recent
-from agentlake_engine.store.manifest import Manifest, SqliteSchema
+from agentlake_engine.plan.sidecars import SidecarDamagedError
+from agentlake_engine.schema.extracts import usable_sidecar
+from agentlake_engine.store.manifest import Manifest, SqliteSchema, Table
 
 #: Tracing tools put a comment of their own before each run of a statement.
 _TAG = re.compile(r"\s*/\*(?:[^*/]|/(?!\*))*\*/")
@@ -38,7 +41,7 @@ class Memory:
     def shape(self, manifest: Manifest) -> bytes:
         """All that compiling may depend on."""
         if (shape := self.shapes.get(manifest.id)) is None:
-            tables = [replace(table, segments=()) for table in manifest.tables]
+            tables = [(replace(table, segments=()), _sidecar_shapes(table)) for table in manifest.tables]
             shape = msgspec.msgpack.encode([tables, [(source.name, source.withheld) for source in manifest.sources]])
             self.shapes.put(manifest.id, shape, 1)
         return shape
@@ -51,6 +54,7 @@ class Planner:
         self._setting = setting
         self._memory = memory
         self._indexes = indexes
+        self._shortcuts = False
         self.manifest = setting.catalog.manifest
         self.source = setting.catalog.source
         self.resolve = setting.catalog.resolve
@@ -61,11 +65,21 @@ class Planner:
             return SqliteSchema(entries=())
         return msgspec.json.decode(self._setting.store.read(found.schema), type=SqliteSchema)
 
+    def json_kinds(self, table: Table, column: str, path: str) -> str | None:
+        return kinds_at(self._setting, table, column, path) if self._shortcuts else None
+
     def describe(self, translation: Translation) -> list[tuple[str, str]]:
         return _columns(self._compiled(translation, shortcuts=False), translation)
 
     def plan(self, sql: str, params: Params, *, shortcuts: bool) -> tuple[Plan, list[tuple[str, str]]]:
         """The plan, and the names and types of its columns."""
+        try:
+            return self._plan(sql, params, shortcuts=shortcuts)
+        except SidecarDamagedError:
+            return self._plan(sql, params, shortcuts=False)
+
+    def _plan(self, sql: str, params: Params, *, shortcuts: bool) -> tuple[Plan, list[tuple[str, str]]]:
+        self._shortcuts = shortcuts
         translation = self._translated(sql, params)
         compiled = self._compiled(translation, shortcuts=shortcuts)
         plan = bind(self._setting, compiled, folded_params(translation.params), self._indexes, shortcuts=shortcuts)
@@ -77,7 +91,7 @@ class Planner:
         if not all(type(value) in _PLAIN_TYPES for value in values):
             return dialect.translate(sql, params, self)
         given = repr([*params.items()] if isinstance(params, Mapping) else {"": [*params]})
-        key = self._key(sql, self.manifest.id, given)
+        key = self._key(sql, self.manifest.id, given, self._shortcuts)
         if (translation := kept.get(key)) is None:
             translation = dialect.translate(sql, params, self)
             if translation.lasting:
@@ -98,6 +112,11 @@ class Planner:
     def _key(self, sql: str, *more: Hashable) -> Hashable:
         tag = _TAG.match(sql)
         return self._setting.dialect.name, self.source, sql[tag.end() if tag else 0 :].lstrip(" \n"), *more
+
+
+def _sidecar_shapes(table: Table) -> list[bytes]:
+    sidecars = map(usable_sidecar, table.segments)
+    return sorted({msgspec.msgpack.encode(each and (each.columns, each.extracts, each.rests)) for each in sidecars})
 
 
 def _columns(compiled: Compiled, translation: Translation) -> list[tuple[str, str]]:

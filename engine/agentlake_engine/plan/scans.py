@@ -1,21 +1,21 @@
 """The SQL that reads a table's Parquet files."""
 
-import glob
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from agentlake_engine.schema.core import RAW_RECORD, RAW_RECORD_MARKER
-from agentlake_engine.sql.text import folded_name, identifier, literal, number_list
+from agentlake_engine.plan.sidecars import Extracts, read_files, read_with_sidecars, serving
+from agentlake_engine.schema.extracts import whole_text
+from agentlake_engine.sql.text import folded_name, identifier, number_list
 from agentlake_engine.store.folder import Store
-from agentlake_engine.store.manifest import CORE, ROW, Column, Manifest, Segment, Table
+from agentlake_engine.store.manifest import CORE, ROW, Column, Manifest, Segment, Sidecar, Table
 
 #: A longer list of row ids is quicker to parse as a string, and to test as a join.
 _MAX_LISTED_ROWS = 100
-
-WHOLE_OPTIONS = (
-    f"CASE WHEN {RAW_RECORD} IS NULL THEN options"
-    f" ELSE replace(options, {literal(RAW_RECORD_MARKER)}, '\"{RAW_RECORD}\":' || {RAW_RECORD}) END"
-)
+#: So few rows of each file are fetched sooner from the small pages of the segment's own.
+_FEW_ROWS_PER_FILE = 16
+_ROW_COLUMN = Column(name=ROW, type="BIGINT")
+#: For a query that names none. As a lookup in no table, it is NULL and is read from nowhere.
+_NO_COLUMN = Column(name="#none", type="BIGINT", lookup="#none")
 
 
 @dataclass
@@ -37,6 +37,10 @@ class Scan:
     lookups: dict[str, "Scan"] = field(default_factory=dict)
     #: Cheaper expressions for JSON columns, which serve this query as well as the real ones.
     substitutes: dict[str, str] = field(default_factory=dict)
+    #: What the query takes from sidecars, in place of reading a text.
+    extracts: Extracts | None = None
+    #: The sidecars that are read in place of their segments' files, by the segments' ``first_row``.
+    sidecars: dict[int, Sidecar] = field(default_factory=dict)
     #: The positions, among the conjuncts of its WHERE, of those that ``rows`` are known to meet.
     answered: tuple[int, ...] = ()
     #: A query that gives ``rows`` without reading a file, with the columns that are named and any ``#score``.
@@ -53,16 +57,30 @@ class Scan:
         ]
 
     def describe(self) -> str:
-        files = f"{len(self.segments)} of {len(self.table.segments)} files"
-        return f"{self.table.qualified_name}: {self.remark} ({'no file is read' if self.held else files})"
+        files = "no file is read" if self.held else f"{len(self.segments)} of {len(self.table.segments)} files"
+        kept = f", with {', '.join(each.name for each in self.extracts.wanted)}" if self.extracts else ""
+        sidecars = f"; reads {len(self.sidecars)} of them from sidecars{kept}" if self.sidecars else ""
+        return f"{self.table.qualified_name}: {self.remark} ({files}){sidecars}"
 
     def columns(self, *, with_hidden: bool = False) -> dict[str, Column]:
         """What the query reads, by the names that it uses."""
-        columns = (*self.table.columns, Column(name=ROW, type="BIGINT")) if with_hidden else self.table.visible_columns
+        with_hidden = with_hidden and self.table.schema != CORE
+        columns = (*self.table.columns, _ROW_COLUMN) if with_hidden else self.table.visible_columns
         if self.named is not None:
-            unnamed = [column for column in columns if not column.lookup][:1]
-            columns = tuple([column for column in columns if folded_name(column.name) in self.named] or unnamed)
+            columns = tuple([column for column in columns if folded_name(column.name) in self.named] or [_NO_COLUMN])
         return {column.name: column for column in columns} | self.added
+
+    def stored_names(self, *, with_hidden: bool = False) -> list[str]:
+        """The columns that it needs of its files."""
+        own = [column.name for column in self.columns(with_hidden=with_hidden).values() if not column.lookup]
+        return [*dict.fromkeys([*own, *(key for other in self.lookups.values() for key in other.table.key), ROW])]
+
+    def choose_sidecars(self, *, with_hidden: bool) -> None:
+        many = self.rows is None or len(self.rows) > _FEW_ROWS_PER_FILE * len(self.segments)
+        if (many or self.extracts) and not self.held:
+            names = self.stored_names(with_hidden=with_hidden)
+            found = ((segment.first_row, serving(segment, names, self.extracts)) for segment in self.segments)
+            self.sidecars = {first_row: sidecar for first_row, sidecar in found if sidecar}
 
     def join_lookups(self, manifest: Manifest) -> None:
         self.lookups = {}
@@ -81,10 +99,12 @@ class Scan:
         scored = self.scores is not None
         if not self.segments:
             nulls = [f"NULL::{column.type} AS {identifier(name)}" for name, column in columns]
+            nulls += self.extracts.unread() if self.extracts else []
             return f"SELECT {', '.join([*nulls, *['NULL::FLOAT AS _score'] * scored])} LIMIT 0"
         listed = [f"{self._expression(column)} AS {identifier(name)}" for name, column in columns]
+        listed += self.extracts.names() if self.extracts else []
         listed += ['"#score" AS _score'] * scored
-        query = f"SELECT {', '.join(listed)} {self._joined_rows(store)}"
+        query = f"SELECT {', '.join(listed)} {self._joined_rows(store, with_hidden=with_hidden)}"
         if self.best_first:
             return f'{query} ORDER BY "#score" DESC'
         if with_hidden and self.rows is not None and not scored:
@@ -97,11 +117,9 @@ class Scan:
 
     def stored_rows(self, store: Store) -> str:
         """A FROM clause for the rows as they are stored."""
-        # read_parquet takes patterns, and would make columns of folders named like key=value.
-        paths = ", ".join(literal(glob.escape(store.scan_path(segment.file))) for segment in self.segments)
-        return f"FROM read_parquet([{paths}], hive_partitioning = false){self._row_filter()}"
+        return f"FROM {read_files(store, (segment.file for segment in self.segments))}{self._row_filter()}"
 
-    def _joined_rows(self, store: Store) -> str:
+    def _joined_rows(self, store: Store, *, with_hidden: bool) -> str:
         if self.held:
             return f"FROM ({self.held})"
         joins = ""
@@ -110,7 +128,9 @@ class Scan:
                 listed = (f"{identifier(each)} AS {identifier(name + each)}" for each in self.looked_up(other.table))
                 matches = " AND ".join(f"{identifier(key)} = {identifier(name + key)}" for key in other.table.key)
                 joins += f" LEFT JOIN (SELECT {', '.join(listed)} {other.stored_rows(store)}) ON {matches}"
-        return f"FROM ({self.stored_rows(store)}){joins}" if joins else self.stored_rows(store)
+        names = self.stored_names(with_hidden=with_hidden)
+        rows = read_with_sidecars(store, self.table, self.segments, self.sidecars, names, self.extracts)
+        return f"FROM (FROM {rows}{self._row_filter()}){joins}" if joins else f"FROM {rows}{self._row_filter()}"
 
     def _expression(self, column: Column) -> str:
         if column.lookup:
@@ -133,12 +153,3 @@ class Scan:
             return condition
         hits = f'SELECT {ids} AS "#hit", unnest({number_list(self.scores, "FLOAT")}) AS "#score"'
         return f' JOIN ({hits}) ON "#hit" = {identifier(ROW)}{condition if few else ""}'
-
-
-def is_split(table: Table, column: Column) -> bool:
-    """Whether the column is an ``options`` whose raw record is stored beside it."""
-    return table.schema == CORE and column.name == "options"
-
-
-def whole_text(table: Table, column: Column) -> str:
-    return WHOLE_OPTIONS if is_split(table, column) else identifier(column.name)

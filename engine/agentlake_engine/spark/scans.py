@@ -3,7 +3,8 @@
 import re
 
 from agentlake_engine.errors import UsageError
-from agentlake_engine.plan.scans import WHOLE_OPTIONS, Scan, is_split
+from agentlake_engine.plan.scans import Scan
+from agentlake_engine.schema.extracts import WHOLE_OPTIONS, is_split
 from agentlake_engine.spark.aggregates import Order
 from agentlake_engine.spark.types import Type
 from agentlake_engine.spark.values import Value, quoted

@@ -58,8 +58,25 @@ class Index(Record, frozen=True, kw_only=True):
     version: int = 1
 
 
+class Sidecar(Record, frozen=True, kw_only=True):
+    """A narrow Parquet file with a row for each of its segment's. ``schema/extracts.py`` says what it holds."""
+
+    #: None if the segment has nothing that is worth one.
+    file: File | None = None
+    #: The table's columns of which it has a copy.
+    columns: tuple[str, ...] = ()
+    #: Each extract, with a letter for each kind of value in it.
+    extracts: dict[str, str] = {}
+    #: The documents of which some rows are kept whole, since they are not plain JSON.
+    rests: tuple[str, ...] = ()
+    #: The paths that the user had named when it was built.
+    named: tuple[str, ...] = ()
+    #: A sync builds one of another version again.
+    version: int = 0
+
+
 class Segment(Record, frozen=True, kw_only=True):
-    """One Parquet file and its index, written once and replaced together."""
+    """One Parquet file with its index and sidecar, written once and replaced together."""
 
     file: File
     rows: int
@@ -67,7 +84,8 @@ class Segment(Record, frozen=True, kw_only=True):
     #: Size in memory, by which segments are cut and merged.
     text_bytes: int
     index: Index | None = None
-    #: The least and greatest value of some text or integer columns, so that a query can skip the file.
+    sidecar: Sidecar | None = None
+    #: The least and greatest value of some text, integer or time columns, so that a query can skip the file.
     ranges: dict[str, tuple[str | int, str | int]] = {}
     #: Source tables only: a hash of the rows as SQLite gave them, and the classes seen in each column.
     fingerprint: str = ""
@@ -75,6 +93,10 @@ class Segment(Record, frozen=True, kw_only=True):
     #: Source tables only: the columns with text worth an index, and how many values of a column were not UTF-8.
     long_text: tuple[str, ...] = ()
     replaced: dict[str, int] = {}
+
+    @property
+    def sidecar_files(self) -> tuple[File, ...]:
+        return (self.sidecar.file,) if self.sidecar and self.sidecar.file else ()
 
 
 class Column(Record, frozen=True, kw_only=True):
@@ -263,6 +285,8 @@ class Manifest(Record, frozen=True, kw_only=True):
     ledger: File | None = None
     #: Sessions that later syncs leave out.
     forgotten: tuple[str, ...] = ()
+    #: The JSON paths that the user wants in sidecars, each as ``TABLE.COLUMN$.path``.
+    extracts: tuple[str, ...] = ()
     #: By format: the version of the code that last read its sessions.
     versions: dict[str, str] = {}
     #: Damaged files that a repair has set aside, each with the least and greatest session id that it may hold.
@@ -280,6 +304,7 @@ class Manifest(Record, frozen=True, kw_only=True):
             for segment in table.segments:
                 yield segment.file
                 yield from segment.index.files if segment.index else ()
+                yield from segment.sidecar_files
         yield from (source.schema for source in self.sources if source.schema)
         yield from (file for source in self.sources for file in source.page_files)
         if self.ledger:

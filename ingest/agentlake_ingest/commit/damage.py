@@ -40,14 +40,17 @@ def _check(store: Store, file: File) -> str | None:
 
 
 def index_files(segment: Segment) -> tuple[File, ...]:
-    return segment.index.files if segment.index else ()
+    """Its index and its sidecar, which are made again from the segment alone."""
+    return (*(segment.index.files if segment.index else ()), *segment.sidecar_files)
 
 
 def without_damage(table: Table, damaged: Iterable[str]) -> Table:
     """The table less its damaged segments and indexes."""
     paths = set(damaged)
     segments = (
-        replace(segment, index=None) if any(file.path in paths for file in index_files(segment)) else segment
+        replace(segment, index=None, sidecar=None)
+        if any(file.path in paths for file in index_files(segment))
+        else segment
         for segment in table.segments
         if segment.file.path not in paths
     )

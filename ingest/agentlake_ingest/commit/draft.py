@@ -37,6 +37,7 @@ class Draft:
         self.workers = Workers()
         self.sources = {source.name: source for source in base.sources}
         self.forgotten = set(base.forgotten)
+        self.extracts = base.extracts
         self.versions, self.set_aside = dict(base.versions), dict(base.set_aside)
         self.tables = {(table.schema, table.name): table for table in base.tables}
         self._stored_ledger = encode_ledger(Ledger())
@@ -85,6 +86,7 @@ class Draft:
         manifest = replace(
             self.base,
             format=FORMAT,
+            extracts=self.extracts,
             versions=self.versions,
             set_aside=self.set_aside,
             tables=tuple(sorted(self.tables.values(), key=lambda table: (table.schema != CORE, table.schema))),

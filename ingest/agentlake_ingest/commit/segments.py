@@ -24,6 +24,8 @@ PAGE_BYTES = 2 << 20
 #: Each row group costs every query a little, and is what one thread scans.
 ROW_GROUP_BYTES = 32 << 20
 MAX_ROW_GROUP_ROWS = 122_880
+NARROW_PAGE_ROWS = 16_384
+NARROW_GROUP_ROWS = 65_536
 _SAMPLE_ROWS = 4096
 
 _ARROW_TYPES = {
@@ -94,6 +96,23 @@ def write_segment(
         text_bytes=rows.nbytes,
         ranges={name: (found["min"], found["max"]) for name, found in extremes.items() if found["min"] is not None},
     )
+
+
+def write_narrow(store: Store, relative: str, rows: pa.Table) -> None:
+    """Writes a file whose columns are scanned whole, in large pages."""
+    with create_file(store.path(relative)) as stream:
+        pq.write_table(
+            rows,
+            stream,
+            row_group_size=NARROW_GROUP_ROWS,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[name for name in rows.column_names if name != ROW and _repeats(rows[name])],
+            column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            max_rows_per_page=NARROW_PAGE_ROWS,
+            write_page_checksum=True,
+            store_schema=False,
+        )
 
 
 def read_segment(store: Store, table: Table, segment: Segment, columns: Sequence[str] | None = None) -> pa.Table:

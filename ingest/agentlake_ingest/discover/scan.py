@@ -37,6 +37,8 @@ class Options:
     keep_removed: bool = False
     #: The sessions, or ``all``, that lose the messages which their transcripts no longer have.
     drop_kept: Collection[str] = ()
+    #: New JSON paths to keep in sidecars. None leaves the remembered ones.
+    extracts: tuple[str, ...] | None = None
     #: A watcher's later syncs add no source but ``requests``. Of the remembered ones they take those with a name or
     #: path in ``following``, or all if that is None.
     watching: bool = False

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from agentlake_ingest.commit.compaction import build_indexes, compact
+from agentlake_ingest.commit.extracting import build_sidecars
 from agentlake_ingest.derive.refresh import refresh_derived
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.summary import summarise
@@ -22,6 +23,7 @@ def complete(changes: Changes) -> int:
     refresh_derived(changes)
     compact(draft)
     build_indexes(draft)
+    build_sidecars(draft)
     for name, source in draft.sources.items():
         if failures := changes.failures.get(name):
             more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""

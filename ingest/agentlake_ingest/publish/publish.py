@@ -128,10 +128,16 @@ class _Publisher:
     def _with_blocks(self) -> Manifest:
         """With these, a remote reader can check any part of a data file without fetching the rest."""
 
+        def with_blocks(file: File) -> File:
+            if not self._blocks.get(file.checksum):
+                self._read(file)
+            return replace(file, blocks=self._blocks[file.checksum])
+
         def completed(segment: Segment) -> Segment:
-            if not self._blocks.get(segment.file.checksum):
-                self._read(segment.file)
-            return replace(segment, file=replace(segment.file, blocks=self._blocks[segment.file.checksum]))
+            sidecar = segment.sidecar
+            if sidecar and sidecar.file:
+                sidecar = replace(sidecar, file=with_blocks(sidecar.file))
+            return replace(segment, file=with_blocks(segment.file), sidecar=sidecar)
 
         tables = (replace(table, segments=tuple(map(completed, table.segments))) for table in self._manifest.tables)
         return replace(self._manifest, tables=tuple(tables))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar
 
-from agentlake_engine.dialects.base import Dialect, Params, Scope, Translation
-from agentlake_engine.dialects.json_getters import JSON_GETTERS
+from agentlake_engine.dialects.base import Dialect, Params, PathReader, Scope, Translation
+from agentlake_engine.dialects.json_getters import GETTER_READERS, JSON_GETTERS
 from agentlake_engine.dialects.pond import arithmetic, casts, rendering
 from agentlake_engine.dialects.pond.expressions import translate_expression
 from agentlake_engine.dialects.pond.functions import json_paths, lists
@@ -37,6 +37,7 @@ class Pond(Dialect):
     json_as_text = True
     iso_durations = True
     path_functions = frozenset({"pond_json_extract"})
+    path_readers: ClassVar = {**GETTER_READERS, "pond_json_extract": PathReader()}
     key_functions = frozenset({"json_get", "json_get_string", "json_get_int", "json_get_float", "json_get_bool"})
 
     def translate(self, sql: str, params: Params, scope: Scope) -> Translation:

@@ -8,11 +8,12 @@ import re
 from typing import ClassVar
 
 from agentlake_engine.dialects.base import Dialect, Params, Scope, Translation
-from agentlake_engine.dialects.sqlite.functions.json import PATH_MACROS
+from agentlake_engine.dialects.sqlite.functions.json import PATH_MACROS, PATH_READERS
 from agentlake_engine.dialects.sqlite.functions.patterns import LIKE_MACROS
 from agentlake_engine.dialects.sqlite.macros import load_macros
 from agentlake_engine.dialects.sqlite.statements import translate_statement
 from agentlake_engine.errors import Error, QueryError, UnsupportedError
+from agentlake_engine.schema.extracts import ANY_KIND, HAS_NUL
 
 _MALFORMED_HINT = (
     "Some text is not JSON. Add WHERE json_valid(column), or wrap the call in CASE WHEN json_valid(column)."
@@ -34,6 +35,10 @@ class SqliteDialect(Dialect):
     assumes_only_source = True
     has_own_explain = True
     path_functions = PATH_MACROS
+    path_readers = PATH_READERS
+    length_functions: ClassVar = {"sqlite_length": ANY_KIND.replace(HAS_NUL, "")}
+    validity_functions = frozenset({"sqlite_json_valid"})
+    time_functions: ClassVar = {"sqlite_text_moment": "sqlite_moment({0})"}
     like_functions = LIKE_MACROS
 
     def translate(self, sql: str, params: Params, scope: Scope) -> Translation:

@@ -68,6 +68,13 @@ class Junction(NamedTuple):
     operands: "Sequence[Value]"
 
 
+class StoredJson(NamedTuple):
+    """A table's column, and how to ask the snapshot for the kinds of value at a path in it."""
+
+    sql: str
+    kinds_at: Callable[[str], str | None]
+
+
 @dataclass(frozen=True)
 class Value:
     sql: str
@@ -84,6 +91,7 @@ class Value:
     fields: Mapping[StorageClass, str] | None = None
     #: What a condition is made of, as far as that decides where it holds.
     logic: Comparison | Junction | None = None
+    stored_json: StoredJson | None = None
 
     @property
     def dynamic(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from agentlake_engine.dialects.base import PathReader
 from agentlake_engine.dialects.sqlite.conversions import as_json, as_text, by_class
 from agentlake_engine.dialects.sqlite.functions.registry import function
 from agentlake_engine.dialects.sqlite.replica.constants import evaluate
@@ -20,9 +21,17 @@ from agentlake_engine.dialects.sqlite.values import (
     typed,
 )
 from agentlake_engine.errors import QueryError, UnsupportedError
+from agentlake_engine.schema import extracts
 from agentlake_engine.sql.text import literal
 
 PATH_MACROS = frozenset({"sqlite_json_extract", "sqlite_json_fragment", "sqlite_json_source", "sqlite_json_text"})
+_TRUTH_AS_DIGIT = "CASE {0} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {0} END"
+#: An array or an object is given as it was written, which a sidecar does not keep.
+PATH_READERS = {
+    "sqlite_json_fragment": PathReader(),
+    "sqlite_json_text": PathReader(extracts.SCALARS, (("sin", "{0}"), ("bin", _TRUTH_AS_DIGIT)), same_length="sin"),
+    "sqlite_json_extract": PathReader(extracts.SCALARS),
+}
 JSON_CLASSES = NUMBERS | {TEXT}
 ROOT = constant("$")
 
@@ -165,7 +174,16 @@ def _at(reader: str, doc: Value, path: Value) -> str:
 
 
 def _extracted(doc: Value, path: Value) -> Value:
-    return Value(_at("extract", doc, path), JSON_CLASSES, forms={Form.TEXT: _at("text", doc, path)})
+    """Grouping and comparing are many times quicker where the values are known to have one class."""
+    text, column = _at("text", doc, path), doc.stored_json
+    kinds = None
+    if column and column.sql == doc.sql and isinstance(path.constant, str):
+        kinds = column.kinds_at(path.constant)
+    if kinds is not None and set(kinds) <= {extracts.STRING, extracts.NULL}:
+        return typed(TEXT, text)
+    if kinds is not None and set(kinds) <= {extracts.INTEGER, extracts.BOOLEAN, extracts.NULL}:
+        return typed(INTEGER, f"{text}::BIGINT")
+    return Value(_at("extract", doc, path), JSON_CLASSES, forms={Form.TEXT: text})
 
 
 def _expanded(path: Value) -> Value:

@@ -17,6 +17,7 @@ from agentlake_engine.dialects.sqlite.values import (
     TEXT,
     TYPES,
     Form,
+    StoredJson,
     Value,
     constant,
     from_parts,
@@ -42,7 +43,10 @@ def stored_table(source: Source, statement: SqliteStatement) -> Relation:
 
 
 def _columns(table: Table, alias: str, statement: SqliteStatement) -> dict[str, Column]:
-    stored = {folded_name(each.name): Column(each.name, _value(each, table, alias)) for each in table.visible_columns}
+    stored = {}
+    for each in table.visible_columns:
+        value, kinds_at = _value(each, table, alias), partial(statement.checked.json_kinds, table, each.name)
+        stored[folded_name(each.name)] = Column(each.name, replace(value, stored_json=StoredJson(value.sql, kinds_at)))
     declaration = statement.checked.declaration(table)
     columns = {}
     for name in declaration.columns:

@@ -45,6 +45,7 @@ class Checked:
 
     def __init__(self, parsed: Cursor, scope: Scope) -> None:
         self.manifest = scope.manifest
+        self.json_kinds = scope.json_kinds
         self.tables: dict[Source, Table] = {}
         #: The arguments of ``fts`` and ``contains_tokens``.
         self.searches: dict[Source, tuple[str, str]] = {}
