@@ -35,6 +35,7 @@ def write_named(root, *, released=False):
         (source_table("lab", "steps", title=TEXT), [[{"title": "build"}]]),
     ]
     later = [
+        (replace(source_table("own", "roster", repo=TEXT), kind="file"), [[{"repo": "lake"}]]),
         (PLACES, [[{"session_id": "a", "repo": "lake"}], [{"session_id": "b", "repo": "pond"}]]),
         (MACHINES, []),
         (COPIES, [[{"session_id": "a", "line": 20, "is_copy": True}]]),

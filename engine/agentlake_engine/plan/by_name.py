@@ -12,7 +12,7 @@ import duckdb
 
 from agentlake_engine.plan.compilation import Compilation
 from agentlake_engine.plan.levels import Level, alias_of, cannot_hide, relations_of
-from agentlake_engine.schema.catalog import new_names
+from agentlake_engine.schema.catalog import is_new, new_names
 from agentlake_engine.sql import tree
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node
@@ -49,7 +49,7 @@ def add_named_columns(statement: Compilation) -> None:
 
 def _binds_without(statement: Compilation) -> bool:
     """Whether it is a statement for the first release after all, by names that only binding can tell."""
-    if any(scan.table.yields for scan in statement.scans.values()):
+    if any(is_new(scan.table) for scan in statement.scans.values()):
         return False
     searches = {id(node) for r in statement.references if r.is_search for node in tree.walk(r.node)}
     try:

@@ -61,6 +61,11 @@ class Catalog:
         return self.resolve_path([piece.strip('"') for piece in text.split(".", 1)])
 
 
+def is_new(table: Table) -> bool:
+    """Whether the first release had no such table."""
+    return table.yields or table.kind == "file"
+
+
 def new_names(tables: Iterable[Table]) -> set[str]:
     """The folded names of columns that the first release did not have, so that no statement for it relies on them."""
-    return {folded_name(column.name) for table in tables if table.yields for column in table.visible_columns}
+    return {folded_name(column.name) for table in tables if is_new(table) for column in table.visible_columns}

@@ -64,6 +64,11 @@ def answer(lake, sql, dialect="duckdb"):
             [("ada",)],
         ),
         ("SELECT (SELECT max(seq) FROM notes) AS seq FROM lab.owners", ["seq"], [(7,)]),
+        (
+            "SELECT n FROM roster JOIN (SELECT repo, count(*) AS n FROM notes GROUP BY repo) c USING (repo)",
+            None,
+            [(2,)],
+        ),
         ("SELECT x.repo FROM (SELECT repo, seq FROM notes) x WHERE seq = 7", ["repo"], [("pond",)]),
         (
             "WITH a AS (SELECT repo, max(seq) AS top FROM notes GROUP BY repo) SELECT repo, top, n FROM a"
