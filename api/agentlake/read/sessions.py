@@ -31,7 +31,9 @@ def has_column(manifest: Manifest, table: str, name: str) -> bool:
 
 
 def is_subagent(manifest: Manifest) -> str:
-    """A condition on a row of ``sessions`` or ``messages``. No table that a query can name has the fact itself."""
+    """A condition on a row of ``sessions`` or ``messages``."""
+    if has_column(manifest, "session_stats", "kind"):
+        return "session_id IN (SELECT session_id FROM core.session_stats WHERE kind = 'subagent')"
     return "contains(source_agent, '/')"
 
 

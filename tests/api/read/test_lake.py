@@ -1,7 +1,9 @@
 """``Lake`` as a library."""
 
 import dataclasses
+import shutil
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,21 @@ def lake(store):
 
 def test_a_transcript_is_in_the_order_in_which_it_was_written(lake):
     assert [message.message_id for message in lake.transcript("hu").messages] == ["z-prompt", "y-call", "x-result"]
+
+
+def test_a_store_of_the_first_format_gives_the_same_kinds_and_messages_before_and_after_a_sync(tmp_path):
+    store = shutil.copytree(Path(__file__).parents[2] / "released" / "format-1-agents", tmp_path / "lake")
+
+    def outlines():
+        with agentlake.open(store) as lake:
+            read = [lake.transcript(key) for (key,) in lake.sql("SELECT session_id FROM sessions ORDER BY 1")]
+            return [(each.session.kind, {message.message_id for message in each.messages}) for each in read]
+
+    before = outlines()
+    assert {"main", "subagent"} <= {kind for kind, _ in before}
+    write_claude(tmp_path / "projects", "~last", [claude_user("u1", "later")])
+    agentlake.sync([f"later={tmp_path / 'projects'}"], store)
+    assert outlines() == [*before, ("main", {"u1"})]
 
 
 def test_results_are_the_exported_dataclasses(lake):

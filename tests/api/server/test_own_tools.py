@@ -81,6 +81,7 @@ def test_the_sql_tool_describes_every_declared_table_within_what_clients_show(se
         columns = tools["lake_sql"].input_schema["properties"]["sql"]["description"]
         [line] = [line for line in columns.splitlines() if line.startswith(f"{table.name}(")]
         assert all(column.name in line for column in table.nameable_columns)
+    assert "outcome [ok, error, declined or unfinished]" in columns
     assert "lake_sql" in tools["pond_sql"].description
 
 

@@ -1,5 +1,6 @@
 """agentlake's own tools. What they say of tables, reports and options is made from the declarations of those."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,15 +18,21 @@ from agentlake.server.service import Service
 from agentlake.server.tools import DEFAULT_SECONDS, MOST_SECONDS, Tool, tool_answer, tool_failure
 from agentlake_engine.errors import Error
 from agentlake_engine.schema import TABLES
-from agentlake_engine.store.manifest import Table
+from agentlake_engine.store.manifest import Column, Table
 
 # What is derived answers most questions, and an agent takes the first table that looks right.
 _TABLES = sorted((table for table in TABLES if not table.internal), key=lambda table: bool(table.key))
 
 
+def _column(column: Column) -> str:
+    """With its values, if its description begins by listing them. An agent would otherwise guess them."""
+    values = re.match(r"(\w+(?:, \w+)+ or \w+)\.", column.description)
+    return f"{column.name} [{values[1]}]" if values else column.name
+
+
 def _columns(table: Table) -> str:
-    visible = ", ".join(column.name for column in table.visible_columns)
-    by_name = ", ".join(column.name for column in table.nameable_columns if column.by_name)
+    visible = ", ".join(map(_column, table.visible_columns))
+    by_name = ", ".join(_column(column) for column in table.nameable_columns if column.by_name)
     return " ".join([f"{table.name}({visible}{f'; by name: {by_name}' * bool(by_name)})", *table.notes])
 
 
