@@ -20,6 +20,7 @@ from agentlake_engine.search.terminal import as_shown, without_escapes
 SHOWN_CHARACTERS = 200_000
 #: Past this many in one entry, only the matches from the best one on are marked.
 _MARKS = 2000
+_DRAWN_AS = {"prompt": lambda text: typed(typed_text(text)), "reply": markdown, "thought": markdown}
 _TAG = re.compile(r"\s*<([a-z_-]+)>")
 
 _PARTS = """
@@ -38,6 +39,10 @@ class Wanted(msgspec.Struct):
     #: A search to mark in it.
     words: str | None = None
     substring: str | None = None
+
+    @property
+    def marks(self) -> bool:
+        return bool(self.words or self.substring)
 
 
 class Rendered(msgspec.Struct, omit_defaults=True):
@@ -110,10 +115,9 @@ def find(lake: Reader, session: str, text: str, *, records: bool = False) -> lis
 
 
 def _parts(lake: Reader, sql: str, params: list[Any]) -> dict[tuple[str, str], _Part]:
+    decode = msgspec.json.decode
     return {
-        (message, part): _Part(
-            kind, tool, failed, msgspec.json.decode(variant), options and msgspec.json.decode(options)
-        )
+        (message, part): _Part(kind, tool, failed, decode(variant), options and decode(options))
         for message, part, kind, tool, failed, variant, options in lake.sql(sql, params).fetchall()
     }
 
@@ -135,7 +139,8 @@ def _render(wanted: Wanted, stored: _Stored, project: str, styled: bool) -> Rend
     elif styled:
         body = _body(entry, stored, call)
         # A match may be in what the styled form leaves out, such as a link's address or a line that was drawn over.
-        if not _matches(text_of(body), wanted) and _matches(without_escapes("\n".join(texts)), wanted):
+        unseen = wanted.marks and not _matches(text_of(body), wanted)
+        if unseen and _matches(without_escapes("\n".join(texts)), wanted):
             body = [plain(without_escapes(text).replace("\r", "\n")) for text in texts]
     else:
         body = [*map(plain, texts)]
@@ -165,13 +170,9 @@ def _heading(entry: Entry, stored: _Stored, call: Call | None) -> Rendered:
 
 def _body(entry: Entry, stored: _Stored, call: Call | None) -> list[Node]:
     if call:
-        return [
-            Element("div.input", call.arguments()),
-            *([_output(entry, stored.result, call)] if stored.result else []),
-        ]
-    draw = {"prompt": lambda text: typed(typed_text(text)), "reply": markdown, "thought": markdown}.get(
-        entry.kind, terminal
-    )
+        arguments = Element("div.input", call.arguments())
+        return [arguments, _output(entry, stored.result, call)] if stored.result else [arguments]
+    draw = _DRAWN_AS.get(entry.kind, terminal)
     files = [part for part in stored.parts if part.type == "file"]
     drawn: list[Node] = [*(draw(_text(part)) for part in stored.parts if part not in files), *map(_file, files)]
     return drawn or [plain(stored.record)]
@@ -225,13 +226,12 @@ def _matches(text: str, wanted: Wanted) -> list[re.Match[str]]:
 
 
 def _marked(nodes: list[Node], wanted: Wanted) -> list[Node]:
-    if not (wanted.words or wanted.substring) or not (matches := _matches(text_of(nodes), wanted)):
+    if not wanted.marks or not (matches := _matches(text_of(nodes), wanted)):
         return nodes
     best = best_match(matches)
     matches = matches if len(matches) <= _MARKS else matches[matches.index(best) :][:_MARKS]
-    return wrapped(
-        nodes, [each.span() for each in matches], ["mark.best" if each is best else "mark" for each in matches]
-    )
+    selectors = ["mark.best" if each is best else "mark" for each in matches]
+    return wrapped(nodes, [each.span() for each in matches], selectors)
 
 
 def _excerpt(text: str, wanted: Wanted) -> list[Node]:

@@ -61,6 +61,36 @@ def test_a_call_folds_to_what_it_did(name, params, line):
     assert text_of(Call(name, params, "/p").line()) == line
 
 
+NAMES = st.sampled_from(
+    [
+        "command",
+        "path",
+        "edits",
+        "old_string",
+        "new_string",
+        "content",
+        "todos",
+        "plan",
+        "step",
+        "status",
+        "prompt",
+        "data",
+        "mime",
+    ]
+)
+SCALARS = (
+    st.none() | st.integers(0, 2) | st.sampled_from(["", "a\n", "1: x", "{", PATCH, PATCH[:24], "*** Begin Patch\n"])
+)
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner), max_leaves=8)
+
+
+@given(st.dictionaries(NAMES, VALUES) | VALUES, VALUES)
+def test_any_call_can_be_shown(params, result):
+    call = Call("Write", params, "/p")
+    tree = [*call.line(), *call.arguments(), call.output(output_of(result), failed=False), *pictures(params, result)]
+    assert all(isinstance(child, str | Element) for each in elements(tree) for child in each.children)
+
+
 def test_only_the_web_is_linked_and_only_inline_images_are_shown():
     source = "<b>x</b> [a](javascript:alert(1)) [b](/etc/passwd) ![c](https://far.test/c.png) https://far.test/d"
     tree = [markdown(source)]

@@ -1,4 +1,4 @@
-// The entries of one session, read from the server as they come near. A subagent or copied history is a reader inside it.
+// The entries of one session, read as they come near. A subagent or copied history is another reader inside it.
 
 import { keepSoon } from "../address.js";
 import { ask, generation } from "../api.js";
@@ -10,7 +10,7 @@ import { guessedHeight, isSpoken, row } from "./rows.js";
 const holdsEntries = ({ kind }) => kind === "child" || kind === "copy";
 
 /** An outline's entries as they are listed: each with its turn or child, and each run of copied ones as one. */
-export function itemsOf({ entries, turns, children }) {
+function itemsOf({ entries, turns, children }) {
   const turnAt = new Map(turns.map((turn) => [turn.key, turn]));
   const childAt = new Map(children.map((child) => [child.session.session_id, child]));
   const items = [];
