@@ -13,6 +13,7 @@ from agentlake.read.rendering import Element, Node, text_of, wrapped
 from agentlake.read.rendering.calls import Call, brief, output_of, with_cause
 from agentlake.read.rendering.texts import markdown, plain, terminal, typed
 from agentlake.read.rendering.values import pictures, spelled
+from agentlake.read.sessions import has_column
 from agentlake.read.snippets import best_match, matches_of_substring, matches_of_words
 from agentlake_engine.search.terminal import as_shown, without_escapes
 
@@ -27,6 +28,7 @@ _PARTS = """
     SELECT message_id, id, type, tool_name, is_failure, variant_data::VARCHAR, {options} FROM core.parts
     WHERE session_id = ? AND {condition}"""
 _RECORDS = "SELECT message_id, content, options::VARCHAR FROM core.messages WHERE session_id = ? AND {condition}"
+_PROMPTS = "SELECT message_id, prompt FROM core.turns WHERE session_id = ?"
 _AMONG = "message_id IN (SELECT unnest(?::VARCHAR[]))"
 
 
@@ -89,13 +91,14 @@ def render(
     def stored(entry: Entry) -> _Stored:
         # A sync may have changed the session since its outline was read.
         own = [parts[entry.message, part] for part in entry.parts if (entry.message, part) in parts]
+        own = [_typed_part(entry.text)] if entry.text else own
         return _Stored(own, parts.get(entry.result or ("", "")), *records.get(entry.message, (None, None)))
 
     return [_render(each, stored(each.entry), project, styled) for each in wanted]
 
 
 def find(lake: Reader, session: str, text: str, *, records: bool = False) -> list[tuple[str, str | None]]:
-    """Each message and part that has the text, in any case and with any spacing. A record has no part."""
+    """Each message and part that has the text, in any case and with any spacing. A record or a turn has no part."""
     lake, words = lake.pinned(), re.findall(r"\w+", text.lower())
 
     def has_text(part: _Part) -> bool:
@@ -108,10 +111,16 @@ def find(lake: Reader, session: str, text: str, *, records: bool = False) -> lis
 
     parts = _parts(lake, _PARTS.format(options="NULL", condition="true"), [session])
     raw = _records(lake, _RECORDS.format(condition="role = 'system'"), [session]) if records else {}
+    prompts = lake.sql(_PROMPTS, [session]).fetchall() if has_column(lake.manifest, "turns", "prompt") else []
     return [
         *(key for key, part in parts.items() if has_text(part)),
+        *((key, None) for key, prompt in prompts if has_text(_typed_part(prompt))),
         *((key, None) for key, record in raw.items() if matches_of_substring(_record_text(*record), text)),
     ]
+
+
+def _typed_part(text: str) -> _Part:
+    return _Part("text", None, None, {"text": text}, None)
 
 
 def _parts(lake: Reader, sql: str, params: list[Any]) -> dict[tuple[str, str], _Part]:

@@ -40,6 +40,14 @@ _USES = """
 _SPENT = """
     SELECT message_id, sum(cost_usd), coalesce(sum(total_tokens) FILTER (cost_usd IS NULL), 0)
     FROM core.token_usage WHERE session_id = ? GROUP BY ALL"""
+_TURNS = """
+    SELECT message_id, prompt, turn, started_at, duration_ms, calls, failures, cost_usd, coalesce(unpriced, 0),
+           interrupted
+    FROM core.turns LEFT JOIN (
+        SELECT turn, sum(total_tokens) AS unpriced FROM core.token_usage
+        WHERE session_id = $1 AND cost_usd IS NULL GROUP BY ALL
+    ) USING (turn)
+    WHERE session_id = $1 ORDER BY turn"""
 # A child may begin with a copy of its parent's prompts. Its brief is the one that its own first response answers.
 _CHILDREN = """
     WITH spent AS (
@@ -81,6 +89,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     use: Use | None = None
     #: History that a fork or resume copied, which counts in the session that it came from.
     copied: bool = False
+    #: Of a prompt that was queued, which is in no part.
+    text: str | None = None
 
 
 class Turn(msgspec.Struct):
@@ -154,15 +164,17 @@ def outline(lake: Reader, session: str, *, records: bool = False, message: str |
     spent = {message_id: (cost, unpriced) for message_id, cost, unpriced in lake.sql(_SPENT, ids).fetchall()}
 
     _add_entries(messages, uses)
+    if not knows_copies:
+        _infer_copies(messages, spent)
+    has_turns = header.kind != "subagent" and has_column(lake.manifest, "turns", "turn")
+    turns = _stored_turns(lake, header.session_id, messages) if has_turns else _inferred_turns(messages, spent)
     for each in messages:
         if not each.entries and each.role != "tool" and (records or each.id == message):
             each.entries.append(Entry(each.id, "record", each.id, each.time, copied=bool(each.is_copy)))
-    if not knows_copies:
-        _infer_copies(messages, spent)
     children = _children(lake, header.session_id)
     entries = list(_with_children([entry for each in messages for entry in each.entries], children))
     parent = header.parent_session_id and session_with_id(lake, header.parent_session_id)
-    return Outline(header, parent or None, entries, _turns(messages, spent), children)
+    return Outline(header, parent or None, entries, turns, children)
 
 
 def typed_text(text: str) -> str:
@@ -239,8 +251,20 @@ def _infer_copies(messages: list[_Message], spent: _Spent) -> None:
             entry.copied = entry.kind == "call" and not entry.use
 
 
-def _turns(messages: list[_Message], spent: _Spent) -> list[Turn]:
-    """The one place that decides where a turn begins, and what it took."""
+def _stored_turns(lake: Reader, session_id: str, messages: list[_Message]) -> list[Turn]:
+    """Gives a prompt's entry to each message that begins a turn and has none."""
+    by_id, turns = {message.id: message for message in messages}, []
+    for message_id, prompt, number, *facts in lake.sql(_TURNS, [session_id]).fetchall():
+        message = by_id[message_id]
+        if not (entry := next((each for each in message.entries if each.kind == "prompt"), None)):
+            entry = Entry(f"{message_id}#prompt", "prompt", message_id, message.time, size=len(prompt), text=prompt)
+            message.entries.append(entry)
+        turns.append(Turn(number, entry.key, _title(prompt[:400]), *facts))
+    return turns
+
+
+def _inferred_turns(messages: list[_Message], spent: _Spent) -> list[Turn]:
+    """For a subagent's briefs, which are not in ``turns``, and for a store that lacks that table."""
     turns: list[Turn] = []
     for message in messages:
         own = [entry for entry in message.entries if not entry.copied]

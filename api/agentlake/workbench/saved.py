@@ -50,7 +50,7 @@ class SavedQueries:
     def read(self) -> list[SavedQuery]:
         """By name. The file is replaced whole, so a reader needs no lock."""
         try:
-            queries = msgspec.json.decode(self._path.read_text("utf-8-sig"), type=list[SavedQuery])
+            queries = msgspec.json.decode(self._path.read_text("utf-8-sig").strip() or "[]", type=list[SavedQuery])
         except FileNotFoundError:
             return []
         except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:

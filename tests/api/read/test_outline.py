@@ -16,6 +16,7 @@ from tests.support.transcripts import (
     codex_output,
     codex_tokens,
     codex_turn,
+    iso,
     text,
     write_claude,
     write_codex,
@@ -44,6 +45,9 @@ def lake(tmp_path_factory):
         {"type": "system", "subtype": "turn_duration", "uuid": "s1"},
     ]
     write_claude(folder / "claude", "work", work)
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "and the docs"}
+    attachment = {"type": "attachment", "uuid": "q2", "timestamp": iso(1), "attachment": queued}
+    write_claude(folder / "claude", "queued", [claude_user("q1", "fix the code"), attachment])
 
     def turn(number, prompt, at):
         tool = [codex_call(f"call_{number}", at=at, cmd="ls"), codex_output(f"call_{number}", "x", at, 0)]
@@ -67,7 +71,14 @@ def body(lake, message, **asked):
     return render(lake, "work", [Wanted(entry, open=True, **asked)])[0].body
 
 
-def test_turns_begin_at_what_a_person_typed_and_add_up_to_the_session(lake):
+@pytest.fixture(params=["stored", "inferred"])
+def either_way(request, monkeypatch):
+    """What an older store lacks is worked out from its messages."""
+    if request.param == "inferred":
+        monkeypatch.setattr(outlines, "has_column", lambda *_: False)
+
+
+def test_turns_begin_at_what_a_person_typed_and_add_up_to_the_session(lake, either_way):
     found = outline(lake, "work")
     assert [entry.kind for entry in found.entries] == [
         "context",
@@ -89,10 +100,14 @@ def test_a_link_to_any_message_has_an_entry(lake):
     assert [entry.key for entry in outline(lake, "work", message="s1").entries if entry.kind == "record"] == ["s1"]
 
 
-@pytest.mark.parametrize("inferred", [False, True])
-def test_a_forks_replay_is_copied_history(lake, monkeypatch, inferred):
-    if inferred:
-        monkeypatch.setattr(outlines, "has_column", lambda *_: False)
+def test_a_queued_prompt_is_a_turn_that_can_be_read_and_found(lake):
+    found = outline(lake, "queued")
+    assert [turn.key for turn in found.turns] == [entry.key for entry in found.entries]
+    assert text_of(render(lake, "queued", [Wanted(found.entries[1])])[0].body).strip() == "and the docs"
+    assert find(lake, "queued", "the docs") == [("q2", None)]
+
+
+def test_a_forks_replay_is_copied_history(lake, either_way):
     found = outline(lake, FORK)
     assert [(entry.kind, entry.copied) for entry in found.entries] == [
         ("prompt", True),
