@@ -64,10 +64,12 @@ _COPY_MARKS = re.compile(rf"^(({_COPY})_)+|(_({_COPY}))+$")
 _LONGEST_NAME = 80
 
 
+@lru_cache(maxsize=4096)
 def snake(name: str) -> str:
     return "_".join(_WORD.findall(name[-4 * _LONGEST_NAME :])).lower()
 
 
+@lru_cache(maxsize=4096)
 def original_name(name: str) -> str:
     """``agents`` for ``agents_backup_2024`` and ``_old_agents``."""
     return _COPY_MARKS.sub("", snake(name))

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
 from agentlake_ingest.commit.files import write_meta
-from agentlake_ingest.mirror.catalog import UnreadableError
+from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
 from agentlake_ingest.mirror.files import stamp_files
 from agentlake_ingest.mirror.following import Follower, key_of
-from agentlake_ingest.mirror.planning import Plan, left_out_notice
+from agentlake_ingest.mirror.planning import Plan, left_out_notice, make_plan
 from agentlake_ingest.mirror.platforms import session_column
 from agentlake_ingest.mirror.reading import EVERYTHING, Range, Reading
 from agentlake_ingest.mirror.rows import open_rows
@@ -55,15 +55,22 @@ def mirror_database(
 
     ``progress`` gets a table's name and the number of its rows just read. Without a ``follower``, every row is read.
     """
-    plan = Plan(database, source.selection, leave_out, forgotten, follower or Follower(database, store))
-    source, tables = mirror_plan(plan, store, source, previous, progress)
-    return replace(source, schema=_store_schema(store, plan.schema, source.schema)), tables
+    schema, follower = read_schema(database), follower or Follower(database, store)
+    plan = make_plan(database, schema, source.selection, leave_out, forgotten, follower)
+    source, tables = mirror_plan(database, follower, plan, store, source, previous, progress)
+    return replace(source, schema=_store_schema(store, schema, source.schema)), tables
 
 
 def mirror_plan(
-    plan: Plan, store: Store, source: Source, previous: Sequence[Table], progress: Callable[[str, int], None]
+    database: sqlite3.Connection,
+    follower: Follower,
+    plan: Plan,
+    store: Store,
+    source: Source,
+    previous: Sequence[Table],
+    progress: Callable[[str, int], None],
 ) -> tuple[Source, tuple[Table, ...]]:
-    size = int(plan.schema.pragmas["page_count"]) * int(plan.schema.pragmas["page_size"])
+    (size,) = database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
     known = {table.name: table for table in previous if table.schema == source.name}
     tables, notices = [], list(plan.notices)
 
@@ -72,11 +79,11 @@ def mirror_plan(
 
         name, advance = reading.name, partial(progress, reading.name)
         empty = Table(schema=source.name, name=name, columns=(), kind=reading.kind)
-        with open_rows(plan.database, reading, size) as rows:
+        with open_rows(database, reading, size) as rows:
             return TableMirror(store, empty, reading, rows, known.get(name), advance, changed, restless).run()
 
     for reading in plan.readings:
-        table = _follow(plan.follower, reading, known.get(reading.name), read)
+        table = _follow(follower, reading, known.get(reading.name), read)
         if isinstance(table, str):
             notices.append(left_out_notice(reading.name, table))
             continue
@@ -85,10 +92,10 @@ def mirror_plan(
         notices += _replacements(table)
     described = replace(
         source,
-        platform=plan.platform.name,
-        notes=tuple(plan.notes),
+        platform=plan.platform,
+        notes=plan.notes,
         notices=tuple(notices),
-        withheld=tuple(plan.withheld),
+        withheld=plan.withheld,
     )
     return described, tuple(tables)
 
@@ -101,7 +108,7 @@ def _follow(
 ) -> Table | str:
     """The table as it now is, or why it cannot be read. Only what may have changed is read."""
     changes = [follower.changed(table) for table in reading.inputs or ()]
-    last = follower.recall(key := key_of("table", reading.identity), _Outcome)
+    last = follower.recall(key := reading.identity, _Outcome)
     # A repair, or forgetting a session, changes a table behind the follower's back.
     if last is None or reading.inputs is None or last.files != _files_of(previous):
         last, changed = _Outcome(), list(EVERYTHING)

@@ -44,7 +44,9 @@ class Patch:
     def _borders(self) -> list[int]:
         count = self._rows.num_rows
         margin = count * spans.SMALL_BYTES // (2 * self.size + 1) + 1
-        start, end = self._fresh[0] - margin, self._fresh[1] + margin
+        # No piece is smaller than two margins.
+        start = min(self._fresh[0] - margin, count - 2 * margin)
+        end = max(self._fresh[1] + margin, 2 * margin)
         inner = [border for border in (start, end) if 2 * margin <= border <= count - 2 * margin]
         return [0, *inner, count] if 2 * (end - start) < count else [0, count]
 

@@ -1,21 +1,20 @@
 """Turns a database's catalog and a user's selection into the readings that fill its source tables."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agentlake_engine.sql.text import folded_name
-from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, Withheld, class_column
+from agentlake_engine.store.manifest import ROW, ROWID, Note, Notice, Selection, SqliteSchema, Withheld, class_column
 from agentlake_ingest.mirror.catalog import (
     BUILT_IN_COLLATIONS,
     Relation,
     SourceColumn,
-    UnreadableError,
-    own_faults,
     read_relations,
-    read_schema,
 )
 from agentlake_ingest.mirror.ddl import literal, quote, words
+from agentlake_ingest.mirror.findings import Question, computing_fault, embedded_credential, find
 from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.lineage import Lineage, reads_clock
 from agentlake_ingest.mirror.platforms import Platform, recognise, session_column
@@ -32,31 +31,70 @@ from agentlake_ingest.mirror.withholding import (
 )
 
 _CLOCK_NOTE = "This view reads the clock, and its rows are those of the last sync that found the database changed."
+#: A watcher plans the same few databases again and again.
+_MOST_REMEMBERED = 8
 
 
+@dataclass(frozen=True)
 class Plan:
+    platform: str | None
+    readings: tuple[Reading, ...]
+    withheld: tuple[Withheld, ...]
+    notices: tuple[Notice, ...]
+    notes: tuple[Note, ...]
+    #: All that it takes from the rows: each question, its table and column, and what was found.
+    findings: tuple[tuple[Question, Relation, str, str], ...]
+
+
+_remembered: dict[str, Plan] = {}
+
+
+def make_plan(
+    database: sqlite3.Connection,
+    schema: SqliteSchema,
+    selection: Selection,
+    leave_out: Collection[str],
+    forgotten: Collection[str],
+    follower: Follower,
+    platform: Platform | None = None,
+) -> Plan:
+    """Without a ``platform``, the database's tables tell which it is."""
+    key = key_of(schema.entries, selection, sorted(leave_out), sorted(forgotten), platform)
+    plan = _remembered.get(key)
+    if plan is None or any(find(database, follower, *each[:3]) != each[3] for each in plan.findings):
+        plan = _Planner(database, schema, selection, leave_out, forgotten, follower, platform).plan()
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = plan
+    return plan
+
+
+class _Planner:
     def __init__(
         self,
         database: sqlite3.Connection,
+        schema: SqliteSchema,
         selection: Selection,
         leave_out: Collection[str],
         forgotten: Collection[str],
         follower: Follower,
-        platform: Platform | None = None,
+        platform: Platform | None,
     ) -> None:
-        self.database, self._forgotten, self.follower = database, forgotten, follower
-        self.schema = read_schema(database)
-        relations = read_relations(database, self.schema)
+        self._database, self._forgotten, self._follower = database, forgotten, follower
+        relations = read_relations(database, schema)
         self._names = {relation.name: [column.name for column in relation.columns] for relation in relations}
-        self.platform = platform or recognise({folded_name(relation.name) for relation in relations})
-        self.readings: list[Reading] = []
-        self.withheld: list[Withheld] = []
-        self.notices: list[Notice] = []
-        self.notes: list[Note] = []
+        self._platform = platform or recognise({folded_name(relation.name) for relation in relations})
+        self._readings: list[Reading] = []
+        self._withheld: list[Withheld] = []
+        self._notices: list[Notice] = []
+        self._notes: list[Note] = []
+        self._findings: list[tuple[Question, Relation, str, str]] = []
 
-        triggers = [entry for entry in self.schema.entries if entry.type == "trigger"]
-        self._lineage = Lineage(database, relations, triggers, self.platform.full_text_copies)
-        self._withholding = Withholding(self._has_embedded, relations, self._lineage, self.platform, selection)
+        triggers = [entry for entry in schema.entries if entry.type == "trigger"]
+        self._lineage = Lineage(database, relations, triggers, self._platform.full_text_copies)
+        self._withholding = Withholding(
+            partial(self._ask, embedded_credential), relations, self._lineage, self._platform, selection
+        )
         logs = (table for table, columns in self._names.items() if session_column(table, columns))
         self._session_copies = self._lineage.made_from([*leave_out, *logs])
         left_out = set(map(folded_name, leave_out))
@@ -64,24 +102,34 @@ class Plan:
             if folded_name(relation.name) not in left_out and not _is_internal(relation):
                 self._take(relation)
         self._add_helpers(Patterns(selection.exclude))
-        self.notices += unmatched(selection, self._names)
-        stored = {folded_name(reading.name): reading.name for reading in self.readings}
-        self.notes += [
+        self._notices += unmatched(selection, self._names)
+        stored = {folded_name(reading.name): reading.name for reading in self._readings}
+        self._notes += [
             Note(table=stored[note.table], text=note.text, guesses=note.guesses)
-            for note in self.platform.notes
+            for note in self._platform.notes
             if note.table in stored
         ]
+
+    def plan(self) -> Plan:
+        return Plan(
+            self._platform.name,
+            tuple(self._readings),
+            tuple(self._withheld),
+            tuple(self._notices),
+            tuple(self._notes),
+            tuple(self._findings),
+        )
 
     def _take(self, relation: Relation) -> None:
         copies_sessions = folded_name(relation.name) in self._session_copies
         if copies_sessions and self._forgotten and not self._withholding.of(relation.name):
-            self.withheld.append(Withheld(table=relation.name, reason=FORGOTTEN))
+            self._withheld.append(Withheld(table=relation.name, reason=FORGOTTEN))
             return
-        self.withheld += self._withholding.entries(relation)
+        self._withheld += self._withholding.entries(relation)
         if self._withholding.of(relation.name):
             return
         if relation.fault:
-            self.notices.append(left_out_notice(relation.name, relation.fault))
+            self._notices.append(left_out_notice(relation.name, relation.fault))
             return
         fields = list(self._fields(relation))
         if not fields:
@@ -103,18 +151,18 @@ class Plan:
             copies_sessions=copies_sessions,
         )
         if holder:
-            self.readings.append(replace(reading, inputs=(holder.name,), definitions=relation.sql + holder.sql))
+            self._readings.append(replace(reading, inputs=(holder.name,), definitions=relation.sql + holder.sql))
         else:
             self._add(reading)
         if relation.kind == "view" and reads_clock(words(relation.sql)):
-            self.notes.append(Note(table=relation.name, text=_CLOCK_NOTE))
+            self._notes.append(Note(table=relation.name, text=_CLOCK_NOTE))
 
     def _add(self, reading: Reading) -> None:
         """For one whose rows are not those of a single table."""
         if (relations := self._lineage.dependencies(reading.select)) is not None:
             tables = tuple(relation.name for relation in relations if relation.kind == "table")
             reading = replace(reading, inputs=tables, definitions="".join(relation.sql for relation in relations))
-        self.readings.append(reading)
+        self._readings.append(reading)
 
     def _fields(self, relation: Relation) -> Iterator[Field]:
         taken = list(self._names[relation.name])
@@ -137,47 +185,25 @@ class Plan:
             yield field
 
     def _is_readable(self, relation: Relation, column: SourceColumn) -> bool:
-        def fault(rows: str) -> str:
-            try:
-                with own_faults():
-                    self.database.execute(f"SELECT count({quote(column.name)}) FROM {rows}").fetchall()
-            except UnreadableError as error:
-                return str(error)
-            return ""
-
-        if cause := column.computed and self._search(relation, f"fault in {column.name}", fault):
-            self.notices.append(left_out_notice(f"{relation.name}.{column.name}", cause))
+        if cause := column.computed and self._ask(computing_fault, relation, column):
+            self._notices.append(left_out_notice(f"{relation.name}.{column.name}", cause))
         return not cause
 
-    def _has_embedded(self, relation: Relation, column: SourceColumn) -> bool:
-        def credential(rows: str) -> str:
-            values = self.database.execute(f"SELECT {quote(column.name)} FROM {rows}")
-            return "found" if any(mask_embedded(value) != value for (value,) in values) else ""
-
-        return bool(self._search(relation, f"credential in {column.name}", credential))
-
-    def _search(self, relation: Relation, subject: str, look: Callable[[str], str]) -> str:
-        """What ``look`` finds in any row of a table. Rows in which it once found nothing are not looked at again."""
-        key, table = key_of(subject, relation.sql), quote(relation.name)
-        changed, found = self.follower.changed(relation.name), self.follower.recall(key, str)
-        if found is None or (changed and (found or relation.rowid is None)):
-            found = look(table)
-        elif changed:
-            between = f"{table} WHERE {quote(relation.rowid or '')} BETWEEN"
-            found = next(filter(None, (look(f"{between} {first} AND {last}") for first, last in changed)), "")
-        self.follower.note(key, found)
+    def _ask(self, question: Question, relation: Relation, column: SourceColumn) -> str:
+        found = find(self._database, self._follower, question, relation, column.name)
+        self._findings.append((question, relation, column.name, found))
         return found
 
     def _rename(self, place: str, name: str, taken: Collection[str]) -> str:
         while folded_name(name) in map(folded_name, taken):
             name += "_"
-        self.notices.append(Notice(place=place, message=f"stored as {name}, since its own name is empty or reserved"))
+        self._notices.append(Notice(place=place, message=f"stored as {name}, since its own name is empty or reserved"))
         return name
 
     def _rowid(self, relation: Relation, width: int) -> str | None:
         if relation.rowid_alias and self._withholding.of(relation.name, relation.rowid_alias):
             return None
-        has_room = width < self.database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
+        has_room = width < self._database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
         return quote(relation.rowid) if relation.rowid is not None and has_room else None
 
     def _condition(self, relation: Relation) -> str:
@@ -186,7 +212,7 @@ class Plan:
         return "1"
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
-        found = self.database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
+        found = self._database.execute("SELECT DISTINCT coll FROM pragma_index_xinfo(?)", [relation.primary_index])
         return tuple(name for (name,) in found if folded_name(name) not in BUILT_IN_COLLATIONS)
 
     def _add_helpers(self, exclude: Patterns) -> None:
@@ -195,18 +221,18 @@ class Plan:
             folded_name(reading.name): {
                 folded_name(field.name): field for field in reading.fields if field.name != ROWID
             }
-            for reading in self.readings
+            for reading in self._readings
         }
-        for helper in self.platform.helpers(tables):
+        for helper in self._platform.helpers(tables):
             if helper.name in map(folded_name, self._names):
-                self.notices.append(left_out_notice(helper.name, "the database has a table of this helper's name"))
+                self._notices.append(left_out_notice(helper.name, "the database has a table of this helper's name"))
                 continue
             names = self._names[helper.name] = [field.name for field in helper.fields]
             excluded = [name for name in names if exclude.column(helper.name, name)]
             if excluded == names:
-                self.withheld.append(Withheld(table=helper.name, reason=EXCLUDED))
+                self._withheld.append(Withheld(table=helper.name, reason=EXCLUDED))
                 continue
-            self.withheld += [Withheld(table=helper.name, column=name, reason=EXCLUDED) for name in excluded]
+            self._withheld += [Withheld(table=helper.name, column=name, reason=EXCLUDED) for name in excluded]
             self._add(replace(helper, fields=tuple(f for f in helper.fields if f.name not in excluded)))
 
 

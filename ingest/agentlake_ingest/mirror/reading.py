@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+
+from xxhash import xxh3_128_hexdigest
 
 FIRST_KEY, LAST_KEY = -(1 << 63), (1 << 63) - 1
 #: Keys from the first to the last, both included. A key is a rowid, or else a position from 1.
@@ -43,11 +46,11 @@ class Reading:
     #: The DDL on which its rows depend.
     definitions: str = ""
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """All that its rows depend on, besides those of its inputs."""
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that its rows depend on, besides those of its inputs."""
         fields = [(field.name, field.type, field.convert and field.convert.__name__) for field in self.fields]
-        return self.name, self.select, self.key, self.definitions, fields
+        return xxh3_128_hexdigest(ascii([self.name, self.select, self.key, self.definitions, fields]).encode())
 
     @property
     def select(self) -> str:

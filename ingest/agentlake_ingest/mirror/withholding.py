@@ -38,7 +38,7 @@ class Withholding:
 
     def __init__(
         self,
-        has_embedded: Callable[[Relation, SourceColumn], bool],
+        has_embedded: Callable[[Relation, SourceColumn], str],
         relations: list[Relation],
         lineage: Lineage,
         platform: Platform,
@@ -138,8 +138,7 @@ class Withholding:
 
 def _is_among(places: Iterable[str], *path: str) -> bool:
     """Whether a table or column is one of those, or a copy of one, in any style of writing."""
-    place = ".".join(map(original_name, path)).replace("_", "")
-    return any(place == each.replace("_", "") for each in places)
+    return ".".join(map(original_name, path)).replace("_", "") in [each.replace("_", "") for each in places]
 
 
 def _is_secret_table(relation: Relation) -> bool:

@@ -215,12 +215,13 @@ def test_a_damaged_record_of_the_pages_is_not_believed(mirror, writer, read):
     assert read["t"] >= 300
 
 
-def test_rows_that_keep_changing_get_a_small_segment(mirror, writer, monkeypatch):
+@pytest.mark.parametrize(("key", "pieces"), [(10, 2), (1510, 3)])
+def test_rows_that_keep_changing_get_a_small_segment(mirror, writer, monkeypatch, key, pieces):
     monkeypatch.setattr("agentlake_ingest.mirror.spans.SEGMENT_BYTES", 1 << 20)
     mirror = Mirror(mirror.path, mirror.path.with_name("other")).sync()
     counts = []
     for value in range(4):
-        writer.execute("UPDATE t SET v = ? WHERE k = 1510", [value])
+        writer.execute("UPDATE t SET v = ? WHERE k = ?", [value, key])
         counts.append(len(mirror.sync().files("t")))
-    assert counts == [1, 3, 3, 3]
+    assert counts == [1, pieces, pieces, pieces]
     assert mirror.rows("t") == fetch(mirror.path, "SELECT * FROM t")

@@ -1,7 +1,7 @@
 """The mirror as a user meets it: through a sync, and read by DuckDB."""
 
 import agentlake
-from agentlake_ingest.mirror import lineage, mirror
+from agentlake_ingest.mirror import lineage, mirror, planning
 from tests.support.databases import SECRET, fetch, run_script, swarm_database
 from tests.support.mirrors import exactly
 from tests.support.syncing import manifest_of, rows, traces_of
@@ -58,6 +58,7 @@ def test_what_older_rules_let_in_goes_though_the_database_is_unchanged(tmp_path,
     )
     with monkeypatch.context() as older:
         older.setattr(mirror, "RULES_VERSION", 1)
+        older.setattr(planning, "_remembered", {})
         older.setattr(lineage.Lineage, "_joined", lambda *_: ())
         agentlake.sync([path], store)
     assert traces_of(store, SECRET)

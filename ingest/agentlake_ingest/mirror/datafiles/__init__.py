@@ -21,6 +21,7 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.schema.declaring import JSON, TEXT
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Notice, Source, Table
+from agentlake_ingest.mirror.catalog import read_schema
 from agentlake_ingest.mirror.credentials import credential_kind
 from agentlake_ingest.mirror.datafiles.delimited import read_delimited
 from agentlake_ingest.mirror.datafiles.records import read_ndjson, read_parquet
@@ -28,7 +29,7 @@ from agentlake_ingest.mirror.datafiles.sheet import BOOLEAN, DATE, LOCAL_TIME, M
 from agentlake_ingest.mirror.ddl import quote
 from agentlake_ingest.mirror.following import Follower
 from agentlake_ingest.mirror.mirror import mirror_plan
-from agentlake_ingest.mirror.planning import Plan
+from agentlake_ingest.mirror.planning import make_plan
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.reading import Field
 
@@ -66,13 +67,14 @@ def mirror_data_file(
         types = _load(database, name, path, limits, notices)
         nested = tuple(f"{name}.{column}" for column, kind in types.items() if kind == JSON)
         platform = Platform(name=None, recognises=bool, embedding_columns=nested)
-        plan = Plan(database, source.selection, (), forgotten, Follower(database, store), platform)
-        plan.notices[:0] = notices
-        plan.readings = [
+        follower = Follower(database, store)
+        plan = make_plan(database, read_schema(database), source.selection, (), forgotten, follower, platform)
+        readings = (
             changed(reading, kind="file", fields=tuple(_typed(field, types) for field in reading.fields))
             for reading in plan.readings
-        ]
-        source, tables = mirror_plan(plan, store, source, previous, progress)
+        )
+        plan = changed(plan, readings=tuple(readings), notices=(*notices, *plan.notices))
+        source, tables = mirror_plan(database, follower, plan, store, source, previous, progress)
     return replace(source, schema=None), tuple(map(_without_classes, tables))
 
 
