@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -44,7 +45,9 @@ def _capped(place: str, notices: list[Notice]) -> Iterator[Notice]:
 def _file_notices(holdings: Holdings) -> Iterator[Notice]:
     counts = Counter[tuple[str, int | None, str]]()
     for path, origin in holdings.origins.items():
-        for notice in (*origin.notices, *(notice for copy in origin.copies.values() for notice in copy.notices)):
-            counts[notice.place or path_key(path), notice.line, notice.message] += notice.count
+        # The sessions of a database repeat a few notices thousands of times.
+        repeated = Counter(chain(origin.notices, *(copy.notices for copy in origin.copies.values())))
+        for notice, times in repeated.items():
+            counts[notice.place or path_key(path), notice.line, notice.message] += notice.count * times
     for place, line, message in sorted(counts, key=lambda key: (key[0], key[1] or 0, key[2])):
         yield Notice(place=place, line=line, message=message, count=counts[place, line, message])

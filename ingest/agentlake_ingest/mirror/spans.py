@@ -13,7 +13,7 @@ from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY
 from agentlake_ingest.mirror.rows import Rows
 
 #: A full segment has this part of its table, within these sizes.
-PARTS = 8
+PARTS = 16
 LEAST_SEGMENT_BYTES, SEGMENT_BYTES = 8 << 20, 64 << 20
 #: Rewriting a segment smaller than this costs less than a further file does.
 SMALL_BYTES = 256 << 10

@@ -9,13 +9,13 @@ from agentlake_ingest.formats.feeds import Feed
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event
-from agentlake_ingest.formats.swarm.logs import AGENT, LOG_TABLE, TASK_COLUMNS, log_files, task_files
+from agentlake_ingest.formats.swarm.logs import AGENT, log_files, task_files
 
 _TASK_FILES = "the files of the tasks"
 
 
 class SwarmLogs(Format):
-    """A harness's own transcript of one of these conversations is fuller. Its methods load DuckDB when called."""
+    """A harness's own transcript of one of these conversations is fuller. Its methods load PyArrow when called."""
 
     name = AGENT
     rank = -1
@@ -56,8 +56,12 @@ def _digests(source: Input) -> dict[str, dict[str, int]]:
     known: dict[str, dict[str, int]] = {}
     if memory and (earlier := memory.recall(_TASK_FILES, list[str])) is not None:
         known = {file: found for file in files if (found := memory.recall(_key(file), dict[str, int])) is not None}
-        if known and earlier != _names(tasks) and "taskId" in source.mirror[LOG_TABLE].columns:
-            known = {file: known[file] for file in _same_agents(list(known), earlier, tasks)}
+        if known and earlier != _names(tasks):
+            from agentlake_ingest.formats.swarm.gathering import with_same_agents
+
+            # A file that has been replaced lasts until the sync ends.
+            replaced = [str(Path(files[0]).with_name(name)) for name in earlier]
+            known = {file: known[file] for file in with_same_agents(list(known), replaced, tasks)}
     if stale := [file for file in files if file not in known]:
         from agentlake_ingest.formats.swarm.gathering import log_digests
 
@@ -67,35 +71,6 @@ def _digests(source: Input) -> dict[str, dict[str, int]]:
         for file, digests in known.items():
             memory.note(_key(file), digests)
     return known
-
-
-def _same_agents(logs: Sequence[str], earlier: Sequence[str], tasks: Sequence[str]) -> list[str]:
-    """The files of the logs whose tasks have the agents that they had. Replaced files last until the sync ends."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.parquet as pq
-
-    def read(names: Sequence[str], *columns: str) -> list[pa.Table]:
-        tables = []
-        for name in names:
-            with pq.ParquetFile(Path(logs[0]).with_name(name), page_checksum_verification=True) as file:
-                tables.append(file.read(list(columns), use_threads=False))
-        return tables
-
-    try:
-        gone = read([name for name in earlier if name not in _names(tasks)], *TASK_COLUMNS)
-        new = read([name for name in _names(tasks) if name not in earlier], *TASK_COLUMNS)
-        if gone and new and pa.concat_tables(gone).equals(pa.concat_tables(new)):
-            return list(logs)
-        before, after = (
-            {pair for rows in side for pair in zip(*(rows[name].to_pylist() for name in TASK_COLUMNS), strict=True)}
-            for side in (gone, new)
-        )
-        moved = pa.array([task_id for task_id, _ in before ^ after], pa.string())
-        found = (pc.is_in(rows["taskId"].cast(pa.string()), moved) for rows in read(_names(logs), "taskId"))
-        return [file for file, matches in zip(logs, found, strict=True) if not pc.any(matches).as_py()]
-    except (OSError, KeyError, pa.ArrowException):
-        return []
 
 
 def _names(files: Sequence[str]) -> list[str]:
