@@ -26,6 +26,27 @@ TICK_SECONDS = 0.5
 RECHECK_SECONDS = 60.0
 #: After a sync comes a rest of its own length, up to this, so that a busy source does not take a whole core.
 MAX_REST_SECONDS = 5.0
+#: A source that never stops changing gets this share of a core, once it has used up some seconds of CPU to spare.
+CORE_SHARE, SPARE_SECONDS = 0.08, 0.5
+#: After this long without a change, it has stopped.
+QUIET_SECONDS = 1.5
+
+
+class Pace:
+    """Holds back the changes of a busy source, since syncing many together costs little more than syncing one."""
+
+    def __init__(self) -> None:
+        self._spare, self._synced = SPARE_SECONDS, time.monotonic()
+
+    def charge(self, cpu_seconds: float) -> None:
+        self._spare = max(self._spare_now() - cpu_seconds, -MAX_REST_SECONDS * CORE_SHARE)
+        self._synced = time.monotonic()
+
+    def allows(self, last_change: float) -> bool:
+        return self._spare_now() >= 0 or time.monotonic() - last_change >= QUIET_SECONDS
+
+    def _spare_now(self) -> float:
+        return min(self._spare + (time.monotonic() - self._synced) * CORE_SHARE, SPARE_SECONDS)
 
 
 def watch_store(store: Store, options: Options, progress: Progress, stop: threading.Event) -> Iterator[SyncReport]:
@@ -33,12 +54,16 @@ def watch_store(store: Store, options: Options, progress: Progress, stop: thread
     sync = partial(sync_store, store, progress=progress)
     report, named = sync(options), bool(options.requests)
     yield report
+    pace = Pace()
     while not stop.is_set():
         paths = [Path(source.path) for source in report.sources]
-        with closing(_changes(store, paths, stop)) as changes:
+        with closing(_changes(store, paths, pace, stop)) as changes:
             for _ in changes:
                 options = _next_options(options, report, named=named)
+                started = time.process_time()
                 before, report = report, _sync_again(partial(sync, options), report, stop)
+                # A server's queries count as CPU of the same process.
+                pace.charge(min(report.seconds, time.process_time() - started))
                 if report.changed or _troubles(report) != _troubles(before):
                     yield report
                 stop.wait(min(report.seconds, MAX_REST_SECONDS))
@@ -71,20 +96,22 @@ def _sync_again(sync: Callable[[], SyncReport], last: SyncReport, stop: threadin
     return unchanged
 
 
-def _changes(store: Store, paths: Sequence[Path], stop: threading.Event) -> Generator[None]:
+def _changes(store: Store, paths: Sequence[Path], pace: Pace, stop: threading.Event) -> Generator[None]:
     """Yields once the watch is set up, and whenever something may have changed. Ends if a folder comes or goes."""
     folders = _folders(paths)
     files = [path for path in paths if path not in folders]
     files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES), store.path(REPOS)]
-    seen, due = None, 0.0
+    seen, due, last_change = None, 0.0, 0.0
     with closing(_ticks(store, list(folders), stop)) as ticks, suppress(FileNotFoundError):
         for reported in ticks:
             if _folders(paths) != folders:
                 return
             stamp = companions_stamp(files)
-            if reported or stamp != seen or time.monotonic() >= due:
+            if reported or stamp != seen:
+                seen, due, last_change = stamp, 0.0, time.monotonic()
+            if time.monotonic() >= due and pace.allows(last_change):
                 yield
-                seen, due = stamp, time.monotonic() + RECHECK_SECONDS
+                due = time.monotonic() + RECHECK_SECONDS
 
 
 def _folders(paths: Sequence[Path]) -> dict[Path, int]:

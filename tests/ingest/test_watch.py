@@ -2,6 +2,7 @@ import os
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -100,3 +101,20 @@ def test_a_name_that_is_not_unicode_does_not_end_the_watch(store, projects):
         (projects / os.fsdecode(b"caf\xe9.txt")).write_text("notes")
         threading.Timer(1.5, write_claude, [projects, "c", exchange("z")]).start()
         assert next(reports).rows["sessions"] == 3
+
+
+def test_a_source_that_keeps_changing_gets_a_share_of_a_core_and_a_quiet_one_no_wait(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(watch, "time", clock)
+    pace = watch.Pace()
+    syncs = 0
+    while clock.now < 1000:
+        clock.now += 0.5
+        if pace.allows(last_change=clock.now - 1):
+            pace.charge(0.2)
+            syncs += 1
+    assert syncs * 0.2 / clock.now == pytest.approx(watch.CORE_SHARE, rel=0.05)
+    pace.charge(60)
+    assert (pace.allows(clock.now), pace.allows(clock.now - watch.QUIET_SECONDS)) == (False, True)
+    clock.now += watch.MAX_REST_SECONDS
+    assert pace.allows(clock.now)

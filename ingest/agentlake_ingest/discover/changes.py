@@ -65,11 +65,13 @@ class Changes:
     def changed_among(self, source: str, path: bytes, format_name: str, fingerprints: Mapping[str, str]) -> list[str]:
         """The sessions that the ledger does not have with these fingerprints. An empty one matches nothing."""
         copies = self.holdings(source).origins.get(path, Origin()).copies
-        known = {(session_id, copy.fingerprint) for session_id, copy in copies.items() if copy.format == format_name}
         return sorted(
             session_id
             for session_id, fingerprint in fingerprints.items()
-            if not (fingerprint and (session_id, fingerprint) in known) and session_id not in self.draft.forgotten
+            if not (fingerprint and (copy := copies.get(session_id)))
+            or copy.fingerprint != fingerprint
+            or copy.format != format_name
+            if session_id not in self.draft.forgotten
         )
 
     def record(

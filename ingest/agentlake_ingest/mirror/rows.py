@@ -17,7 +17,7 @@ from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY, Reading
 Row = tuple[Any, ...]
 
 BATCH_BYTES = 2 << 20
-BATCH_ROWS = 512
+BATCH_ROWS = 2048
 #: A view may be endless. It gets this much time and room, and more in step with the size of its database.
 VIEW_SECONDS, VIEW_SECONDS_PER_BYTE = 10.0, 1 / (5 << 20)
 VIEW_BYTES, VIEW_BYTES_PER_BYTE = 256 << 20, 8

@@ -39,10 +39,12 @@ class SegmentBuilder:
 
     def add(self, batch: Batch) -> None:
         for column, values in zip(self._columns, zip(*batch.rows, strict=True), strict=True):
-            if not fits(column, values, classes_of(values)):
+            is_empty = values[0] is None and values.count(None) == len(values)
+            if not is_empty and not fits(column, values, classes_of(values)):
                 raise MisfitError
             for name, stored in stored_values(column, values):
-                self._chunks[name].append(self._array(name, stored))
+                array = pa.nulls(len(stored), self._types[name]) if is_empty else self._array(name, stored)
+                self._chunks[name].append(array)
         self._digest.update(batch.content)
         self.size += batch.size
 

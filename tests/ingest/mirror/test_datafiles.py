@@ -83,6 +83,7 @@ def test_a_code_page_is_named_in_a_notice(load, store, name, encoding):
         (["1,234", "12"], None, True),
         (["1,2", "3,4"], None, True),
         (["1", "2", "n/a"], None, True),
+        (["USD", "1", "2"], None, True),
     ],
 )
 def test_a_column_has_a_type_only_if_its_cells_leave_no_doubt(load, store, cells, values, noticed):

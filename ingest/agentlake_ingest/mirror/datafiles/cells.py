@@ -14,6 +14,9 @@ from agentlake_ingest.mirror.datafiles.sheet import BOOLEAN, DATE, LOCAL_TIME, M
 #: A longer whole number is an id, which a spreadsheet or a browser would round.
 MOST_WHOLE_DIGITS = 15
 _MOST_DIGITS = 17
+#: The first cells of a column of text tell whether it was meant to be something else.
+_SAMPLE_CELLS = 20
+_YEAR = re.compile(r"\b\d{4}\b")
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -64,6 +67,8 @@ def _iso(kind: str, clock: str) -> Form:
 
 
 def _written(kind: str, patterns: Sequence[str], cell: str) -> int:
+    if not _YEAR.search(cell):
+        raise ValueError
     for pattern in patterns[:-1]:
         try:
             return _stored(kind, datetime.strptime(cell, pattern))
@@ -109,8 +114,11 @@ class Survey:
         #: The first line that has both one value and another, for each pair of forms.
         self._disputed: dict[tuple[Form, Form], int] = {}
         self._misfit: int | None = None
-        self._fitted = 0
-        self.is_empty = True
+        self._all, self._first = forms, list[str]()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._first
 
     @classmethod
     def of_delimited(cls, separator: str) -> "Survey":
@@ -119,7 +127,8 @@ class Survey:
         return cls(forms, () if separator == ";" else _PLAIN, _DECIMAL_COMMA if separator == "," else ())
 
     def add(self, cell: str, line: int) -> None:
-        self.is_empty = False
+        if len(self._first) < _SAMPLE_CELLS:
+            self._first.append(cell)
         if not self._forms:
             return
         if cell.isascii() and cell.isdigit() and self._forms[0] is _PLAIN[0] and _read(_PLAIN[0], cell) is not None:
@@ -127,7 +136,6 @@ class Survey:
             self._forms = [form for form in self._forms if form.type in ("BIGINT", "DOUBLE")]
         else:
             self._narrow(cell, line)
-        self._fitted += bool(self._forms)
 
     def _narrow(self, cell: str, line: int) -> None:
         values = {form: value for form in self._forms if (value := _read(form, cell)) is not None}
@@ -139,8 +147,9 @@ class Survey:
     def form(self, name: str, notices: list[Notice]) -> Form:
         forms = [] if self.is_empty else [form for form in self._forms if form in self._preferred] or self._forms
         if not forms:
-            if self._fitted > 1:
-                message = "kept as text: this line is not a number, a truth value or a time, as those above it are"
+            typed = [cell for cell in self._first if any(_read(form, cell) is not None for form in self._all)]
+            if 2 * len(typed) > len(self._first):
+                message = "kept as text: most cells are numbers, truth values or times, but this one is unlike them"
                 notices.append(Notice(place=name, line=self._misfit, message=message))
             return Form(TEXT, str)
         chosen = forms[0]
