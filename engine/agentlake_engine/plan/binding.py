@@ -15,6 +15,7 @@ from agentlake_engine.plan.text_needs import need
 if TYPE_CHECKING:
     from agentlake_engine.search.reader import Indexes
 
+_SMALL_ROWS, _SMALL_BYTES = 16_384, 2 << 20
 #: Opening them imports tantivy, which most statements do without.
 OpenIndexes = Callable[[], "Indexes"]
 
@@ -23,8 +24,10 @@ def bind(
     setting: Setting, compiled: Compiled, params: Mapping[str, Any], indexes: OpenIndexes, *, shortcuts: bool
 ) -> Plan:
     scans = [_scan(setting, read, params, indexes, shortcuts=shortcuts) for read in compiled.reads]
-    for scan in filter(None, scans) if shortcuts else ():
-        scan.choose_sidecars(with_hidden=setting.dialect.sees_hidden)
+    for read, scan in zip(compiled.reads, scans, strict=True):
+        if scan and shortcuts:
+            scan.choose_sidecars(with_hidden=setting.dialect.sees_hidden)
+            scan.at_once = _is_small_page(read, scan)
     queries = [
         scan.sql(setting.store, with_hidden=setting.dialect.sees_hidden)
         if scan
@@ -42,6 +45,15 @@ def bind(
     )
 
 
+def _is_small_page(read: Read, scan: Scan) -> bool:
+    """For ORDER BY with LIMIT, DuckDB reads the keys first and the rest in a second pass, which costs 2 ms."""
+    modifiers = {modifier["type"] for modifier in read.written.select.get("modifiers", ())}
+    if scan.rows is not None or not modifiers >= {"ORDER_MODIFIER", "LIMIT_MODIFIER"}:
+        return False
+    wide = sum(segment.text_bytes for segment in scan.segments if segment.first_row not in scan.sidecars)
+    return wide <= _SMALL_BYTES and sum(segment.rows for segment in scan.segments) <= _SMALL_ROWS
+
+
 def _scan(
     setting: Setting, read: Read, params: Mapping[str, Any], indexes: OpenIndexes, *, shortcuts: bool
 ) -> Scan | None:
@@ -56,6 +68,7 @@ def _scan(
     if read.written.is_search:
         from agentlake_engine.plan.search_functions import search
 
+        scan.searched = True
         search(setting, scan, read.written, params, indexes(), shortcuts=shortcuts)
         return scan
     conditions = Conditions(read.written, table, setting.dialect, params)
@@ -65,5 +78,6 @@ def _scan(
         if needs:
             from agentlake_engine.plan.index_use import use_index
 
+            scan.searched = True
             use_index(setting, scan, conditions, needs, read.answerable, indexes())
     return scan

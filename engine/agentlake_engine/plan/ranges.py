@@ -26,8 +26,9 @@ _FEW_FILES = 2
 
 
 def skip_files(scan: Scan, conditions: Conditions, cursor: duckdb.DuckDBPyConnection) -> None:
+    ranges = _Ranges(conditions, cursor)
     for condition in conditions.all:
-        scan.segments = _Ranges(conditions, cursor).possible(condition, scan.segments)
+        scan.segments = ranges.possible(condition, scan.segments)
 
 
 class _Ranges:

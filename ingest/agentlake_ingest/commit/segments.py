@@ -1,7 +1,7 @@
 """Writes rows as one Parquet file, laid out so that a query can fetch a few of them cheaply."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 import pyarrow as pa
@@ -20,12 +20,12 @@ MAX_SEGMENT_ROWS = 1 << POSITION_BITS
 #: A message's indexed text is short: what fills its pages is the raw record, which repeats itself and is rarely read.
 BODY_PAGE_ROWS = 256
 PAGE_ROWS = 2048
+#: For a table without an index, and for a sidecar.
+NARROW_PAGE_ROWS = 8192
 PAGE_BYTES = 2 << 20
 #: Each row group costs every query a little, and is what one thread scans.
 ROW_GROUP_BYTES = 32 << 20
-MAX_ROW_GROUP_ROWS = 122_880
-NARROW_PAGE_ROWS = 16_384
-NARROW_GROUP_ROWS = 65_536
+MAX_ROW_GROUP_ROWS = 65_536
 _SAMPLE_ROWS = 4096
 
 _ARROW_TYPES = {
@@ -67,18 +67,22 @@ def write_segment(
     relative = f"{DATA}/{number:010x}.parquet"
     comparable = [column.name for column in table.stored_columns if column.type not in ("JSON", "BLOB")]
     has_bodies = bool(table.indexed) and (table.schema, table.name) != (MESSAGES.schema, MESSAGES.name)
+    repeating = [name for name in comparable if name != ROW and _repeats(rows[name])]
+    # A table without an index has no sidecar as a rule, so narrow queries scan this file.
+    numbers = [field.name for field in schema if pa.types.is_primitive(field.type)]
+    quick = set() if table.indexed or table.internal else {*repeating, *numbers}
     with (
         create_file(store.path(relative)) as stream,
         pq.ParquetWriter(
             stream,
             stored.schema,
-            compression="zstd",
-            compression_level=3,
-            use_dictionary=[name for name in comparable if name != ROW and _repeats(rows[name])],
+            compression={name: "snappy" if name in quick else "zstd" for name in stored.column_names},
+            compression_level={name: 3 for name in stored.column_names if name not in quick},
+            use_dictionary=repeating,
             write_statistics=comparable,
             column_encoding={ROW: "DELTA_BINARY_PACKED"},
             data_page_size=PAGE_BYTES,
-            max_rows_per_page=BODY_PAGE_ROWS if has_bodies else PAGE_ROWS,
+            max_rows_per_page=BODY_PAGE_ROWS if has_bodies else PAGE_ROWS if table.indexed else NARROW_PAGE_ROWS,
             write_batch_size=BODY_PAGE_ROWS,
             write_page_index=True,
             write_page_checksum=True,
@@ -98,16 +102,19 @@ def write_segment(
     )
 
 
-def write_narrow(store: Store, relative: str, rows: pa.Table) -> None:
-    """Writes a file whose columns are scanned whole, in large pages."""
+def write_narrow(store: Store, relative: str, rows: pa.Table, copies: Collection[str]) -> None:
+    """Writes a file whose columns are scanned whole, in large pages. ``copies`` are those of the table itself."""
+    repeating = [name for name in rows.column_names if name != ROW and _repeats(rows[name])]
+    texts = {field.name for field in rows.schema if field.type in (pa.string(), pa.large_string())}
+    dense = texts - {*copies, *repeating}
     with create_file(store.path(relative)) as stream:
         pq.write_table(
             rows,
             stream,
-            row_group_size=NARROW_GROUP_ROWS,
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=[name for name in rows.column_names if name != ROW and _repeats(rows[name])],
+            row_group_size=rows.num_rows // (rows.num_rows // MAX_ROW_GROUP_ROWS + 1) + 1,
+            # Unpacking zstd takes up to a third of a narrow query's time, so it is kept for what is bulky.
+            compression={name: "zstd" if name in dense else "lz4" for name in rows.column_names},
+            use_dictionary=repeating,
             column_encoding={ROW: "DELTA_BINARY_PACKED"},
             max_rows_per_page=NARROW_PAGE_ROWS,
             write_page_checksum=True,

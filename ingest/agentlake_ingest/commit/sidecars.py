@@ -23,7 +23,7 @@ from agentlake_ingest.commit.segments import write_narrow
 #: A column is copied if its values are this short, in memory and in the file.
 _NARROW_BYTES, _NARROW_STORED_BYTES = 128, 32
 #: The values of a document's paths may take this share of what it takes itself, and a little in any case.
-_ROOM, _LEAST_ROOM_BYTES = 0.2, 32
+_ROOM, _LEAST_ROOM_BYTES = 0.08, 32
 #: With a larger share of text that is not plain JSON, a column's paths are not kept.
 _MOST_REST = 0.2
 _SAMPLE_ROWS = (128, 1024)
@@ -53,7 +53,7 @@ def add_sidecar(store: Store, table: Table, segment: Segment, named: Sequence[st
     sidecar = Sidecar(version=extracts.VERSION, named=tuple(named))
     if table.indexed or any(not name.startswith("length") for name in builder.kinds):
         relative = f"{DATA}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}.sidecar"
-        write_narrow(store, relative, pa.table(builder.columns))
+        write_narrow(store, relative, pa.table(builder.columns), copies=rows.column_names)
         sidecar = replace(
             sidecar,
             file=store.describe(relative),
