@@ -1,4 +1,7 @@
-"""agentlake, through its Python API. A run covers translation, the guard, the index and fetching the rows."""
+"""agentlake, through its Python API.
+
+A repeat finds its statement compiled, as SQLite's does. It covers the snapshot, the index, DuckDB and fetching the rows.
+"""
 
 from itertools import count
 
@@ -12,8 +15,8 @@ _SERIAL = count()
 
 
 def fresh(sql: str) -> str:
-    """The statement as text never seen before, so that nothing kept from an earlier run of it can help."""
-    return f"/* {next(_SERIAL)} */ {sql}"
+    """The statement as text never seen before, which has to be translated and compiled."""
+    return f"{sql} /* {next(_SERIAL)} */"
 
 
 class Agentlake(Peer):
@@ -39,7 +42,7 @@ class Agentlake(Peer):
 
     def run(self, query: Query, limit: int | None) -> Rows:
         dialect = self.dialect(query)
-        sql = fresh(limited(getattr(query, dialect), limit))
+        sql = limited(getattr(query, dialect), limit)
         return self._lakes[query.on_swarm].sql(sql, dialect=dialect).fetchall()
 
 

@@ -68,7 +68,6 @@ def _scan(
     if read.written.is_search:
         from agentlake_engine.plan.search_functions import search
 
-        scan.searched = True
         search(setting, scan, read.written, params, indexes(), shortcuts=shortcuts)
         return scan
     conditions = Conditions(read.written, table, setting.dialect, params)
@@ -78,6 +77,5 @@ def _scan(
         if needs:
             from agentlake_engine.plan.index_use import use_index
 
-            scan.searched = True
             use_index(setting, scan, conditions, needs, read.answerable, indexes())
     return scan

@@ -1,5 +1,6 @@
 """Leaves out the files whose least and greatest values rule out a query's conditions."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import duckdb
 
 from agentlake_engine.plan.conditions import Conditions, compared
+from agentlake_engine.plan.recent import Recent
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.schema.declaring import TEXT, TIME
 from agentlake_engine.sql import parser, tree
@@ -23,6 +25,9 @@ _STEADY |= _CLOCKS | {f"to_{unit}" for unit in _UNITS}
 _DAY_MICROS = 86_400_000_000
 #: With fewer files, asking DuckDB for a time costs more than letting it read their footers.
 _FEW_FILES = 2
+#: What the bounds of recent statements came to. One that reads the clock only gets looser while it is kept.
+_known_times = Recent[int](200_000)
+_KEPT_SECONDS = 600
 
 
 def skip_files(scan: Scan, conditions: Conditions, cursor: duckdb.DuckDBPyConnection) -> None:
@@ -72,12 +77,16 @@ class _Ranges:
         if moves and not lower:
             return None
         params = {name: self._conditions.params[name] for name in tree.placeholders(nodes)}
-        sql = f"SELECT epoch_us(({parser.unparse_expression(self._cursor, node)})::TIMESTAMPTZ)"
-        # If it is no time, the statement itself says so.
-        with suppress(duckdb.DataError, duckdb.ProgrammingError):
-            if (micros := self._cursor.execute(sql, params).fetchall()[0][0]) is not None:
-                return int(micros) + (-1 if lower else 1) * (_DAY_MICROS if moves else 1)
-        return None
+        key = repr((node, params)), moves and time.time() // _KEPT_SECONDS
+        if (micros := _known_times.get(key)) is None:
+            sql = f"SELECT epoch_us(({parser.unparse_expression(self._cursor, node)})::TIMESTAMPTZ)"
+            # If it is no time, the statement itself says so.
+            with suppress(duckdb.DataError, duckdb.ProgrammingError):
+                micros = self._cursor.execute(sql, params).fetchall()[0][0]
+            if micros is None:
+                return None
+            _known_times.put(key, micros, len(key[0]))
+        return micros + (-1 if lower else 1) * (_DAY_MICROS if moves else 1)
 
 
 def _bounds(node: Node) -> Iterator[tuple[Node, list[tuple[Node | None, Node | None]]]]:

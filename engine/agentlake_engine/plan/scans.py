@@ -1,14 +1,13 @@
 """The SQL that reads a table's Parquet files."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agentlake_engine.plan.sidecars import Extracts, read_files, read_with_sidecars, serving
 from agentlake_engine.schema.extracts import whole_text
 from agentlake_engine.sql.text import folded_name, identifier, number_list
 from agentlake_engine.store.folder import Store
-from agentlake_engine.store.manifest import CORE, ROW, Column, File, Manifest, Segment, Sidecar, Table
+from agentlake_engine.store.manifest import CORE, ROW, Column, Manifest, Segment, Sidecar, Table
 
 #: A longer list of row ids is quicker to parse as a string, and to test as a join.
 _MAX_LISTED_ROWS = 100
@@ -46,8 +45,6 @@ class Scan:
     answered: tuple[int, ...] = ()
     #: A query that gives ``rows`` without reading a file, with the columns that are named and any ``#score``.
     held: str = ""
-    #: An index was asked for its rows.
-    searched: bool = False
     #: Its rows are read in one pass, although the query keeps only the first few in some order.
     at_once: bool = False
     #: What EXPLAIN says about the index.
@@ -119,13 +116,6 @@ class Scan:
             )
             return f"{query} ORDER BY CASE {places} END, {identifier(ROW)}"
         return f"{query} OFFSET 0" if self.at_once else query
-
-    def files(self) -> Iterator[File]:
-        for segment in self.segments:
-            sidecar = self.sidecars.get(segment.first_row)
-            yield sidecar.file if sidecar and sidecar.file else segment.file
-        for other in self.lookups.values():
-            yield from other.files()
 
     def stored_rows(self, store: Store) -> str:
         """A FROM clause for the rows as they are stored."""

@@ -1,12 +1,14 @@
 """Writes names and values into SQL, so that they stay names and values."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+@lru_cache(4096)
 def folded_name(name: str) -> str:
     """For comparing names: DuckDB and SQLite both ignore the case of ASCII letters only."""
     return name.encode(errors="replace").lower().decode()
