@@ -35,7 +35,7 @@ from agentlake_engine.errors import (
 if TYPE_CHECKING:
     from agentlake.config import StorePath
     from agentlake.lake import Lake
-    from agentlake.read.schema import ColumnInfo, Example, Schema, TableInfo
+    from agentlake.read.schema import ColumnInfo, Example, MacroInfo, Schema, TableInfo
     from agentlake.read.search import Hit, Hits
     from agentlake.read.sessions import SessionHeader
     from agentlake.read.status import SourceStatus, Status, TableStatus
@@ -55,6 +55,7 @@ __all__ = [
     "Hits",
     "Lake",
     "LimitError",
+    "MacroInfo",
     "NoStoreError",
     "NotFoundError",
     "OutOfMemoryError",
@@ -96,7 +97,7 @@ __all__ = [
 
 _HOMES = {
     "agentlake.lake": ("Lake",),
-    "agentlake.read.schema": ("ColumnInfo", "Example", "Schema", "TableInfo"),
+    "agentlake.read.schema": ("ColumnInfo", "Example", "MacroInfo", "Schema", "TableInfo"),
     "agentlake.read.search": ("Hit", "Hits"),
     "agentlake.read.sessions": ("SessionHeader",),
     "agentlake.read.status": ("SourceStatus", "Status", "TableStatus"),

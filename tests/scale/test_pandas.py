@@ -16,3 +16,15 @@ def test_a_frame_keeps_long_numbers_beside_nulls(tmp_path):
         "boolean",
         [1, 1, 1],
     )
+
+
+def test_a_frame_joins_with_its_index_and_its_missing_values(tmp_path):
+    import pandas as pd
+
+    roster = pd.DataFrame({"who": ["ada", "bo"], "rate": [1.5, float("nan")], "team": pd.Categorical(["x", None])})
+    with agentlake.open(write_store(tmp_path, [])) as lake:
+        for dialect in ("duckdb", "pond", "sqlite"):
+            result = lake.sql(
+                "SELECT who, rate, team FROM r ORDER BY 1", dialect=dialect, tables={"r": roster.set_index("who")}
+            )
+            assert result.fetchall() == [("ada", 1.5, "x"), ("bo", None, None)]

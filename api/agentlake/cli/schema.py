@@ -22,6 +22,6 @@ def run(args: argparse.Namespace) -> int:
     elif args.table:
         print_lines(table_lines(schema.tables[0], terminal_width()))
     else:
-        print_lines(schema_lines(schema.tables, terminal_width()))
+        print_lines(schema_lines(schema.tables, schema.macros, terminal_width()))
         print("`agentlake schema TABLE` adds types and example queries.")
     return 0

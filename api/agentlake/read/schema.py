@@ -10,8 +10,10 @@ from agentlake.read import Reader
 from agentlake.read.options import About
 from agentlake.read.sessions import has_column
 from agentlake_engine.schema import declared
-from agentlake_engine.schema.catalog import Catalog
+from agentlake_engine.schema.catalog import Additions, Catalog
+from agentlake_engine.schema.definitions import Checked, Definition
 from agentlake_engine.sql.text import folded_name, identifier, literal
+from agentlake_engine.store.folder import VIEWS
 from agentlake_engine.store.manifest import CORE, Column, Manifest, Source, Table
 
 _KINDS = {"view": "A view of the source, as it was at the last sync.", "helper": "A view that agentlake adds."}
@@ -41,17 +43,30 @@ class TableInfo:
     #: As it is written in a query.
     sql_name: str
     kind: str
-    rows: int
+    #: None for a view of ``views.sql``, which would have to run.
+    rows: int | None
     columns: list[ColumnInfo]
     notes: list[str]
     examples: list[Example]
 
 
 @dataclass(frozen=True)
+class MacroInfo:
+    name: str
+    #: Its name with its parameters.
+    signature: str
+    #: ``macro`` or ``table macro``.
+    kind: str
+    note: str
+
+
+@dataclass(frozen=True)
 class Schema:
     tables: list[TableInfo]
     snapshot: str
-    warnings: tuple[str, ...] = ()
+    macros: list[MacroInfo]
+    #: Among them, the faults in ``views.sql``.
+    warnings: tuple[str, ...]
 
 
 def schema(
@@ -62,16 +77,36 @@ def schema(
         str | None, About("Only the tables of this source, or look for the table here first", "NAME")
     ] = None,
 ) -> Schema:
-    """The tables, with their columns, indexes, traps and example queries."""
-    manifest = lake.manifest
-    catalog = Catalog(manifest, chosen_source(source))
-    tables = describe_tables(manifest)
+    """The tables and views, with their columns, indexes, traps and example queries, and the macros."""
+    manifest, defined = lake.manifest, lake.definitions()
+    catalog = Catalog(manifest, chosen_source(source), additions=_Views(defined))
+    tables = describe_tables(manifest) + [_describe_view(each.definition, each.table) for each in defined if each.table]
+    warnings = source_warnings(manifest, source) if source else ()
     if table:
         wanted = catalog.resolve_text(table)
-        tables = [each for each in tables if (each.schema, each.name) == (wanted.schema, wanted.name)]
-    elif source:
-        tables = [each for each in tables if each.schema == catalog.source]
-    return Schema(tables, manifest.id, source_warnings(manifest, source) if source else ())
+        return Schema(
+            [t for t in tables if (t.schema, t.name) == (wanted.schema, wanted.name)], manifest.id, [], warnings
+        )
+    if source:
+        return Schema([each for each in tables if each.schema == catalog.source], manifest.id, [], warnings)
+    sound = (each.definition for each in defined if not (each.fault or each.table))
+    macros = [MacroInfo(each.name, each.signature, each.kind, each.description) for each in sound]
+    return Schema(tables, manifest.id, macros, tuple(each.fault.message for each in defined if each.fault))
+
+
+class _Views(Additions):
+    """So that a name means here what it means in a query."""
+
+    def __init__(self, defined: list[Checked]) -> None:
+        self._views = {folded_name(each.definition.name): each for each in defined if each.definition.kind == "view"}
+
+    def view(self, name: str) -> Table | None:
+        if (found := self._views.get(folded_name(name))) and found.fault:
+            raise found.fault
+        return found.table if found else None
+
+    def names(self) -> list[str]:
+        return [*filter(None, self._views)]
 
 
 def source_warnings(manifest: Manifest, source: str) -> tuple[str, ...]:
@@ -126,6 +161,13 @@ def _describe(table: Table, source: Source | None, worked: list[Example]) -> Tab
             Example("Ranked search", f"SELECT * FROM fts('{quoted}', 'error') ORDER BY _score DESC LIMIT 20")
         )
     return TableInfo(table.schema, table.name, name, table.kind, table.rows, columns, notes, fitting)
+
+
+def _describe_view(definition: Definition, table: Table) -> TableInfo:
+    columns = [ColumnInfo(column.name, column.type, False, "") for column in table.columns]
+    notes = [*filter(None, [definition.description]), f"A view, defined on line {definition.line} of {VIEWS}."]
+    examples = [Example("Some rows", f"SELECT * FROM {_written(table.name)} LIMIT 20")]
+    return TableInfo(CORE, table.name, _written(table.name), "view", None, columns, notes, examples)
 
 
 def _column_note(column: Column) -> str:

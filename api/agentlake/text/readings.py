@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
-from agentlake.read.schema import TableInfo
+from agentlake.read.schema import MacroInfo, TableInfo
 from agentlake.read.search import Hit
 from agentlake.read.transcript import Transcript, TranscriptPart
 from agentlake.terminal import one_line, printable
@@ -49,15 +49,21 @@ def transcript_lines(transcript: Transcript, *, full: bool, how_to_unclip: str) 
     yield f"\n{span} of {transcript.total:,}{'' if full else f'; {how_to_unclip} adds system messages'}."
 
 
-def schema_lines(tables: list[TableInfo], width: int) -> Iterator[str]:
-    for schema, group in groupby(tables, key=lambda table: table.schema):
-        yield "Core tables" if schema == CORE else f"Source {one_line(schema)}"
+def schema_lines(tables: list[TableInfo], macros: list[MacroInfo], width: int) -> Iterator[str]:
+    for heading, group in groupby(tables, key=_heading):
+        yield heading
         for table in group:
             yield f"\n  {_title(table)}"
             for by_name, columns in groupby(sorted(table.columns, key=lambda c: c.by_name), lambda c: c.by_name):
                 names = ", ".join(f"{column.name}{'*' * column.indexed}" for column in columns)
                 yield wrapped(f"By name: {names}" if by_name else names, width, "    ")
             yield from (wrapped(note, width, "    - ") for note in table.notes)
+        yield ""
+    if macros:
+        yield "Macros"
+        for macro in macros:
+            yield f"\n  {'FROM ' * (macro.kind == 'table macro')}{one_line(macro.signature)}"
+            yield from [wrapped(macro.note, width, "    - ")] * bool(macro.note)
         yield ""
     yield wrapped("* is indexed for contains_tokens, fts(), LIKE and contains.", width)
     if any(column.by_name for table in tables for column in table.columns):
@@ -99,6 +105,12 @@ def _indented(text: str, margin: str) -> str:
     return textwrap.indent(printable(text.replace("\r\n", "\n").rstrip()), margin)
 
 
+def _heading(table: TableInfo) -> str:
+    return (
+        f"Source {one_line(table.schema)}" if table.schema != CORE else "Views" if table.rows is None else "Core tables"
+    )
+
+
 def _title(table: TableInfo) -> str:
     name = table.name if table.schema == CORE else f"{table.schema}.{table.name}"
-    return f"{one_line(name)} ({counted(table.rows, 'row')})"
+    return one_line(name) if table.rows is None else f"{one_line(name)} ({counted(table.rows, 'row')})"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from agentlake_engine.errors import Error
+from agentlake_engine.schema.catalog import MacroKind
 from agentlake_engine.schema.extracts import ANY_KIND, INTEGER
 from agentlake_engine.store.manifest import Manifest, SqliteSchema, Table
 
@@ -45,6 +46,9 @@ class Scope(Protocol):
 
     def resolve(self, schema: str | None, name: str) -> Table:
         """The table that a name means. Raises an error with a hint if it is unknown, ambiguous or withheld."""
+
+    def macro_kind(self, name: str) -> MacroKind | None:
+        """Of a macro in the store's ``views.sql``, which a translation may call as it stands."""
 
     def sqlite_schema(self, source: str) -> SqliteSchema: ...
 

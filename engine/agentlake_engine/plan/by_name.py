@@ -38,9 +38,14 @@ def add_named_columns(statement: Compilation) -> None:
         named = {tuple(node["column_names"]) for node in statement.nodes if "column_names" in node}
         for reference, scan in statement.reads():
             columns = (column for column in scan.table.columns if column.by_name)
-            scan.added = {column.name: column for column in columns if (reference.alias, column.name) in named}
+            scan.added = {
+                column.name: column
+                for column in columns
+                if (reference.alias, column.name) in named or column.name in statement.defined_names
+            }
         return
-    finder = _Finder(statement.levels)
+    added = {folded_name(name) for names in statement.added.values() for name in names}
+    finder = _Finder(statement.levels, statement.defined_names | added)
     for level in statement.levels:
         finder.read(level)
     if finder.found and not _binds_without(statement):
@@ -49,7 +54,7 @@ def add_named_columns(statement: Compilation) -> None:
 
 def _binds_without(statement: Compilation) -> bool:
     """Whether it is a statement for the first release after all, by names that only binding can tell."""
-    if any(is_new(scan.table) for scan in statement.scans.values()):
+    if statement.defined_names or statement.added or any(is_new(scan.table) for scan in statement.scans.values()):
         return False
     searches = {id(node) for r in statement.references if r.is_search for node in tree.walk(r.node)}
     try:
@@ -74,11 +79,11 @@ def _expose(statement: Compilation, found: Sequence[Mention]) -> None:
 
 
 class _Finder:
-    def __init__(self, levels: Sequence[Level]) -> None:
+    def __init__(self, levels: Sequence[Level], defined_names: set[str]) -> None:
         tables = [scan.table for scan in levels[0].scans.values()]
         self.names = {column.name for table in tables for column in table.columns if column.by_name}
         self.found: dict[tuple[int, str], Mention] = {}
-        self._new = new_names(tables)
+        self._new = new_names(tables) | defined_names
 
     def read(self, level: Level) -> None:
         for join in reversed([node for node in level.nodes if "using_columns" in node]):

@@ -53,10 +53,14 @@ class Compilation:
         self.scans: dict[int, Scan] = {}
         self.answerable: dict[int, list[int]] = {}
         self.warnings: list[str] = []
+        #: The columns of the views and frames that it reads, by their folded names.
+        self.added: dict[str, list[str]] = {}
+        #: The folded column names that came with macros. A column of the caller must not take their place.
+        self.defined_names: set[str] = set()
 
     @cached_property
     def levels(self) -> list[Level]:
-        return levels(self.root, self.scans)
+        return levels(self.root, self.scans, self.added)
 
     def reads(self) -> Iterator[tuple[Reference, Scan]]:
         return ((found, self.scans[id(found.node)]) for found in self.references if id(found.node) in self.scans)

@@ -17,6 +17,7 @@ from agentlake_engine.plan.plans import SCAN_PREFIX, Compiled, Read, scan_name, 
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.plan.token_tests import mark_answerable, searched_table, speed_up_token_tests
 from agentlake_engine.plan.withheld import warn_of_withheld_values
+from agentlake_engine.schema.catalog import is_addition
 from agentlake_engine.sql import parser, tree
 from agentlake_engine.sql.guard import guard
 from agentlake_engine.sql.references import references
@@ -35,11 +36,13 @@ def compile_statement(setting: Setting, translation: Translation, *, shortcuts: 
     depth = tree.depth(root) if len(nodes) > _DEEP else 0
     if depth > parser.MAX_DEPTH:
         raise parser.too_deep()
+    defined_names = setting.catalog.additions.expand(root, views_too=not shortcuts)
     guard(root)
     placeholders = tree.placeholders(nodes)
     params = checked_params(setting, placeholders, translation.params)
     written = references(tree.copy(root))
     statement = Compilation(setting, root, params)
+    statement.defined_names = defined_names
     for step in PASSES:
         if shortcuts or step not in SHORTCUTS:
             step(statement)
@@ -97,10 +100,15 @@ def resolve_tables(statement: Compilation) -> None:
             raise RefusedError("AT is not allowed: a query reads the current snapshot")
         if reference.is_search:
             scan = Scan(searched_table(reference, catalog, statement.params), [])
+            if is_addition(scan.table):
+                raise QueryError(f"{scan.table.name} has no index", hint="Use WHERE contains_tokens(column, 'words').")
             scan.scores = [] if reference.function_name == "fts" else None
         elif describing_query(reference, catalog) is None:
             scan = Scan(catalog.resolve_path(reference.path), [])
         else:
+            if reference.names_table:
+                statement.setting.tables.append(table := catalog.resolve_path(reference.path))
+                statement.added[folded_name(table.name)] = [column.name for column in table.columns]
             continue
         statement.scans[id(reference.node)] = scan
         statement.setting.tables.append(scan.table)

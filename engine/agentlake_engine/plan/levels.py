@@ -89,10 +89,12 @@ class Level:
         return every
 
 
-def levels(root: Node, scans: Mapping[int, Scan]) -> list[Level]:
+def levels(root: Node, scans: Mapping[int, Scan], added: Mapping[str, list[str]]) -> list[Level]:
     """A SELECT comes after its CTEs and the queries in its FROM, and before those in its expressions."""
     found: list[Level] = []
-    pending: list[Level | tuple[Node, Level | None, Sequence[Node], Mapping[str, list[str]]]] = [(root, None, (), {})]
+    pending: list[Level | tuple[Node, Level | None, Sequence[Node], Mapping[str, list[str]]]] = [
+        (root, None, (), added)
+    ]
     while pending:
         task = pending.pop()
         if isinstance(task, Level):

@@ -58,6 +58,8 @@ class Planner:
         self.manifest = setting.catalog.manifest
         self.source = setting.catalog.source
         self.resolve = setting.catalog.resolve
+        self._additions = setting.catalog.additions
+        self.macro_kind = self._additions.macro_kind
 
     def sqlite_schema(self, source: str) -> SqliteSchema:
         found = self.manifest.source(source)
@@ -111,7 +113,8 @@ class Planner:
 
     def _key(self, sql: str, *more: Hashable) -> Hashable:
         tag = _TAG.match(sql)
-        return self._setting.dialect.name, self.source, sql[tag.end() if tag else 0 :].lstrip(" \n"), *more
+        text = sql[tag.end() if tag else 0 :].lstrip(" \n")
+        return self._setting.dialect.name, self.source, self._additions.key, text, *more
 
 
 def _sidecar_shapes(table: Table) -> list[bytes]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import duckdb
 
 from agentlake_engine.dialects.base import Dialect
+from agentlake_engine.dialects.json_getters import JSON_GETTERS
 from agentlake_engine.errors import UsageError
 from agentlake_engine.plan.recent import Recent
 from agentlake_engine.plan.token_tests import token_macros
@@ -65,7 +66,8 @@ class Database:
         self.dialect = dialect
         self.deep = deep
         self._parsed: Recent[duckdb.Statement] = Recent(_KEPT_CHARACTERS)
-        self._macros = {**dialect.macros, **token_macros(case_sensitive=dialect.case_sensitive_tokens)}
+        # A view is in the duckdb dialect, whichever dialect reads it.
+        self._macros = {**JSON_GETTERS, **dialect.macros, **token_macros(case_sensitive=dialect.case_sensitive_tokens)}
         self._created: set[str] = set()
         self._lock = threading.RLock()
         config: dict[str, str | bool | int | float | list[str]] = {**_SEALED, "temp_directory": spill}

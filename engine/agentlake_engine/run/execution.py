@@ -1,10 +1,11 @@
 """Everything that a statement does in DuckDB happens here: on its own cursor, within its time limit."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import duckdb
 
@@ -28,6 +29,8 @@ class Execution:
     tables: Sequence[Table] = ()
     #: Time spent on planning, which counts against each run.
     spent_seconds: float = 0.0
+    #: Arrow tables by name. DuckDB knows them to one cursor only.
+    frames: Mapping[str, Any] = field(default_factory=dict)
 
     @contextmanager
     def cursor(self, database: Database) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -37,6 +40,8 @@ class Execution:
             abandon = partial(self.on_overrun, timeout_error(allowed)) if self.on_overrun else None
             WATCHDOG.add(watch := Watch(time.monotonic() + allowed - self.spent_seconds, cursor.interrupt, abandon))
         try:
+            for name, frame in self.frames.items():
+                cursor.register(frame_name(name), frame)
             yield cursor
         except (duckdb.Error, Error) as error:
             if watch and watch.expired:
@@ -53,6 +58,11 @@ class Execution:
             if watch:
                 WATCHDOG.remove(watch)
             cursor.close()
+
+
+def frame_name(name: str) -> str:
+    """Under which DuckDB has a frame. No query can say it, since every name is looked up in the catalog."""
+    return f"#frame {name}"
 
 
 def timeout_error(seconds: float) -> Error:

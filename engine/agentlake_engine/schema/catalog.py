@@ -1,19 +1,67 @@
 """Says which table a name means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Literal
 
 from agentlake_engine.errors import UnknownTableError, UsageError
 from agentlake_engine.schema import hints
 from agentlake_engine.sql.text import folded_name
+from agentlake_engine.sql.tree import Node
 from agentlake_engine.store.manifest import CORE, Manifest, Table
 
 #: What DuckDB, SQLite and DataFusion call the schema of a bare name.
 DEFAULT_SCHEMAS = ("main", "public")
 
 
+MacroKind = Literal["scalar", "aggregate", "table"]
+
+
+class Additions:
+    """The user's own views, macros and frames. This base has none. Their tables are in the core schema."""
+
+    #: All of them that compiling may depend on.
+    key: Hashable = None
+
+    def frame(self, name: str) -> Table | None:
+        return None
+
+    def view(self, name: str) -> Table | None:
+        return None
+
+    def query(self, table: Table) -> str:
+        """The rows of a frame or a view."""
+        raise NotImplementedError
+
+    def names(self) -> list[str]:
+        return []
+
+    def listed(self) -> list[Table]:
+        """The frames, and the views that have no fault."""
+        return []
+
+    def macro_kind(self, name: str) -> MacroKind | None:
+        return None
+
+    def expand(self, root: Node, *, views_too: bool) -> set[str]:
+        """Writes out the macros that a statement calls, and gives the folded column names in their bodies."""
+        return set()
+
+
+def is_addition(table: Table) -> bool:
+    return table.schema == CORE and table.kind != "table"
+
+
 class Catalog:
-    def __init__(self, manifest: Manifest, source: str | None = None, *, assume_only_source: bool = False) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        source: str | None = None,
+        *,
+        assume_only_source: bool = False,
+        additions: Additions | None = None,
+    ) -> None:
         self.manifest = manifest
+        self.additions = additions or Additions()
         self.tables = [table for table in manifest.tables if not table.internal]
         schemas = sorted({table.schema for table in self.tables} - {CORE})
         databases = {table.schema for table in self.tables if table.kind != "file"} - {CORE}
@@ -30,8 +78,11 @@ class Catalog:
     def resolve(self, schema: str | None, name: str) -> Table:
         """A bare name means the table of the chosen source, else the core table, else the one source's that has it.
 
-        A core table that ``yields`` comes last.
+        A core table that ``yields`` comes last. A frame comes before them all, and a view after.
         """
+        may_be_added = folded_name(schema or CORE) in (CORE, *DEFAULT_SCHEMAS)
+        if may_be_added and (frame := self.additions.frame(name)):
+            return frame
         named = [table for table in self.tables if folded_name(table.name) == folded_name(name)]
         if schema and folded_name(schema) not in DEFAULT_SCHEMAS:
             named = [table for table in named if folded_name(table.schema) == folded_name(schema)]
@@ -48,7 +99,10 @@ class Catalog:
                 hint="Write it with its source, or choose one with --source.",
             )
         if not named:
-            raise hints.withheld_table(self.manifest, schema, name) or hints.unknown_table(schema, name, self.tables)
+            if may_be_added and (view := self.additions.view(name)):
+                return view
+            known = [*self.tables, *(Table(schema=CORE, name=each, columns=()) for each in self.additions.names())]
+            raise hints.withheld_table(self.manifest, schema, name) or hints.unknown_table(schema, name, known)
         return named[0]
 
     def resolve_path(self, path: Sequence[str]) -> Table:
@@ -63,7 +117,7 @@ class Catalog:
 
 def is_new(table: Table) -> bool:
     """Whether the first release had no such table."""
-    return table.yields or table.kind == "file"
+    return table.yields or table.kind == "file" or is_addition(table)
 
 
 def new_names(tables: Iterable[Table]) -> set[str]:

@@ -33,6 +33,11 @@ class Reference:
         return self.function_name in SEARCH_FUNCTIONS
 
     @property
+    def names_table(self) -> bool:
+        """Whether its path is one for the catalog."""
+        return self.node["type"] == "BASE_TABLE" and [*map(folded_name, self.path[:-1])] != ["information_schema"]
+
+    @property
     def alias(self) -> str:
         """What the query's columns are qualified with."""
         alias: str = self.node.get("alias") or self.function_name or self.node.get("table_name", "")

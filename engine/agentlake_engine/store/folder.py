@@ -32,6 +32,8 @@ SETTINGS = "settings.json"
 PRICES = "prices.toml"
 #: The user's own names for repositories.
 REPOS = "repos.toml"
+#: The user's own views and macros.
+VIEWS = "views.sql"
 #: Where a repair puts the files that it found damaged.
 DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.
@@ -70,6 +72,8 @@ class Snapshot:
 class Store:
     """Reads a store. Creating one touches nothing on disk."""
 
+    is_remote = False
+
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).expanduser().resolve()
         #: Where other programs find the store's files.
@@ -97,6 +101,15 @@ class Store:
         if not snapshot_id.replace("-", "").isalnum():
             raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=REPAIR_HINT)
         return snapshot_id
+
+    def views(self) -> bytes:
+        """The file of the user's views and macros as it is now, or nothing."""
+        if not os.access(path := f"{self.root}/{VIEWS}", os.F_OK):
+            return b""
+        try:
+            return Path(path).read_bytes()
+        except OSError as error:
+            raise StoreError(f"cannot read {path}: {error.strerror}") from error
 
     def pending_id(self) -> str | None:
         """The manifest that a sync is publishing, or was when it was killed."""

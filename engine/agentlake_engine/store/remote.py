@@ -19,7 +19,7 @@ from agentlake_engine.store import data_files
 from agentlake_engine.store.blocks import BlockReader, wrong_blocks
 from agentlake_engine.store.bucket import PARALLEL_REQUESTS, Bucket
 from agentlake_engine.store.cache import BLOCKS, Cache
-from agentlake_engine.store.folder import DATA, INDEXES, META, POINTER, Snapshot, Store, manifest_path
+from agentlake_engine.store.folder import DATA, INDEXES, META, POINTER, VIEWS, Snapshot, Store, manifest_path
 from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ _PUBLISH_AGAIN = "Delete that object, and run `agentlake publish` again."
 
 class RemoteStore(Store):
     """Its ``root`` is its folder in the cache. Creating one makes no request."""
+
+    is_remote = True
 
     def __init__(self, url: str) -> None:
         self._bucket = Bucket(url)
@@ -68,6 +70,10 @@ class RemoteStore(Store):
                     f"{self.url}/{manifest_path(gone)} is missing", hint="Run `agentlake publish --force`."
                 )
         return Snapshot(self, manifest, None)
+
+    def views(self) -> bytes:
+        found = self._bucket.get(VIEWS)
+        return found.data if found else b""
 
     def locate(self, file: File) -> str:
         self._download(file.path, [file])

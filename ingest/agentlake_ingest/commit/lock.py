@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, PRICES, PUBLISHED, REPOS, SETTINGS, Store, make_folder
+from agentlake_engine.store.folder import MANIFESTS, META, PRICES, PUBLISHED, REPOS, SETTINGS, VIEWS, Store, make_folder
 from agentlake_ingest.commit.garbage import written
 
 #: Also marks a folder as a store.
 LOCK = "agentlake.lock"
 WAIT_SECONDS = 5.0
-HARMLESS = {PRICES, REPOS, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+HARMLESS = {PRICES, REPOS, SETTINGS, VIEWS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
 
 
 def is_store(store: Store) -> bool:

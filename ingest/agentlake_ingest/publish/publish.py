@@ -9,7 +9,7 @@ from xxhash import xxh3_128_hexdigest
 
 from agentlake_engine.errors import StoreBusyError, StoreDamagedError, StoreError, UsageError
 from agentlake_engine.store.blocks import block_checksums
-from agentlake_engine.store.folder import DATA, POINTER, REPAIR_HINT, Store, manifest_path
+from agentlake_engine.store.folder import DATA, POINTER, REPAIR_HINT, VIEWS, Store, manifest_path
 from agentlake_engine.store.manifest import File, Manifest, Segment, encode_manifest
 from agentlake_ingest.commit.manifests import read_spare
 from agentlake_ingest.progress import Progress
@@ -65,6 +65,7 @@ class _Publisher:
     def run(self, grace_seconds: float, *, force: bool) -> PublishReport:
         if not any(self._try_to_become_current(force=force) for _ in range(_ATTEMPTS)):
             raise StoreBusyError(f"others keep publishing to {self._target.url}", hint="Try again later.")
+        self._copy_views()
         self._progress("Removing old files", 0, None)
         removed, kept = retention.remove_expired(self._target, self._manifest, grace_seconds, self._pool)
         return PublishReport(
@@ -103,6 +104,14 @@ class _Publisher:
             # Only an older snapshot can need a file that another publisher had already resolved to delete.
             self._copy_missing()
         return True
+
+    def _copy_views(self) -> None:
+        """They belong to no snapshot, since they change without a sync."""
+        views, found = self._store.views(), self._target.get(VIEWS)
+        if views and views != (found and found.data):
+            self._target.put(VIEWS, views)
+        elif found and not views:
+            self._target.delete(VIEWS)
 
     def _copy_missing(self) -> None:
         sizes = {key: found.bytes for key, found in retention.stored_files(self._target).items()}

@@ -122,6 +122,22 @@ def test_the_schema_tool_and_resources_have_the_declared_meanings(server, lake):
         assert all(column.note in text for text in texts)
 
 
+def test_a_running_server_follows_the_stores_views(server, store):
+    try:
+        for factor in (2, 3):
+            (store / "views.sql").write_text(f"CREATE MACRO times(n) AS n * {factor}; CREATE VIEW v AS SELECT 7 AS n")
+            sql = "SELECT times(n) AS product FROM v"
+            assert (
+                server.sql(sql).json()["rows"]
+                == server.http.post("/api/db-query", json={"sql": sql}).json()["rows"]
+                == [[7 * factor]]
+            )
+            assert f"| {7 * factor} " in said(server, "pond_sql", query=sql)
+        assert "times(n)" in said(server, "lake_schema") and "### v\n" in server.read("schema://pond-sql").text
+    finally:
+        (store / "views.sql").unlink()
+
+
 def test_ponds_session_tool_takes_the_start_of_an_id(server):
     assert said(server, "pond_get_session", id="fir").startswith("pond_get_session: session first,")
     response = server.http.post("/v1/get-session", json={"protocol_version": 1, "id": "l"})

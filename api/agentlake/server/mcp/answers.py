@@ -57,16 +57,16 @@ def transcript(lake: "Lake", limit: int | None = None, full: bool = False, **opt
 
 def schema(lake: "Lake", table: str | None = None, **options: Any) -> str:
     found = lake.schema(table, **options)
-    lines = table_lines(found.tables[0], _WIDTH) if table else schema_lines(found.tables, _WIDTH)
+    lines = table_lines(found.tables[0], _WIDTH) if table else schema_lines(found.tables, found.macros, _WIDTH)
     last = [] if table else ["Name a table for its types, the meaning of each column, and example queries."]
     return "\n".join([*(f"warning: {warning}" for warning in found.warnings), *lines, *last])
 
 
 def guide(lake: "Lake") -> str:
     """Our own tables in full, and the others in short."""
-    tables = lake.schema().tables
+    tables = (found := lake.schema()).tables
     ours = ["\n".join(table_lines(table, _WIDTH)) for table in tables if table.schema == CORE]
-    others = "\n".join(schema_lines([table for table in tables if table.schema != CORE], _WIDTH))
+    others = "\n".join(schema_lines([table for table in tables if table.schema != CORE], found.macros, _WIDTH))
     return "\n\n".join([f"The tables of snapshot {lake.manifest.id}, for lake_sql.", *ours, others])
 
 

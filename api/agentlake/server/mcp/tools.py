@@ -76,7 +76,8 @@ TOOLS = (
         "Runs one read-only query in DuckDB's SQL on everything that AI agents did. Times are in UTC, and 7 / 2 is 3.5."
         " Choose the table by what one of its rows is:\n"
         + "".join(f"- {table.name}: {table.description}\n" for table in _TABLES)
-        + "A synced database is a schema, as in swarm.agent_tasks; lake_schema lists those. Find words with"
+        + "A synced database is a schema, as in swarm.agent_tasks; lake_schema lists those, and the store's own"
+        " views. Find words with"
         " contains_tokens(text, 'words') or ILIKE, and rank them with FROM fts('messages', 'words').",
         Statement,
     ),
@@ -105,8 +106,8 @@ TOOLS = (
     _tool(
         answers.schema,
         "Describe the tables",
-        "Lists this store's tables with their columns and traps, those of synced databases included. Given a table, it"
-        " adds types, the meaning of each column, and example queries.",
+        "Lists this store's tables, views and macros, with columns and traps, those of synced databases included."
+        " Given a table, it adds types, the meaning of each column, and example queries.",
         arguments_of(schema),
     ),
 )

@@ -65,10 +65,14 @@ def _filled(name: str, **values: str) -> str:
 
 def _described(table: TableInfo) -> str:
     if table.schema == CORE:
-        name, columns = table.name, "\n".join(f"- {_typed(column)}: {column.note}" for column in table.columns)
+        name, columns = (
+            table.name,
+            "\n".join(f"- {_typed(column)}: {column.note}".removesuffix(": ") for column in table.columns),
+        )
     else:
         name, columns = f"{table.schema}.{table.name}", ", ".join(map(_typed, table.columns))
-    return "\n".join([f"### {name} ({table.rows:,} rows)", *table.notes, columns, ""])
+    size = "" if table.rows is None else f" ({table.rows:,} rows)"
+    return "\n".join([f"### {name}{size}", *table.notes, columns, ""])
 
 
 def _typed(column: ColumnInfo) -> str:

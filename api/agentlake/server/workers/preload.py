@@ -10,6 +10,7 @@ from agentlake_engine.dialects import DIALECTS, load_dialect
 _MODULES = (
     "agentlake.server.workers.main",
     "agentlake.server.workers.worker",
+    "agentlake.read.reports",
     "agentlake.server.mcp.answers",
     "agentlake.server.pond.sql",
     "agentlake.server.pond.transcripts",

@@ -194,3 +194,20 @@ def _merged(kept: Value, converted: Value) -> Value:
         return from_parts({name: first_of(parts[name] for parts in both if name in parts) for name in classes})
 
     return let_values(merge, converted)
+
+
+def from_type(sql: str, kind: str) -> Value:
+    """A value of one of DuckDB's types, as SQLite would have stored it."""
+    if kind.startswith("TIMESTAMP") and not kind.endswith("]"):
+        sql = sql if kind == "TIMESTAMP WITH TIME ZONE" else f"{sql}::TIMESTAMPTZ"
+        return typed(TEXT, f"sqlite_iso_text({sql})", {Form.MOMENT: f"(sqlite_moment({sql}) // 1000 * 1000)"})
+    if kind == "JSON":
+        return typed(TEXT, f"{sql}::VARCHAR", {Form.STORED: sql})
+    if stored := next((name for name, each in TYPES.items() if each == kind), None):
+        return typed(stored, sql)
+    if re.fullmatch(r"BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER", kind):
+        return typed(INTEGER, f"{sql}::BIGINT")
+    if re.fullmatch(r"FLOAT|DECIMAL\([^)]*\)", kind):
+        return typed(REAL, f"{sql}::DOUBLE")
+    is_nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "TUPLE"))
+    return typed(TEXT, f"to_json({sql})::VARCHAR" if is_nested else f"{sql}::VARCHAR")

@@ -9,6 +9,7 @@ from agentlake_engine.dialects.sqlite.context import Context, Resolved, misplace
 from agentlake_engine.dialects.sqlite.conversions import affinity_of, as_integer, as_truth, cast, holds
 from agentlake_engine.dialects.sqlite.functions import dates, general, json, numbers, patterns, printf, text  # noqa: F401
 from agentlake_engine.dialects.sqlite.functions.aggregates import is_aggregate
+from agentlake_engine.dialects.sqlite.functions.defined import call_macro
 from agentlake_engine.dialects.sqlite.functions.registry import FUNCTIONS
 from agentlake_engine.dialects.sqlite.functions.windows import translate_window
 from agentlake_engine.dialects.sqlite.operators import arithmetic, choices, comparisons
@@ -188,6 +189,8 @@ def _translate_call(call: tree.Call, context: Context) -> Value:
     if call.name in patterns.FULL_TEXT_FUNCTIONS:
         raise refused_full_text()
     arguments = [context.value(argument) for argument in call.arguments]
+    if call.macro:
+        return call_macro(call.name, arguments, context)
     if call.name in dates.TIME_ARGUMENT:
         arguments = dates.with_clock(call.name, arguments, context.statement.now)
     known = FUNCTIONS.get(call.name)

@@ -8,6 +8,7 @@ from agentlake_engine.dialects.base import Params, Scope, Translation
 from agentlake_engine.dialects.sqlite.context import Context, SqliteStatement
 from agentlake_engine.dialects.sqlite.conversions import as_result
 from agentlake_engine.dialects.sqlite.expressions import translate_expression
+from agentlake_engine.dialects.sqlite.functions.defined import called_macros
 from agentlake_engine.dialects.sqlite.queries.constant_rows import rows_query
 from agentlake_engine.dialects.sqlite.queries.select import translate_select
 from agentlake_engine.dialects.sqlite.replica import catalog
@@ -37,6 +38,7 @@ def translate_statement(sql: str, params: Params, scope: Scope) -> Translation:
 
 
 def _query(parser: Parser, scope: Scope) -> Translation:
+    parser.macros = called_macros(parser.tokens, scope)
     try:
         select = parser.statement()
     except ParseError as error:

@@ -36,6 +36,8 @@ class Rows(Protocol):
 
 
 def is_aggregate(expression: Expression) -> bool:
+    if isinstance(expression, Call) and expression.macro:
+        return expression.macro == "aggregate"
     if not isinstance(expression, Call) or expression.window or expression.name not in AGGREGATES:
         return False
     return expression.name not in ("min", "max") or len(expression.arguments) == 1

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from agentlake_engine.dialects.sqlite.context import Context, Stage
 from agentlake_engine.dialects.sqlite.conversions import holds
 from agentlake_engine.dialects.sqlite.functions.aggregates import AGGREGATES
+from agentlake_engine.dialects.sqlite.functions.defined import call_macro
 from agentlake_engine.dialects.sqlite.functions.windows import ordering_keys
 from agentlake_engine.dialects.sqlite.operators.comparisons import sort_key
 from agentlake_engine.dialects.sqlite.rows import Key, Layer, order_by
@@ -60,6 +61,9 @@ class Grouping(Stage):
         arguments = self._arguments(call)
         condition = holds(self._rows.value(call.filter)) if call.filter else ""
         group = _Group(self._inputs, self._outputs, ordering_keys(call.order, self._rows) + self._arrival, condition)
+        if call.macro:
+            held = [each if each.is_constant else each.at(group.hold(each.sql)) for each in arguments]
+            return call_macro(call.name, held, self._rows, self._outputs.add)
         if call.distinct and call.name == "count":
             key = group.hold(arguments[0].sql)
             return typed(INTEGER, group.fold("count", f"DISTINCT {sort_key(arguments[0].at(key))}"))

@@ -4,14 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from agentlake_engine.dialects.sqlite.context import SqliteStatement
-from agentlake_engine.dialects.sqlite.conversions import affinity_of
+from agentlake_engine.dialects.sqlite.conversions import affinity_of, from_type
 from agentlake_engine.dialects.sqlite.replica.check import ROWID_NAMES
 from agentlake_engine.dialects.sqlite.rows import Column, Key, Relation
 from agentlake_engine.dialects.sqlite.syntax.tree import Source
 from agentlake_engine.dialects.sqlite.values import (
     BLOB,
     INTEGER,
-    NULL,
     NUMBERS,
     REAL,
     TEXT,
@@ -65,7 +64,7 @@ def _columns(table: Table, alias: str, statement: SqliteStatement) -> dict[str, 
 def _value(column: manifest.Column, table: Table, alias: str) -> Value:
     sql = f"{alias}.{identifier(column.name)}"
     if table.schema == CORE or not column.classes:
-        value = _from_type(sql, column.type)
+        value = from_type(sql, column.type)
     elif len(column.classes) == 1:
         value = typed(column.classes[0], sql)
     else:
@@ -76,18 +75,6 @@ def _value(column: manifest.Column, table: Table, alias: str) -> Value:
     # ANY is how a STRICT table says that it converts nothing.
     affinity = "blob" if column.declared.upper() == "ANY" else affinity
     return replace(value, affinity=affinity, collation=column.collation.upper() or "BINARY")
-
-
-def _from_type(sql: str, kind: str) -> Value:
-    if kind.startswith("TIMESTAMP"):
-        return typed(TEXT, f"sqlite_iso_text({sql})", {Form.MOMENT: f"(sqlite_moment({sql}) // 1000 * 1000)"})
-    if kind == "DATE":
-        return typed(TEXT, f"{sql}::VARCHAR")
-    if kind == "JSON":
-        return typed(TEXT, f"{sql}::VARCHAR", {Form.STORED: sql})
-    if kind in ("BOOLEAN", "INTEGER"):
-        return typed(INTEGER, f"{sql}::BIGINT")
-    return next((typed(name, sql) for name, stored in TYPES.items() if stored == kind), NULL)
 
 
 def _mixed(column: manifest.Column, sql: str, code: str) -> Value:

@@ -21,6 +21,7 @@ from agentlake_engine.dialects.sqlite.replica.sources import as_error, described
 from agentlake_engine.dialects.sqlite.syntax.cursor import Cursor
 from agentlake_engine.dialects.sqlite.syntax.parameters import respell
 from agentlake_engine.dialects.sqlite.syntax.tree import Literal, Scalar, Source
+from agentlake_engine.dialects.sqlite.values import constant
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.schema.catalog import new_names
 from agentlake_engine.sql.text import folded_name, identifier, literal
@@ -46,6 +47,7 @@ class Checked:
     def __init__(self, parsed: Cursor, scope: Scope) -> None:
         self.manifest = scope.manifest
         self.json_kinds = scope.json_kinds
+        self.describe = scope.describe
         self.tables: dict[Source, Table] = {}
         #: The arguments of ``fts`` and ``contains_tokens``.
         self.searches: dict[Source, tuple[str, str]] = {}
@@ -117,6 +119,16 @@ class Checked:
                 raise QueryError(f"in FROM, {source.name}() takes two strings: a table's name, and what to look for")
             schema, _, name = texts[0].rpartition(".")
             self.tables[source], self.searches[source] = self._scope.resolve(schema or None, name), (texts[0], texts[1])
+        elif source.arguments is not None and self._parsed.macros.get(folded_name(source.name)) == "table":
+            constants = [each.value for each in source.arguments if isinstance(each, Literal)]
+            if len(constants) < len(source.arguments):
+                raise UnsupportedError(
+                    f"the table macro {source.name} takes only literals and parameters here",
+                    hint="The duckdb dialect passes it any expression (--dialect duckdb).",
+                )
+            written = (str(each) if isinstance(each, int) else constant(each).sql for each in constants)
+            call = f"{identifier(folded_name(source.name))}({', '.join(written)})"
+            self.tables[source] = self._scope.resolve(None, call)
         else:
             self.tables[source] = self._scope.resolve(source.schema, source.name)
             if source.arguments and self.tables[source].kind == "virtual":
@@ -168,6 +180,9 @@ class Checked:
     def _respelled(self, *, labelled: bool) -> tuple[str, list[Scalar]]:
         outline = self._parsed.outline
         edits = [(start, end, " ") for start, end in outline.recent]
+        for start, first, last, kind in outline.macros:
+            # char() takes any number of arguments, and so can stand for any macro.
+            edits += [(start, first, f" {'count' * (kind == 'aggregate')}(char("), (last, last + 1, "))")]
         unjudged = [(start, end) for start, end, name in outline.names if name in self.unjudged]
         edits += [(start, end, " NULL ") for start, end in unjudged]
         for start, end, names in outline.usings if self.unjudged else ():

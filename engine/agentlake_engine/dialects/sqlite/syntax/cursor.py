@@ -29,6 +29,8 @@ class Cursor:
         self.parameters = parameters
         self.position = 0
         self.outline = Outline()
+        #: The kinds of the store's macros that the statement names.
+        self.macros: Mapping[str, str] = {}
 
     @property
     def token(self) -> Token:

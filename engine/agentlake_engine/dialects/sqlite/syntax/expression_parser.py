@@ -163,7 +163,14 @@ class ExpressionParser(Cursor, ABC):
             self.advance()
             return tree.Exists(self.enclosed(self.select)[0])
         name = self.name()
-        return self._call(folded_name(name)) if self.take("(") else self._column(token)
+        if not self.take("("):
+            return self._column(token)
+        if (kind := self.macros.get(folded_name(name), "table")) == "table":
+            return self._call(folded_name(name))
+        start, arguments = self.token.start, () if self.token.key == ")" else self.series(self.expression)
+        self.outline.macros.append((token.start, start, self.token.start, kind))
+        self.expect(")")
+        return Call(folded_name(name), arguments, macro=kind)
 
     def _column(self, first: Token) -> tree.Name:
         table, column = None, first

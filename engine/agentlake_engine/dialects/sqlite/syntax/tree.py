@@ -136,6 +136,8 @@ class Call(Expression):
     order: tuple[Ordering, ...] = ()
     filter: Expression | None = None
     window: Window | None = None
+    #: ``scalar`` or ``aggregate`` for a macro of the store.
+    macro: str | None = None
 
 
 @dataclass(eq=False)
@@ -235,5 +237,7 @@ class Outline:
     names: list[tuple[int, int, str]] = field(default_factory=list)
     #: The span of each USING clause, and its columns.
     usings: list[tuple[int, int, tuple[str, ...]]] = field(default_factory=list)
+    #: For each call of a store's macro: where it begins, where its arguments begin and end, and its kind.
+    macros: list[tuple[int, int, int, str]] = field(default_factory=list)
     #: Spans that only a recent SQLite can read.
     recent: list[tuple[int, int]] = field(default_factory=list)
