@@ -110,6 +110,7 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 # fmt: off
 STORE = Text("AGENTLAKE_STORE", "folder or URL", "The store, in place of `agentlake` in your data folder")
 SOURCE = Text("AGENTLAKE_SOURCE", "name", "The source in which bare table names are looked up first")
+TZ = Text("AGENTLAKE_TZ", "zone, or `local`", "The time zone of reports, in place of UTC")
 CACHE_DIR = Text("AGENTLAKE_CACHE_DIR", "folder", "The cache of stores in S3, in place of one in your cache folder")
 SPARK_REMOTE = Text("SPARK_REMOTE", "URL", "The Spark Connect server for `--engine spark`")
 NO_COLOR = Text("NO_COLOR", "any text", "Search does not colour its matches")

@@ -15,9 +15,9 @@ _TOUR = {
     "And why?": """
         SELECT error_signature, count(*) AS failures, count(DISTINCT session_id) AS sessions
         FROM tool_uses WHERE outcome = 'error' GROUP BY ALL ORDER BY failures DESC, error_signature LIMIT 5""",
-    "What did each project cost?": """
-        SELECT project, sum(total_tokens) AS tokens, round(sum(cost_usd), 2) AS cost_usd
-        FROM token_usage GROUP BY ALL ORDER BY cost_usd DESC""",
+    "What did each person spend on each repository, and what came of it?": """
+        SELECT user_name, repo, sum(turns) AS turns, sum(lines_added) AS added, round(sum(cost_usd), 2) AS cost_usd
+        FROM session_stats GROUP BY ALL ORDER BY cost_usd DESC LIMIT 5""",
     "Who asked about retrying after timeouts? (ranked, stemmed search)": """
         SELECT timestamp::DATE AS day, source_agent, search_text
         FROM fts('messages', 'retrying timeouts') ORDER BY _score DESC, timestamp DESC LIMIT 3""",
@@ -25,7 +25,14 @@ _TOUR = {
         SELECT a.name, count(DISTINCT c.taskId) AS tasks, round(sum(c.totalCostUsd), 2) AS cost_usd
         FROM swarm.session_costs c JOIN swarm.agents a ON a.id = c.agentId GROUP BY ALL ORDER BY cost_usd DESC""",
 }
-_NEXT = ("schema", 'search "connection refused"', "report failures", 'sql "FROM tool_uses" -o calls.parquet', "serve")
+_NEXT = (
+    "schema",
+    'search "connection refused"',
+    "report failures",
+    "report changes",
+    'sql "FROM tool_uses" -o calls.parquet',
+    "serve",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

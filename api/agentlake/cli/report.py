@@ -6,6 +6,7 @@ from functools import partial
 from agentlake.cli.options import add_options, given_options
 from agentlake.cli.output import add_output_arguments, terminal_width, write_result
 from agentlake.lake import Lake
+from agentlake.read.filters import zone_named
 from agentlake.read.reports import REPORTS
 from agentlake.text.reports import render_report
 
@@ -22,6 +23,7 @@ def run(args: argparse.Namespace) -> int:
         if args.show_sql:
             print(lake.report_sql(**options))
         else:
-            render = partial(render_report, width=terminal_width(), minor=REPORTS[args.name].minor)
+            minor, zone = REPORTS[args.name].minor, zone_named(args.tz)
+            render = partial(render_report, width=terminal_width(), minor=minor, zone=zone)
             write_result(lake.report(**options), args, render)
     return 0

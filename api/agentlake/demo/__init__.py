@@ -1,4 +1,4 @@
-"""A store of generated data: four weeks of Claude Code and Codex sessions, and two applications' databases.
+"""A store of generated data: four weeks of a team's Claude Code and Codex sessions, and two applications' databases.
 
 Everything but the dates, which end at the present, is the same in each run.
 """
@@ -19,7 +19,9 @@ from agentlake_ingest.commit.lock import writer_lock
 
 #: The generated sources stay in this folder of the store, so that `sync` and `verify --repair` can be tried too.
 SOURCES = "demo-sources"
-_WRITERS = {"claude": write_claude, "codex": write_codex, "swarm.db": write_swarm, "platform.db": write_platform}
+#: For each person, the folder that holds `claude` and `codex`. The first has each as a source of its own.
+_PEOPLE = {"dev1": "", "dev2": "dev2", "dev3": "dev3"}
+_DATABASES = {"swarm": write_swarm, "platform": write_platform}
 
 
 def build_demo(store: Path) -> None:
@@ -36,9 +38,15 @@ def build_demo(store: Path) -> None:
         remove(source.name, store)
     with writer_lock(target, create=True):
         shutil.rmtree(folder, ignore_errors=True)
-        for name, write in _WRITERS.items():
-            write(folder / name, now)
-    sync([f"{Path(name).stem}={folder / name}" for name in _WRITERS], store)
+        for user, own in _PEOPLE.items():
+            write_claude(folder / own / "claude", now, user)
+            write_codex(folder / own / "codex", now, user)
+        for name, write in _DATABASES.items():
+            write(folder / f"{name}.db", now)
+    for user, own in _PEOPLE.items():
+        names = [own] if own else ["claude", "codex"]
+        sync([f"{name}={folder / name}" for name in names], store, user=user, machine=f"{user}-laptop")
+    sync([f"{name}={folder / name}.db" for name in _DATABASES], store, user="automation", machine="server")
 
 
 def _sources(store: Store) -> tuple[Source, ...]:

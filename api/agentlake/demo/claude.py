@@ -2,14 +2,15 @@
 
 import random
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from agentlake.demo.files import Json, write_lines
-from agentlake.demo.stories import Step, Story, Usage, invent, iso, new_id, start_times
+from agentlake.demo.sessions import Work, invent_work
+from agentlake.demo.stories import Step, Story, Usage, changed_lines, iso, new_id, review_of
 
-SESSIONS = 44
+SESSIONS = 14
 MODELS = ("claude-sonnet-4-6", "claude-sonnet-4-6", "claude-opus-4-6")
 SUBAGENT_MODEL = "claude-haiku-4-5"
 _DECLINED = "The user doesn't want to proceed with this tool use."
@@ -22,54 +23,78 @@ TOOLS = {
 }
 
 #: A time, and the record's own fields.
-Turn = tuple[datetime, Json]
+Line = tuple[datetime, Json]
 
 
-def write_claude(folder: Path, now: datetime) -> None:
-    chance = random.Random("claude")
-    for number, started in enumerate(start_times(chance, now, SESSIONS)):
-        story, model = invent(chance, started), chance.choice(MODELS)
-        path = folder / "projects" / story.project.replace("/", "-") / f"{story.id}.jsonl"
-        turns = list(conversation(chance, story, model))
+def write_claude(folder: Path, now: datetime, user: str) -> None:
+    chance = random.Random(f"claude {user}")
+    for number, work in enumerate(invent_work(chance, now, SESSIONS, user, worktrees=True)):
+        first, model = work.turns[0], chance.choice(MODELS)
+        path = folder / "projects" / first.project.replace("/", "-") / f"{first.id}.jsonl"
+        lines = [line for story in work.turns for line in conversation(chance, story, model)]
         if number % 4 == 0:
-            turns = _delegate(chance, story, model, turns, path.with_suffix("") / "subagents")
-        title = {"type": "ai-title", "aiTitle": story.prompt.split(". ")[0], "sessionId": story.id}
-        write_lines(path, [*_records(chance, story, turns, isSidechain=False), title])
+            lines += _delegate(chance, work, model, path.with_suffix("") / "subagents")
+        records = list(_records(chance, work, lines, isSidechain=False))
+        title = {"type": "ai-title", "aiTitle": first.prompt.split(". ")[0], "sessionId": first.id}
+        write_lines(path, [*records, title])
+        if number == 1:
+            _resume(chance, work, records, path.parent)
 
 
-def conversation(chance: random.Random, story: Story, model: str) -> Iterator[Turn]:
+def conversation(chance: random.Random, story: Story, model: str) -> Iterator[Line]:
     yield story.started, _user(story.prompt)
+    if story.compacted:
+        details = {"trigger": "auto", "preTokens": chance.randint(150_000, 170_000)}
+        yield story.started, {"type": "system", "subtype": "compact_boundary", "compactMetadata": details}
+    for attempt in range(story.api_errors):
+        error = chance.choice(({"status": 529, "formatted": "Overloaded"}, {"status": 429, "formatted": "Slow down"}))
+        yield story.started + timedelta(seconds=attempt / 2), {"type": "system", "subtype": "api_error", "error": error}
     for step in story.steps:
-        tool, argument = TOOLS[step.action]
-        changes = {"old_string": "total", "new_string": "subtotal"} if step.action == "edit" else {}
-        call = _tool_use(chance, tool, {argument: step.target, **changes})
+        call = _tool_use(chance, *_call(step))
         blocks = [_text(step.remark), call] if step.remark else [call]
         yield from ((step.called, line) for line in _response(chance, model, step.usage, blocks))
         yield step.answered, _result(call, _output(step), failed=step.declined or step.exit_code != 0)
-    yield story.ended, _response(chance, model, story.ending_usage, [_text(story.ending)])[0]
+    if story.interrupted:
+        yield story.ended, _user([_text("[Request interrupted by user]")])
+    else:
+        yield story.ended, _response(chance, model, story.ending_usage, [_text(story.ending)])[0]
 
 
-def _delegate(chance: random.Random, story: Story, model: str, turns: list[Turn], folder: Path) -> list[Turn]:
+def _call(step: Step) -> tuple[str, Json]:
+    if step.action == "mcp":
+        return step.target, {}
+    tool, argument = TOOLS[step.action]
+    changes = zip(("old_string", "new_string"), changed_lines(step), strict=True) if step.action == "edit" else ()
+    return tool, {argument: step.target, **dict(changes)}
+
+
+def _delegate(chance: random.Random, work: Work, model: str, folder: Path) -> list[Line]:
     """Ends the session with a review by a subagent, which has a file of its own."""
-    review, agent_id = invent(chance, story.ended, most_steps=7, project=story.project), chance.randbytes(8).hex()
-    prompt = f"Review the change made for this request: {story.prompt}"
-    _, *work = conversation(chance, review, SUBAGENT_MODEL)
-    records = _records(chance, story, [(review.started, _user(prompt)), *work], isSidechain=True, agentId=agent_id)
-    write_lines(folder / f"agent-{agent_id}.jsonl", records)
+    story, agent_id = work.turns[-1], chance.randbytes(8).hex()
+    review = review_of(chance, story)
+    lines = list(conversation(chance, review, SUBAGENT_MODEL))
+    write_lines(folder / f"agent-{agent_id}.jsonl", _records(chance, work, lines, isSidechain=True, agentId=agent_id))
     write_lines(folder / f"agent-{agent_id}.meta.json", [{"agentType": "reviewer", "description": "Review the change"}])
-    call = _tool_use(chance, "Agent", {"subagent_type": "reviewer", "prompt": prompt})
+    call = _tool_use(chance, "Agent", {"subagent_type": "reviewer", "prompt": review.prompt})
     return [
-        *turns[:-1],
+        (story.ended, _user("Have a subagent review this.")),
         (story.ended, _response(chance, model, story.ending_usage, [call])[0]),
         (review.ended, _result(call, review.ending, failed=False) | {"toolUseResult": {"agentId": agent_id}}),
-        (review.ended, turns[-1][1]),
+        (review.ended, _response(chance, model, story.ending_usage, [_text(review.ending)])[0]),
     ]
 
 
-def _records(chance: random.Random, story: Story, turns: list[Turn], **marks: object) -> Iterator[Json]:
-    shared = {"sessionId": story.id, "cwd": story.project, "gitBranch": "main", "version": "2.1.90", **marks}
-    parent = None
-    for moment, fields in turns:
+def _resume(chance: random.Random, work: Work, records: list[Json], folder: Path) -> None:
+    """A new file that begins with a copy of the session's last lines, and goes on with another model."""
+    story = review_of(chance, work.turns[-1])
+    own = _records(chance, work, list(conversation(chance, story, SUBAGENT_MODEL)), sessionId=story.id)
+    write_lines(folder / f"{story.id}.jsonl", [*records[-4:], *own])
+
+
+def _records(chance: random.Random, work: Work, lines: list[Line], **marks: object) -> Iterator[Json]:
+    first, parent = work.turns[0], None
+    shared = {"sessionId": first.id, "cwd": first.project, "gitBranch": work.branch, "version": "2.1.90", **marks}
+    for moment, fields in lines:
         own = new_id(chance)
         yield {"parentUuid": parent, "uuid": own, "timestamp": iso(moment), **shared, **fields}
         parent = own

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypedDict
 from agentlake.read import Reader
 from agentlake.read.options import About
 from agentlake_engine.errors import UsageError
+from agentlake_engine.settings import TZ
 from agentlake_engine.sql.text import literal
 
 Moment = str | date | datetime
@@ -23,6 +24,8 @@ class Filters(TypedDict, total=False):
 
     project: Annotated[str | None, About("Any part of the project's path, in any case", "TEXT")]
     agent: Annotated[str | None, About("An agent such as claude-code or codex-cli, with its subagents", "NAME")]
+    user: Annotated[str | None, About("The person whose sessions they are, in any case", "NAME")]
+    repo: Annotated[str | None, About("A repository's name, or its end from any slash on, in any case", "NAME")]
     since: Annotated[Moment | None, About("A date, an ISO time, or a span back from now such as 7d", "TIME")]
     until: Annotated[Moment | None, About("Likewise; a date takes in its whole day", "TIME")]
 
@@ -40,8 +43,12 @@ class _Test(NamedTuple):
 _TESTS = {
     "project": _Test("project", lambda column, text: f"contains(lower({column}), lower({constant(text)}))"),
     "agent": _Test("source_agent", lambda column, name: f"starts_with({column} || '/', {constant(name + '/')})"),
-    "since": _Test("timestamp", lambda column, moment: f"{column} >= {constant(parse_moment(moment))}"),
-    "until": _Test("timestamp", lambda column, moment: f"{column} < {constant(parse_moment(moment, end=True))}"),
+    "user": _Test("user_name", lambda column, name: f"lower({column}) = lower({constant(name)})"),
+    "repo": _Test(
+        "repo", lambda column, name: f"ends_with('/' || lower({column}), lower({constant('/' + name.strip('/'))}))"
+    ),
+    "since": _Test("timestamp", lambda column, moment: f"{column} >= {constant(moment)}"),
+    "until": _Test("timestamp", lambda column, moment: f"{column} < {constant(moment)}"),
 }
 PERIOD = ("since", "until")
 
@@ -52,12 +59,14 @@ def chosen(filters: Filters) -> dict[str, Any]:
     return {name: value for name, value in filters.items() if value}
 
 
-def conditions(filters: Filters, table: str = "") -> list[str]:
+def conditions(filters: Filters, table: str = "", zone: str = "UTC") -> list[str]:
     """In the ``duckdb`` dialect, with no parameters."""
-    return [_condition(name, value, table) for name, value in chosen(filters).items()]
+    return [_condition(name, value, table, zone) for name, value in chosen(filters).items()]
 
 
-def unmatched(lake: Reader, filters: Filters, *, also: str = "", timeout: float | None = None) -> tuple[str, ...]:
+def unmatched(
+    lake: Reader, filters: Filters, *, also: str = "", zone: str = "UTC", timeout: float | None = None
+) -> tuple[str, ...]:
     """A warning for each filter that by itself leaves nothing. ``also`` is a query for rows outside any session."""
 
     def known_instead(table: str, column: str, tests: list[str], known: str) -> list[Any] | None:
@@ -73,7 +82,7 @@ def unmatched(lake: Reader, filters: Filters, *, also: str = "", timeout: float 
         column = _TESTS[name].column
         if (values := known_instead("sessions", column, [_condition(name, value)], f"DISTINCT {column}")) is not None:
             warnings.append(f"no {name} matches {value!r}. The store has {_listed(str(value), values)}.")
-    tests = [_condition(name, value) for name, value in period.items()]
+    tests = [_condition(name, value, zone=zone) for name, value in period.items()]
     if tests and (ends := known_instead("messages", "timestamp", tests, "unnest([min(timestamp), max(timestamp)])")):
         asked = " and ".join(f"{name} {value}" for name, value in period.items())
         held = f"runs from {ends[0]:%Y-%m-%d} to {ends[1]:%Y-%m-%d} (UTC)" if ends[0] else "has no messages"
@@ -81,11 +90,13 @@ def unmatched(lake: Reader, filters: Filters, *, also: str = "", timeout: float 
     return tuple(warnings)
 
 
-def parse_moment(moment: Moment, *, end: bool = False) -> datetime:
-    """An ISO date or time, in UTC unless it says otherwise, or a span back from now such as ``7d``.
+def parse_moment(moment: Moment, *, end: bool = False, zone: str = "UTC") -> datetime:
+    """An ISO date or time, in the zone unless it names its own, or a span back from now such as ``7d``.
 
     With ``end`` it is a bound to stay below, so a date alone takes in that whole day.
     """
+    import pytz
+
     text = (moment if isinstance(moment, str) else moment.isoformat()).strip()
     try:
         if ago := _AGO.fullmatch(text):
@@ -93,10 +104,26 @@ def parse_moment(moment: Moment, *, end: bool = False) -> datetime:
         parsed = datetime.fromisoformat(text)
         if end and len(text) <= len("YYYY-MM-DD"):
             parsed += timedelta(days=1)
-        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+        return (parsed if parsed.tzinfo else pytz.timezone(zone).localize(parsed)).astimezone(UTC)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{text!r} is not a time", hint="Write 2026-06-01, 2026-06-01T14:30+02:00, or a span such as 12h, 7d or 4w."
+        ) from None
+
+
+def zone_named(name: str | None) -> str:
+    """The zone's own name. ``local`` is this machine's, and None is that of ``AGENTLAKE_TZ``, or else UTC."""
+    import pytz
+
+    name = (name or TZ.read() or "UTC").strip()
+    if name.lower() == "local":
+        name = _local_zone()
+    try:
+        return str(pytz.timezone(name))
+    except pytz.UnknownTimeZoneError:
+        raise UsageError(
+            f"there is no time zone {name[:100]!a}",
+            hint="Write a name such as Europe/Oslo or America/Denver, or local.",
         ) from None
 
 
@@ -122,12 +149,21 @@ def valid_text(text: str) -> str:
     return text
 
 
-def _condition(name: str, value: Any, table: str = "") -> str:
+def _condition(name: str, value: Any, table: str = "", zone: str = "UTC") -> str:
     column, condition = _TESTS[name]
     column = f"{table}.{column}" if table else column
     if isinstance(value, Exactly):
         return f"{column} = {constant(valid_text(value))}"
-    return condition(column, valid_text(value) if isinstance(value, str) else value)
+    value = valid_text(value) if isinstance(value, str) else value
+    return condition(column, parse_moment(value, end=name == "until", zone=zone) if name in PERIOD else value)
+
+
+def _local_zone() -> str:
+    """Python knows the machine's offset, and not the name of its zone."""
+    import duckdb
+
+    with duckdb.connect() as database:
+        return str(database.sql("SELECT current_setting('TimeZone')").fetchall()[0][0])
 
 
 def _listed(wanted: str, values: list[str | None]) -> str:

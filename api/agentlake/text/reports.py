@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+import pytz
+
 from agentlake.read.sessions import ELLIPSIS
 from agentlake.terminal import one_line
 from agentlake.text.tables import GAP, numeric_positions, render_table, summary_of, width_of, wrapped
@@ -14,16 +16,16 @@ if TYPE_CHECKING:
 #: A column of text is squeezed to this before any column is left out.
 _NARROWEST = 20
 #: These stay that narrow until all the other text is whole.
-_IDS = ("session_id", "example_session", "message_id", "example_message")
+_IDS = ("session_id", "example_session", "message_id", "example_message", "root_session_id")
 #: Values of these differ at their end, so they lose their middle.
-_TOLD_BY_END = (*_IDS, "project", "subject", "source_agent")
+_TOLD_BY_END = (*_IDS, "project", "subject", "source_agent", "repo")
 
 
-def render_report(result: "Result", limit: int, *, width: int, minor: Sequence[str] = ()) -> str:
+def render_report(result: "Result", limit: int, *, width: int, minor: Sequence[str] = (), zone: str = "UTC") -> str:
     """What does not fit is left out by name: first the ``minor`` columns, and then those on the right."""
     page = result.head(limit)
     names, numbers = list(page.columns), numeric_positions(page.types)
-    cells = {name: [_readable(name, row[n]) for row in page.rows] for n, name in enumerate(names)}
+    cells = {name: [_readable(name, row[n], zone) for row in page.rows] for n, name in enumerate(names)}
     widest = {name: max(map(width_of, column), default=0) for name, column in cells.items()}
     texts = [name for name, kind in zip(names, page.types, strict=True) if kind == "VARCHAR"]
     headers = {name: [name] for name in names}
@@ -54,16 +56,25 @@ def render_report(result: "Result", limit: int, *, width: int, minor: Sequence[s
     return f"{table}\n{wrapped(f'({summary})', width)}"
 
 
-def _readable(name: str, value: Any) -> str:
+def _readable(name: str, value: Any, zone: str) -> str:
     if value is None:
         return "-"
     if name.endswith("_usd"):
         return "<$0.01" if 0 < value < 0.005 else f"{'-' * (value < 0)}${abs(value):,.2f}"
     if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}"
+        return f"{value.astimezone(pytz.timezone(zone)) if value.tzinfo else value:%Y-%m-%d %H:%M}"
+    if name.endswith("_ms"):
+        return _duration(int(value))
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return one_line(" ".join(str(value).split()))
+
+
+def _duration(millis: int) -> str:
+    minutes, seconds = divmod(round(millis / 1000), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,}h {minutes % 60:02}m"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{millis / 1000:.1f}s"
 
 
 def _folded(name: str) -> list[str]:

@@ -186,7 +186,7 @@ SESSION_STATS = derived_table(
     *CONTEXT_COLUMNS,
     column("messages", BIGINT, "Its rows in messages, copies included."),
     column("unpriced_tokens", BIGINT, "The share of total_tokens whose cost is unknown, and so is not in cost_usd."),
-    *looked_up(SESSION_DETAILS, "usage_coverage"),
+    *looked_up(SESSION_DETAILS, "usage_coverage", "opening"),
     sql=f"""
         WITH RECURSIVE talk AS (
             SELECT session_id, count(*) AS turns, sum(duration_ms) AS active_ms,

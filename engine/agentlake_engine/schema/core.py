@@ -49,6 +49,7 @@ SESSION_DETAILS = table(
     column("usage_coverage", TEXT, "How its usage is recorded: complete, totals, lower_bound or not_recorded."),
     column("forked", BOOLEAN, "Whether it has a parent, or history that is known to be copied."),
     column("title", TEXT, "The name that its own records give it."),
+    column("opening", TEXT, "The first 200 characters that it was told, by a person or by its parent."),
     column("branch", TEXT, "The first git branch that it was on."),
     column("remote", TEXT, "The git remote, as host/owner/name."),
     column("root", TEXT, "The top folder of the main checkout, where the agent records it."),

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -53,7 +53,9 @@ def read_mapping(store_root: Path) -> Mapping:
 
 def site_of(project: str, branch: str | None, remote: str | None, root: str | None, worktree: str | None) -> Site:
     """From what the agent recorded. A worktree that is named after a branch may have a slash in its name."""
-    folder, worktree = slashed(root or worktree or project), worktree and slashed(worktree)
+    folder, worktree = slashed(root or project), worktree and slashed(worktree)
+    if worktree and not root and is_within(folder, worktree):
+        folder = worktree
     standing = TOP if root or worktree else INSIDE if branch or remote else UNKNOWN
     if below := _WORKTREE.search(folder):
         rest = folder[below.end() :]
@@ -78,10 +80,20 @@ class Repositories:
         self._mapping = mapping
         self._standings: dict[str, int] = {}
         self._remotes: dict[str, str] = {}
-        for folder, remote, standing in seen:
+        sharing, ranks = defaultdict[tuple[str, str], set[str]](set), dict[str, int]()
+        for rank, (folder, remote, standing) in enumerate(seen):
             if standing and folder != UNKNOWN_PROJECT:
                 self._standings[folder] = max(standing, self._standings.get(folder, 0))
-                self._remotes.update({folder: remote} if remote else {})
+                if remote:
+                    self._remotes[folder], ranks[remote] = remote, rank
+                    sharing[folder, remote.rpartition("/")[2]].add(remote)
+        # Remotes of one folder that differ only in host or owner are a repository that has moved, or its fork.
+        self._aliases = {remote: {remote} for remote in ranks}
+        for remotes in sharing.values():
+            merged = set[str]().union(*(self._aliases[each] for each in remotes))
+            self._aliases |= dict.fromkeys(merged, merged)
+        self._latest = {remote: max(aliases, key=ranks.__getitem__) for remote, aliases in self._aliases.items()}
+        self._remotes = {folder: self._latest[remote] for folder, remote in self._remotes.items()}
         self._below = defaultdict[str, set[str]](set)
         for folder, remote in self._remotes.items():
             self._below[self._checkouts(folder)[-1]].add(remote)
@@ -91,9 +103,11 @@ class Repositories:
         """The repository's name, and the top folder of its checkout."""
         shared = self._remote(folder)
         top = [each for each in self._checkouts(folder) if self._remote(each) == shared][-1]
-        name = remote or shared or (None if folder == UNKNOWN_PROJECT else top)
+        name = self._latest.get(remote, remote) if remote else shared or (None if folder == UNKNOWN_PROJECT else top)
         is_checkout = folder != UNKNOWN_PROJECT and (top in self._standings or not _COMMON_FOLDER.fullmatch(top))
-        return self._mapped(name, [slashed(project), folder]) or name, top if is_checkout else None
+        names = [[remote] if remote else [], self._aliases.get(name or "", [name] if name else [])]
+        mapped = (self._mapped(each, [slashed(project), folder]) for each in names)
+        return next(filter(None, mapped), name), top if is_checkout else None
 
     def _checkouts(self, folder: str) -> list[str]:
         """The folder, and those above it that may be the top of its checkout."""
@@ -112,9 +126,10 @@ class Repositories:
         below = self._below.get(checkouts[-1], ())
         return next(iter(below)) if len(below) == 1 else None
 
-    def _mapped(self, name: str | None, folders: list[str]) -> str | None:
+    def _mapped(self, names: Collection[str], folders: list[str]) -> str | None:
         for mapped, pattern in self._mapping:
-            if name and fnmatchcase(name.lower(), remote_name(pattern) or pattern.lower().removesuffix(".git")):
+            wanted = remote_name(pattern) or pattern.lower().removesuffix(".git")
+            if any(fnmatchcase(name.lower(), wanted) for name in names):
                 return mapped
             if any(fnmatchcase(f"{folder}/", f"{pattern}/*") for folder in folders):
                 return mapped

@@ -40,7 +40,7 @@ _RATE_LIMIT = re.compile(
     r"|rate.?limit(?:_|ed\b|$|.{0,30}(?:exceed|reach))|usage.?limit|\blimit reached|hit your (?:\w+ )?limit"
 )
 _ROOTED = re.compile(r"[/~\\]|[A-Za-z]:[/\\]|\w+://")
-_DETAIL_CHARS = 2000
+_DETAIL_CHARS, _OPENING_CHARS = 2000, 200
 #: How many results are held for a call that has not come yet. A copy is sorted by a clock that can run backwards.
 _EARLY_RESULTS = 4
 
@@ -83,6 +83,7 @@ class Activity:
         self.calls: dict[str, Call] = {}
         self.ready: list[Fact] = []
         self._first_branch: str | None = None
+        self._opening: str | None = None
         self._forked, self._ended_at = bool(session.parent_session_id), session.created_at
         self._span: Prompt | None = None
         self._model: str | None = None
@@ -152,7 +153,10 @@ class Activity:
         self._ended_at = max(self._ended_at, message.timestamp)
         if message.role == "assistant" or message.role == "tool":
             self._note_work(message)
-        elif not self.subagent and (text := self.prompt(message)) is not None:
+            return
+        if message.role == "user" and not (self._opening or self.copied) and message.search_text:
+            self._opening = message.search_text[:_OPENING_CHARS]
+        if not self.subagent and (text := self.prompt(message)) is not None:
             self.open_span(message, text)
 
     def open_span(self, message: Message, text: str) -> Prompt:
@@ -210,6 +214,7 @@ class Activity:
         return {
             "forked": self._forked,
             "title": self.title,
+            "opening": self._opening,
             "branch": self._first_branch,
             "remote": self.remote and remote_name(self.remote),
             "root": self.root,

@@ -24,6 +24,8 @@ def test_every_source_is_read_without_a_notice(store):
     assert found == {
         "claude": (None, (), None),
         "codex": (None, (), None),
+        "dev2": (None, (), None),
+        "dev3": (None, (), None),
         "swarm": ("agent-swarm", (), None),
         "platform": ("agent-platform", (), None),
     }
@@ -34,7 +36,10 @@ def test_there_is_something_to_analyse(store):
     assert ask(store, "SELECT DISTINCT outcome FROM tool_uses ORDER BY 1") == [("declined",), ("error",), ("ok",)]
     assert ask(store, "SELECT count(DISTINCT error_signature) > 10 FROM tool_uses") == [(True,)]
     assert ask(store, "SELECT count(DISTINCT model), count(*) - count(cost_usd) FROM token_usage") == [(5, 0)]
-    assert ask(store, "SELECT count(DISTINCT project) FROM sessions") == [(4,)]
+    people = "SELECT count(DISTINCT user_name), count(DISTINCT repo), count(DISTINCT project) > 12 FROM session_stats"
+    assert ask(store, f"{people} WHERE source_agent <> 'agent-swarm'") == [(3, 4, True)]
+    for table, kinds in {"session_stats": 3, "session_events": 6, "git_events": 3}.items():
+        assert ask(store, f"SELECT count(DISTINCT kind) FROM {table}") == [(kinds,)]
     linked = "SELECT DISTINCT p.source_agent FROM sessions c JOIN sessions p ON p.session_id = c.parent_session_id"
     assert sorted(ask(store, linked)) == [("claude-code",), ("codex-cli",)]
     recent = "SELECT max(timestamp) BETWEEN now() - INTERVAL 1 DAY AND now() FROM messages"

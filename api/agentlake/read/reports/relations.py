@@ -1,13 +1,17 @@
-"""The parts of a report that depend on the store: a source takes part if it has the tables and columns for it."""
+"""The CTEs that reports read, each with the ``columns`` that are there only by name.
 
-from collections.abc import Iterator
+A source takes part if it has the tables and columns for it.
+"""
+
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from agentlake.read import Reader
 from agentlake.read.filters import constant
 from agentlake.read.reports.templates import fill
+from agentlake.read.sessions import has_column
 from agentlake_engine.sql.text import folded_name, identifier
-from agentlake_engine.store.manifest import CORE, Manifest, Source
+from agentlake_engine.store.manifest import Manifest, Source
 from agentlake_ingest.report import NOT_READ, UNKNOWN_TYPE
 
 STALE_AFTER = timedelta(days=1)
@@ -17,6 +21,8 @@ _SWARM_COSTS = (
 )
 #: The finding for a notice, by how that begins.
 _NOTICED = {NOT_READ: "file was not read", UNKNOWN_TYPE: "record type is unknown", "": "record was skipped or altered"}
+#: For a cost of agent-swarm's whose session has no log.
+_SWARM_LABELS = {"user_name": "labels[2]", "machine": "labels[3]", "root_session_id": "sessionId"}
 #: Tables of runs, each with the columns that may say when a run last showed life, the best first.
 _RUNS = {
     "workflow_runs": ("lastUpdatedAt", "created_at"),
@@ -26,26 +32,69 @@ _RUNS = {
 }
 
 
-def spend(lake: Reader) -> str:
+def uses(lake: Reader, columns: Sequence[str]) -> str:
+    if "model" not in columns:
+        return f"uses AS (SELECT {_listed(columns)}* FROM core.tool_uses)"
+    own = _listed(["turn" if each == "model" else each for each in columns])
+    return f"without_models AS (SELECT {own}* FROM core.tool_uses),\n{fill('facts/modelled', name='uses')}"
+
+
+def happenings(lake: Reader, columns: Sequence[str]) -> str:
+    return fill("facts/happenings", columns=_listed(columns))
+
+
+def moments(lake: Reader, columns: Sequence[str]) -> str:
+    context = _listed([each for each in columns if each not in ("model", "program", "mcp_server")])
+    if "model" not in columns:
+        return fill("facts/moments", name="moments", context=context)
+    return f"{fill('facts/moments', name='without_models', context=context)},\n{fill('facts/modelled', name='moments')}"
+
+
+def changes(lake: Reader, columns: Sequence[str]) -> str:
+    return f"{spend(lake, columns)},\n{fill('facts/changes', columns=_listed(columns))}"
+
+
+def named_sessions(lake: Reader, columns: Sequence[str]) -> str:
+    known = has_column(lake.manifest, "session_stats", "opening")
+    return f"{spend(lake, columns)},\n{fill('facts/names' if known else 'facts/names-format-1')}"
+
+
+def spend(lake: Reader, columns: Sequence[str]) -> str:
     """``token_usage``, with agent-swarm's own costs in place of the usage that they cover."""
-    manifest = lake.manifest
+    manifest, columns = lake.manifest, [each for each in columns if each != "model"]
     costs = [
-        fill("swarm/costs", schema=identifier(source.name))
+        fill(
+            "swarm/costs",
+            schema=identifier(source.name),
+            source=constant(source.name),
+            user=constant(source.user),
+            machine=constant(source.machine),
+        )
         for source in manifest.sources
         if set(folded_name(_SWARM_COSTS).split()) <= _columns(manifest, source, "session_costs")
     ]
-    # Not UNION ALL: two sources may be copies of one database.
-    return fill("swarm/spend", swarm_costs="\nUNION\n".join(costs)) if costs else "spend AS (FROM core.token_usage)"
+    if not costs:
+        return f"spend AS (SELECT {_listed(columns)}* FROM core.token_usage)"
+    labelled = [
+        f"coalesce({each}, {_SWARM_LABELS[each]}) AS {each}" if each in _SWARM_LABELS else each for each in columns
+    ]
+    return fill(
+        "swarm/spend",
+        swarm_costs="\nUNION ALL\n".join(costs),
+        columns=_listed(columns),
+        swarm_columns=_listed(labelled),
+    )
 
 
-def covered_sessions(lake: Reader) -> str:
+def covered_sessions(lake: Reader, columns: Sequence[str]) -> str:
     """Each session, with its ``coverage``. A store of the first format does not know that."""
-    sessions = lake.manifest.table(CORE, "sessions")
-    known = sessions and any(column.name == "usage_coverage" for column in sessions.columns)
-    return f"SELECT *, {'usage_coverage' if known else 'NULL'} AS coverage FROM core.sessions"
+    coverage = "usage_coverage" if has_column(lake.manifest, "sessions", "usage_coverage") else "NULL"
+    return (
+        f"SELECT {_listed([each for each in columns if each != 'model'])}*, {coverage} AS coverage FROM core.sessions"
+    )
 
 
-def findings(lake: Reader) -> str:
+def findings(lake: Reader, columns: Sequence[str]) -> str:
     manifest = lake.manifest
     checks, rows = [fill("checks/core")], []
     for source in manifest.sources:
@@ -81,6 +130,10 @@ def _table_checks(manifest: Manifest, source: Source, checked_at: datetime) -> I
     has_count = {"id", "chunks_count"} <= _columns(manifest, source, "documents")
     if has_count and "document_id" in _columns(manifest, source, "document_chunks"):
         yield fill("checks/drifted", **names)
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return "".join(f"{each}, " for each in columns)
 
 
 def _columns(manifest: Manifest, source: Source, name: str) -> set[str]:

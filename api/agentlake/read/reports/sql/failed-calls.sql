@@ -1,6 +1,5 @@
 -- Each failed tool call, newest first.
 SELECT session_id, timestamp, tool_name, error_signature, coalesce(command, file_path) AS command_or_file,
     exit_code, project, source_agent, message_id
-FROM core.tool_uses
+FROM uses
 WHERE outcome = 'error' AND {conditions}
-ORDER BY timestamp DESC, session_id, message_id, call_id

@@ -1,14 +1,4 @@
 -- Failed tool calls, with the latest as the example. A call that the user declined is no failure.
-WITH grouped AS (
-    SELECT {keys}
-        count(*) AS calls_in_group,
-        count(*) FILTER (outcome = 'error') AS failures,
-        count(DISTINCT session_id) FILTER (outcome = 'error') AS sessions,
-        max((timestamp, session_id, message_id)) FILTER (outcome = 'error') AS latest
-    FROM core.tool_uses
-    WHERE {conditions}
-    GROUP BY ALL
-)
 SELECT {key_names}
     failures,
     sum(calls_in_group) OVER ({same_calls}) AS calls,
@@ -17,6 +7,14 @@ SELECT {key_names}
     latest[1] AS last_seen,
     latest[2] AS example_session,
     latest[3] AS example_message
-FROM grouped
+FROM (
+    SELECT {keys}
+        count(*) AS calls_in_group,
+        count(*) FILTER (outcome = 'error') AS failures,
+        count(DISTINCT session_id) FILTER (outcome = 'error') AS sessions,
+        max((timestamp, session_id, message_id)) FILTER (outcome = 'error') AS latest
+    FROM uses
+    WHERE {conditions}
+    GROUP BY ALL
+)
 QUALIFY failures > 0
-ORDER BY {newest_first} failures DESC, {key_names} last_seen

@@ -1,5 +1,4 @@
 -- How much needs attention, the most urgent first.
-WITH {relations}
 SELECT {keys}
     count(*) AS findings,
     sum(occurrences) AS occurrences,
@@ -7,4 +6,3 @@ SELECT {keys}
 FROM findings
 WHERE {conditions}
 GROUP BY ALL
-ORDER BY min(urgency), {key_names} findings

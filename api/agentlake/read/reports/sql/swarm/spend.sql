@@ -1,5 +1,9 @@
+-- Two sources may be copies of one database.
 swarm_costs AS (
-    {swarm_costs}
+    SELECT * EXCLUDE (labels), min(labels) AS labels FROM (
+        {swarm_costs}
+    )
+    GROUP BY ALL
 ),
 -- agent-swarm's own figure covers a session or a task, so the usage of their messages is left out.
 covered AS (
@@ -9,11 +13,11 @@ covered AS (
             OR json_get_string(options, 'source', 'task_id') IN (SELECT taskId FROM swarm_costs))
 ),
 spend AS (
-    SELECT * FROM core.token_usage
+    SELECT {columns} * FROM core.token_usage
     ANTI JOIN swarm_costs ON sessionId = session_id
     ANTI JOIN covered USING (message_id)
     UNION ALL BY NAME
-    SELECT sessionId AS session_id, timestamp, coalesce(project, 'agent-swarm') AS project,
+    SELECT {swarm_columns} sessionId AS session_id, timestamp, coalesce(project, 'agent-swarm') AS project,
         'agent-swarm' AS source_agent, model,
         input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, 0 AS reasoning_tokens,
         input_tokens + cache_read_tokens + cache_write_tokens + output_tokens AS total_tokens,

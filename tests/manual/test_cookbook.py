@@ -1,0 +1,63 @@
+"""The cookbook is ``examples.sql`` as a page. ``python -m tests.manual.test_cookbook`` writes it again."""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+import agentlake
+from agentlake.demo import build_demo
+from agentlake.read.schema import examples
+
+PAGE = Path(__file__).parents[2] / "docs" / "cookbook.md"
+
+
+def page_text():
+    """The page's own introduction, and then the questions."""
+    text = files("agentlake_data").joinpath("examples.sql").read_text("utf-8")
+
+    def question(found):
+        note = re.sub(r"(?m)^-- ", "", found[2])
+        return f"### {found[1]}\n\n{note}{chr(10) * bool(note)}```sql\n{found[3]}\n```"
+
+    body = re.sub(r"(?m)^-- (.+)\n((?:-- .+\n)*)([^;]+);", question, text)
+    return PAGE.read_text().partition("\n## ")[0] + "\n" + re.sub(r"(?m)^--- ", "## ", body)
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    build_demo(store := tmp_path_factory.mktemp("cookbook") / "lake")
+    with agentlake.open(store) as opened:
+        yield opened
+
+
+def answer(lake, words):
+    [example] = [each for each in examples() if words in each.title]
+    return lake.sql(example.sql).fetchall()
+
+
+def test_the_page_has_the_examples():
+    assert PAGE.read_text() == page_text()
+
+
+def test_every_question_has_an_answer_in_the_demo_and_needs_no_json(lake):
+    listed = {example for table in lake.schema().tables for example in table.examples}
+    assert len(examples()) >= 20
+    for example in examples():
+        assert example in listed and not re.search(r"json|->|\$\.", example.sql), example.title
+        assert lake.sql(example.sql).fetchall(), example.title
+
+
+def test_costs_add_up(lake):
+    [(total, on_branches)] = lake.sql(
+        "SELECT sum(cost_usd), sum(cost_usd) FILTER (branch <> 'main') FROM token_usage"
+    ).fetchall()
+    assert sum(row[2] for row in answer(lake, "each person spend")) == pytest.approx(total, abs=0.1)
+    requests = answer(lake, "each pull request")
+    assert len(requests) == len(lake.sql("FROM git_events WHERE kind = 'pull_request'").fetchall())
+    assert 0 < sum(row[2] for row in requests) < on_branches
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page_text())
