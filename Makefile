@@ -26,8 +26,13 @@ $(SCALE)/.installed: pyproject.toml
 $(SCALE)/seaweedfs/bin/weed: | $(SCALE)/.installed
 	micromamba create --yes --quiet --prefix $(abspath $(SCALE))/seaweedfs --channel conda-forge seaweedfs
 
-test-scale: $(SCALE)/.installed $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
-	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
+# dbt pins libraries too, and is only run as a command.
+$(SCALE)/dbt/bin/dbt: | $(SCALE)/.installed
+	$(PYTHON) -m venv $(SCALE)/dbt
+	$(SCALE)/dbt/bin/python -m pip install --quiet 'dbt-duckdb>=1.12' 'dbt-core>=1.11,<1.12'
+
+test-scale: $(SCALE)/.installed $(SCALE)/dbt/bin/dbt $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
+	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin:$(abspath $(SCALE))/dbt/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from agentlake.read.sessions import SessionHeader
     from agentlake.read.status import SourceStatus, Status, TableStatus
     from agentlake.read.transcript import Transcript, TranscriptMessage, TranscriptPart
-    from agentlake.syncing import forget, publish, remove, sync, verify, watch
+    from agentlake.syncing import forget, publish, remove, restore, sync, verify, watch
     from agentlake_engine.run.database import Resources
     from agentlake_engine.run.result import Page, Result
 
@@ -90,6 +90,7 @@ __all__ = [
     "open",
     "publish",
     "remove",
+    "restore",
     "sync",
     "verify",
     "watch",
@@ -102,7 +103,7 @@ _HOMES = {
     "agentlake.read.sessions": ("SessionHeader",),
     "agentlake.read.status": ("SourceStatus", "Status", "TableStatus"),
     "agentlake.read.transcript": ("Transcript", "TranscriptMessage", "TranscriptPart"),
-    "agentlake.syncing": ("forget", "publish", "remove", "sync", "verify", "watch"),
+    "agentlake.syncing": ("forget", "publish", "remove", "restore", "sync", "verify", "watch"),
     "agentlake_engine.run.database": ("Resources",),
     "agentlake_engine.run.result": ("Page", "Result"),
 }

@@ -6,6 +6,7 @@ import re
 from agentlake_engine.errors import UsageError
 from agentlake_engine.settings import SOURCE, STORE, user_path
 from agentlake_engine.store.folder import Store
+from agentlake_engine.store.objects import is_remote as is_remote
 
 StorePath = str | os.PathLike[str] | None
 
@@ -40,10 +41,6 @@ def normalized(location: str) -> str:
     if parts.netloc not in ("", "localhost"):
         raise UsageError("a file:// URL cannot name a host", hint="Write file:///PATH, or just the path.")
     return url2pathname(parts.path)
-
-
-def is_remote(location: str) -> bool:
-    return location.startswith("s3://")
 
 
 def open_store(store: StorePath) -> Store:

@@ -1,12 +1,15 @@
 """The functions that change a store. Each loads the ingest code only when it is called."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from agentlake.config import StorePath, local_store, normalized
 from agentlake_engine.errors import UsageError
+from agentlake_engine.settings import user_path
 from agentlake_ingest.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from agentlake_ingest.publish.publish import PublishReport
     from agentlake_ingest.report import SyncReport
     from agentlake_ingest.upkeep.forget import ForgetReport, RemoveReport
+    from agentlake_ingest.upkeep.restore import RestoreReport
     from agentlake_ingest.upkeep.verify import VerifyReport
 
 SourcePath = str | os.PathLike[str]
@@ -23,6 +27,7 @@ Patterns = str | Iterable[str] | None
 #: As the one `index` pattern, leaves the choice of indexed columns to the length of their text again.
 AUTOMATIC = "auto"
 GRACE_SECONDS = 3600
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def sync(
@@ -38,6 +43,7 @@ def sync(
     machine: str | None = None,
     keep_removed: bool = False,
     drop_kept: str | Iterable[str] = (),
+    exclude_project: Patterns = None,
     progress: Progress = silent,
 ) -> "SyncReport":
     """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
@@ -45,7 +51,8 @@ def sync(
     With no sources: the remembered ones, or on first use the agents' default locations. The patterns choose the tables
     and columns of databases, and ``user`` and ``machine`` label the sources. ``keep_removed`` keeps the messages that
     were taken from the middle of a transcript, and ``drop_kept`` names sessions, or ``all``, that lose what their
-    transcripts no longer have. ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``.
+    transcripts no longer have. ``exclude_project`` replaces the patterns of the projects that the store leaves out.
+    ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``.
 
     If a source fails, the others are synced all the same, and then a ``SourceError`` is
     raised whose ``report`` says what was done.
@@ -55,7 +62,14 @@ def sync(
 
     choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
     options = _options(
-        sources, drop_kept, extract, choices=choices, user=user, machine=machine, keep_removed=keep_removed
+        sources,
+        drop_kept,
+        extract,
+        choices=choices,
+        user=user,
+        machine=machine,
+        keep_removed=keep_removed,
+        exclude_project=_projects(exclude_project),
     )
     report = sync_store(local_store(store), options, progress)
     if report.failed:
@@ -76,6 +90,7 @@ def watch(
     machine: str | None = None,
     keep_removed: bool = False,
     drop_kept: str | Iterable[str] = (),
+    exclude_project: Patterns = None,
     progress: Progress = silent,
     stop: threading.Event | None = None,
 ) -> "Iterator[SyncReport]":
@@ -87,7 +102,14 @@ def watch(
 
     choices = _choices(include=include, exclude=exclude, index=index, secrets=secrets)
     options = _options(
-        sources, drop_kept, extract, choices=choices, user=user, machine=machine, keep_removed=keep_removed
+        sources,
+        drop_kept,
+        extract,
+        choices=choices,
+        user=user,
+        machine=machine,
+        keep_removed=keep_removed,
+        exclude_project=_projects(exclude_project),
     )
     return watch_store(local_store(store), options, progress, stop or threading.Event())
 
@@ -99,11 +121,39 @@ def verify(store: StorePath = None, *, repair: bool = False, progress: Progress 
     return (repair_store if repair else verify_store)(local_store(store), progress)
 
 
-def forget(session_id: str, store: StorePath = None, *, progress: Progress = silent) -> "ForgetReport":
-    """Erases a session and its subagents from every file of the store. Later syncs leave them out."""
-    from agentlake_ingest.upkeep.forget import forget_session
+def forget(
+    session_id: str | None = None,
+    store: StorePath = None,
+    *,
+    user: str | None = None,
+    project: str | None = None,
+    before: str | date | None = None,
+    dry_run: bool = False,
+    lift: bool = False,
+    progress: Progress = silent,
+) -> "ForgetReport":
+    """Erases sessions and their subagents from every file of the store, without asking. Later syncs leave them out.
 
-    return forget_session(local_store(store), session_id, progress)
+    In place of one session, it takes all that are of that ``user``, have ``project`` in their path, and had ended
+    ``before`` that time, also those that turn up later. ``lift`` ends such a rule, and ``dry_run`` changes nothing.
+    """
+    from agentlake.read.filters import parse_moment, valid_text
+    from agentlake_ingest.commit.erasures import Rule
+    from agentlake_ingest.upkeep.forget import ForgetReport, forget_sessions, lift_rule
+
+    if any(text is not None and not valid_text(text).strip() for text in (user, project)):
+        raise UsageError("the user or project to forget is empty")
+    moment = None if before is None else (parse_moment(before) - _EPOCH) // timedelta(microseconds=1)
+    rule = Rule(user=user, project=project, before=moment)
+    if (session_id is None) == (rule == Rule()):
+        raise UsageError("name either a session, or any of a user, a project and a time")
+    if not lift:
+        which = rule if session_id is None else session_id
+        return forget_sessions(local_store(store), which, dry_run=dry_run, progress=progress)
+    if session_id is not None or dry_run:
+        raise UsageError("only a rule can be lifted, and not as a dry run", hint="A forgotten session stays forgotten.")
+    lift_rule(local_store(store), rule, progress)
+    return ForgetReport((), (), 0)
 
 
 def remove(source: SourcePath, store: StorePath = None, *, progress: Progress = silent) -> "RemoveReport":
@@ -117,20 +167,45 @@ def publish(
     url: SourcePath,
     store: StorePath = None,
     *,
+    layout: str = "store",
     grace: float = GRACE_SECONDS,
     force: bool = False,
+    group: bool = False,
     progress: Progress = silent,
 ) -> "PublishReport":
-    """Copies the current snapshot to a folder or to ``s3://BUCKET/PREFIX``.
+    """Copies the current snapshot to a folder or to ``s3://BUCKET/PREFIX``, as a ``store`` or as plain ``tables``.
 
     A snapshot that it replaces stays readable for ``grace`` seconds. Without ``force``, it replaces only an older
-    snapshot of the same store.
+    snapshot of the same store, and does not look for damage. With ``group``, a folder's group may read the copy.
     """
-    from agentlake_ingest.publish.publish import publish_store
+    from agentlake_ingest.publish.layouts import publish_store
 
+    return publish_store(local_store(store), _place(url), layout, grace, force=force, group=group, progress=progress)
+
+
+def restore(
+    url: SourcePath, store: StorePath = None, *, repair: bool = False, progress: Progress = silent
+) -> "RestoreReport":
+    """Makes a working store from a published copy. A damaged copy is refused, unless it is to be repaired."""
+    from agentlake_ingest.upkeep.restore import restore_store
+
+    return restore_store(local_store(store), _place(url), repair=repair, progress=progress)
+
+
+def _place(url: SourcePath) -> str:
     if not (location := os.fspath(url)):
-        raise UsageError("the place to publish to is empty", hint="Name a folder, or s3://BUCKET/PREFIX.")
-    return publish_store(local_store(store), normalized(location), grace, force=force, progress=progress)
+        raise UsageError("the place of the copy is empty", hint="Name a folder, or s3://BUCKET/PREFIX.")
+    return normalized(location)
+
+
+def _projects(given: Patterns) -> list[str] | None:
+    if given is None:
+        return None
+    from agentlake.read.filters import valid_text
+
+    patterns = filter(str.strip, [given] if isinstance(given, str) else given)
+    relative = re.compile(r"(~|\.\.?)($|[/\\])").match
+    return [valid_text(os.path.abspath(user_path(each)) if relative(each) else each) for each in patterns]  # noqa: PTH100
 
 
 def _options(sources: Sources, drop_kept: str | Iterable[str], extract: Patterns, **rest: Any) -> "Options":

@@ -29,10 +29,19 @@ def write_transcripts(folder: Path, size: int) -> None:
         list(pool.map(_write, _plan(folder, size), chunksize=4))
 
 
-def _plan(folder: Path, size: int) -> list[_Session]:
+def write_laptops(folder: Path, size: int, count: int) -> list[Path]:
+    """The same transcripts, dealt out to that many folders. Each gets a session, even if that takes more bytes."""
+    laptops = [folder / f"laptop_{number:02}" for number in range(count)]
+    sessions = [each._replace(folder=laptops[each.number % count]) for each in _plan(folder, size, count)]
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(_write, sessions, chunksize=4))
+    return laptops
+
+
+def _plan(folder: Path, size: int, least: int = 1) -> list[_Session]:
     random = Random(SEED)
     sessions, total = [_Session(folder, 0, False, _FIRST_SESSION_BYTES)], _FIRST_SESSION_BYTES
-    while total < size:
+    while total < size or len(sessions) < least:
         is_codex = random.random() < _CODEX_SHARE
         session_size = (codex.FILE if is_codex else claude.FILE).draw(random)
         sessions.append(_Session(folder, len(sessions), is_codex, session_size))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from bench.parts import exports, latency, queries, sync
+from bench.parts import exports, latency, queries, sync, team
 from bench.run import Run
 
 PARTS: dict[str, Callable[[Run], None]] = {
     "sync": sync.first_sync,
     "resync": sync.later_syncs,
     "swarm-sync": sync.swarm_sync,
+    "team": team.team,
     "sources": sync.real_sources,
     "queries": queries.time_queries,
     "translation": latency.translation,

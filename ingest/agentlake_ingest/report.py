@@ -45,6 +45,9 @@ class SyncReport:
     seconds: float
     #: What the sync found wrong with the store and put right, or why a watcher could not sync.
     warnings: tuple[str, ...] = ()
+    #: What every sync of the store leaves out: the patterns of projects, and the rules of `forget` as its options.
+    excluded_projects: tuple[str, ...] = ()
+    forget_rules: tuple[str, ...] = ()
 
     @property
     def failed(self) -> tuple[Source, ...]:

@@ -1,14 +1,15 @@
 """One sync: see what an upgrade has outdated, scan the sources, complete what changed, and commit."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from agentlake_engine.errors import NoStoreError, NotFoundError
 from agentlake_engine.schema.core import KEPT, MESSAGES
 from agentlake_engine.store.folder import CHECKED, Store, make_folder
 from agentlake_engine.store.manifest import Manifest
 from agentlake_ingest.commit.damage import require_whole
-from agentlake_ingest.commit.draft import EMPTY, open_draft
+from agentlake_ingest.commit.draft import EMPTY, now, open_draft
+from agentlake_ingest.commit.erasures import remove_leftovers, unsafe_files
 from agentlake_ingest.commit.lock import writer_lock
 from agentlake_ingest.commit.manifests import current_manifest
 from agentlake_ingest.derive.prices import read_overrides
@@ -33,6 +34,8 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         read_mapping(store.root)
         require_whole(draft)
         changes = begin(draft)
+        if options.exclude_project is not None:
+            _exclude(changes, options.exclude_project)
         scanned = scan_sources(changes, options)
         draft.extracts = draft.extracts if options.extracts is None else options.extracts
         changes.keep_removed = options.keep_removed
@@ -42,7 +45,11 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         sessions_changed = complete(changes)
         sources = tuple(source if source.error else draft.sources[source.name] for source in scanned)
         _mark_checked(store, (source.name for source in sources if not source.error))
+        unsafe = unsafe_files(store, draft.set_aside, changes.erased) if changes.erased else []
+        draft.warnings += [f"deleted {path}, which may have held a session that is now erased" for path in unsafe]
         manifest = draft.publish()
+        if changes.erased:
+            remove_leftovers(store, unsafe)
     return SyncReport(
         snapshot=manifest.id or None,
         changed=manifest.id != draft.base.id,
@@ -52,7 +59,26 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         bytes=sum(file.bytes for file in manifest.files()),
         seconds=time.monotonic() - started,
         warnings=tuple(draft.warnings),
+        excluded_projects=tuple(draft.erasures.patterns),
+        forget_rules=tuple(map(str, draft.erasures.rules)),
     )
+
+
+def _exclude(changes: Changes, patterns: Sequence[str]) -> None:
+    """The store does not know the project of a session that it has left out, so lifting one pattern reads all again."""
+    draft, erasures = changes.draft, changes.draft.erasures
+    changes.new_patterns = [each for each in patterns if each not in erasures.patterns]
+    if not set(erasures.patterns) <= set(patterns):
+        # A store that reads this one may not have heard of them yet.
+        erasures.dropped |= dict.fromkeys(erasures.excluded, now())
+        draft.forgotten -= erasures.excluded
+        for session_id in erasures.excluded:
+            erasures.openings.pop(session_id, None)
+        erasures.excluded = set()
+        for holdings, path, origin in draft.ledger.origins():
+            if not origin.copies or any(copy.fingerprint for copy in origin.copies.values()):
+                holdings.read_again(path)
+    erasures.patterns = list(patterns)
 
 
 def _unkept(changes: Changes, wanted: Collection[str], sources: Collection[str]) -> set[str]:

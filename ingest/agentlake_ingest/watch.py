@@ -13,6 +13,7 @@ import watchfiles
 
 from agentlake_engine.errors import Error, StoreBusyError
 from agentlake_engine.store.folder import PRICES, REPOS, Store
+from agentlake_engine.store.objects import is_remote
 from agentlake_ingest.discover.naming import Request
 from agentlake_ingest.discover.scan import Options
 from agentlake_ingest.discover.walk import companions_stamp
@@ -24,6 +25,8 @@ from agentlake_ingest.sync import sync_store
 TICK_SECONDS = 0.5
 #: Network disks and linked folders report nothing.
 RECHECK_SECONDS = 60.0
+#: Nor does S3, where each look costs two requests for each store.
+REMOTE_SECONDS = 15.0
 #: After a sync comes a rest of its own length, up to this, so that a busy source does not take a whole core.
 MAX_REST_SECONDS = 5.0
 #: A source that never stops changing gets this share of a core, once it has used up some seconds of CPU to spare.
@@ -76,7 +79,14 @@ def _next_options(options: Options, report: SyncReport, *, named: bool) -> Optio
     following = {*(options.following or ())}
     following |= {each for source in report.sources if source.synced_at for each in (source.name, source.path)}
     waiting = [Request(source.path, source.name) for source in report.sources if not source.synced_at]
-    return replace(options, requests=waiting, following=following if named else None, watching=True, drop_kept=())
+    return replace(
+        options,
+        requests=waiting,
+        following=following if named else None,
+        watching=True,
+        drop_kept=(),
+        exclude_project=None,
+    )
 
 
 def _troubles(report: SyncReport) -> list[str | None]:
@@ -102,6 +112,7 @@ def _changes(store: Store, paths: Sequence[Path], pace: Pace, stop: threading.Ev
     files = [path for path in paths if path not in folders]
     files += [*(Path(f"{path.resolve()}-wal") for path in files), store.path(PRICES), store.path(REPOS)]
     seen, due, last_change = None, 0.0, 0.0
+    pause = REMOTE_SECONDS if any(is_remote(path.as_posix()) for path in paths) else RECHECK_SECONDS
     with closing(_ticks(store, list(folders), stop)) as ticks, suppress(FileNotFoundError):
         for reported in ticks:
             if _folders(paths) != folders:
@@ -111,7 +122,7 @@ def _changes(store: Store, paths: Sequence[Path], pace: Pace, stop: threading.Ev
                 seen, due, last_change = stamp, 0.0, time.monotonic()
             if time.monotonic() >= due and pace.allows(last_change):
                 yield
-                due = time.monotonic() + RECHECK_SECONDS
+                due = time.monotonic() + pause
 
 
 def _folders(paths: Sequence[Path]) -> dict[Path, int]:

@@ -18,6 +18,7 @@ from agentlake_engine.dialects import DIALECTS, load_dialect
 from agentlake_engine.errors import NoStoreError, StoreDamagedError, StoreError, UsageError
 from agentlake_engine.run.database import Database, Resources
 from agentlake_engine.store.bucket import Bucket
+from agentlake_engine.store.manifest import encode_manifest
 from agentlake_engine.store.remote import RemoteStore
 from bench.corpus.swarm import write_swarm
 from bench.corpus.transcripts import FIRST_SESSION_ID, write_transcripts
@@ -157,7 +158,7 @@ class TestGuard:
     def test_a_manifest_cannot_name_a_file_outside_the_cache(self, history, url):
         agentlake.publish(url, history[0])
         bucket, key = Bucket(url), f"manifests/{manifest_of(history[0]).id}.json"
-        bucket.put(key, bucket.get(key).data.replace(b'"index/', b'"index/../../'))
+        bucket.put(key, encode_manifest(manifest_of(history[0])).replace(b'"index/', b'"index/../../'))
         with pytest.raises(StoreDamagedError, match="outside the store"):
             agentlake.open(url)
 

@@ -1,16 +1,21 @@
 """Publishing to S3: what holds for any target, and publishers that overlap."""
 
+import shutil
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 import pytest
+from botocore.awsrequest import AWSResponse
 from botocore.handlers import BUILTIN_HANDLERS
 
 import agentlake
 from agentlake_engine.errors import StoreError
 from agentlake_engine.store.bucket import Bucket
-from tests.ingest.publish.test_publish import TestAnyTarget, stop  # noqa: F401
-from tests.support.publishing import keys_for, keys_of, on_step, sessions
+from tests.ingest.publish.test_publish import TestAnyTarget  # noqa: F401
+from tests.ingest.publish.test_tables import TestAnyTablesTarget, is_complete, messages, publish  # noqa: F401
+from tests.ingest.upkeep.test_restore import TestAnyCopy, original  # noqa: F401
+from tests.support.publishing import keys_for, keys_of, on_step, sessions, stop
 from tests.support.syncing import manifest_of
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("cache")]
@@ -90,6 +95,48 @@ def test_nothing_is_published_where_conditions_have_no_effect(history, url, cond
 
     with hooked("before-parameter-build.s3.PutObject", drop), pytest.raises(StoreError, match="ignores conditional"):
         agentlake.publish(url, history[0])
+
+
+def test_a_server_that_rejects_conditions_is_named(history, url):
+    def reject(params, **_):
+        if "If-None-Match" in params["headers"]:
+            return AWSResponse("", 501, {}, None), {
+                "Error": {"Code": "NotImplemented"},
+                "ResponseMetadata": {"HTTPStatusCode": 501},
+            }
+        return None
+
+    with hooked("before-call.s3.PutObject", reject), pytest.raises(StoreError, match="does not support conditional"):
+        agentlake.publish(url, history[0])
+
+
+def test_requests_have_the_chosen_region_and_only_the_checksum_that_every_server_knows(history, url, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-west-2")
+    sent = []
+    with hooked("before-send.s3", lambda request, **_: sent.append(request)):
+        agentlake.publish(url, history[0])
+    assert all(b"/eu-west-2/s3/" in request.headers["Authorization"] for request in sent)
+    assert all("Content-MD5" in request.headers for request in sent if request.method == "PUT")
+    assert not [name for request in sent for name in request.headers if "checksum" in name.lower()]
+
+
+@pytest.mark.parametrize(("slow", "quick"), [(1, 2), (2, 1)])
+def test_wherever_two_publishers_of_tables_overlap_no_row_is_there_twice(history, url, tmp_path, slow, quick):
+    stores = {1: history[1], 2: shutil.copytree(history[2], tmp_path / "relabelled")}
+    agentlake.sync(store=stores[2], user="someone else")
+
+    def unless_outdated(place, store):
+        try:
+            publish(place, store)
+        except StoreError as error:
+            assert "which is newer" in error.message
+
+    for step in count(quick, 4):
+        publish(place := f"{url}/{step}", history[0])
+        if not overtaken_at(step, *(partial(unless_outdated, place, stores[n]) for n in (slow, quick))):
+            break
+        assert (list(messages(place).values()), is_complete(place)) == ([1] * 12, True)
+    assert step > 10
 
 
 def test_a_prefix_with_other_contents_is_refused(history, url):

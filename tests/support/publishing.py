@@ -34,7 +34,19 @@ def keys_for(store):
     return {"CURRENT", "PUBLISHED", f"manifests/{manifest.id}.json", *(file.path for file in manifest.files())}
 
 
+def stop():
+    raise KeyboardInterrupt
+
+
 def on_step(name, action):
     """A progress callback that acts once, in the middle of a publish."""
     pending = [action]
     return lambda step, done, total: pending.pop()() if step == name and pending else None
+
+
+def flip(url, key, after=None):
+    """Changes one bit of a published file: in its middle, or in the last byte of some text."""
+    with open_target(str(url)) as target:
+        data = bytearray(target.get(key).data)
+        data[data.index(after) + len(after) - 1 if after else len(data) // 2] ^= 1
+        target.put(key, bytes(data))

@@ -20,11 +20,12 @@ COMMANDS = {
     "report": "run a ready-made analysis",
     "status": "describe the current snapshot",
     "verify": "check the store against its manifest",
-    "forget": "erase a session from the store",
+    "forget": "erase a session, or those of a person, a project or an age",
     "remove": "take a source out of the store",
     "serve": "serve the HTTP API, MCP and the workbench",
     "mcp": "serve MCP over standard input and output",
     "publish": "copy the current snapshot to a folder or an object store",
+    "restore": "make a working store from a published copy",
     "demo": "build a store from generated data and query it",
 }
 INTERRUPTED = 130

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="*",
         metavar="[NAME=]PATH",
-        help="a SQLite file, a transcript, or a folder or archive of transcripts (default: the remembered sources,"
-        " or on first use the agents' default locations)",
+        help="a SQLite file, a transcript, a folder or archive of transcripts, another store, or a folder or s3://"
+        " prefix above stores (default: the remembered sources, or on first use the agents' default locations)",
     )
     parser.add_argument("--watch", action="store_true", help="keep running, and sync again after each change")
     parser.add_argument("--user", metavar="NAME", help="whose history these sources are (default: the login name)")
@@ -52,6 +52,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE.COLUMN$.PATH",
         help="keep this JSON path as a column, beside those that a sync chooses; remembered, and '' clears it",
     )
+    parser.add_argument(
+        "--exclude-project",
+        action="append",
+        metavar="PATTERN",
+        help="leave these projects out, and erase what is stored of them; remembered until given again, '' clears it",
+    )
     group = parser.add_argument_group(
         "choosing from a database",
         "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
@@ -64,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     options: dict[str, Any] = {
         name: getattr(args, name)
-        for name in (*_PATTERN_FLAGS, "extract", "user", "machine", "keep_removed", "drop_kept")
+        for name in (*_PATTERN_FLAGS, "extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project")
     }
     if args.watch:
         return _watch(args, options)
@@ -130,6 +136,10 @@ def _summarise(report: SyncReport) -> None:
     print(f"  {', '.join(f'{report.rows[table.name]:,} {table.name}' for table in CORE_TABLES)}")
     for source in report.sources:
         print(f"  {one_line(_describe(source, report))}")
+    if report.excluded_projects:
+        print(f"  leaves out the projects {one_line(', '.join(report.excluded_projects))}")
+    for rule in report.forget_rules:
+        print(f"  leaves out what `forget {one_line(rule)}` covers")
     sys.stdout.flush()
     _show_warnings(report)
     for source in report.sources:

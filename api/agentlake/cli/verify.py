@@ -4,9 +4,9 @@ import argparse
 
 from agentlake import syncing
 from agentlake.cli.progress import counted, progress_bar
+from agentlake.config import local_store
 from agentlake.terminal import one_line
 from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import REPAIR_HINT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if report.lost:
         raise StoreDamagedError(f"snapshot {report.snapshot} can be queried again, without what is listed as lost")
     if not report.ok:
-        raise StoreDamagedError("the store is damaged", hint=REPAIR_HINT)
+        raise StoreDamagedError("the store is damaged", hint=local_store(args.store).repair_hint)
     state = "is repaired, and nothing is lost" if report.repaired else "is whole"
     print(f"Snapshot {report.snapshot} {state}: {counted(report.files, 'file')}, {report.bytes / 1e6:,.1f} MB")
     return 0

@@ -55,7 +55,7 @@ def status(lake: Reader) -> Status:
         bytes=sum(file.bytes for file in manifest.files()),
         sources=[_source_status(source, lake.checked_at(source)) for source in manifest.sources],
         tables=[_table_status(table) for table in manifest.tables if not table.internal],
-        forgotten=len(manifest.forgotten),
+        forgotten=len(manifest.forgotten) + manifest.forgotten_by_rule,
         store=lake.location,
     )
 

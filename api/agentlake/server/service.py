@@ -79,9 +79,10 @@ class Service:
         self._created_at = manifest.created_at
         return manifest.id
 
-    def forgotten(self) -> tuple[str, ...]:
-        """The sessions that have been erased from a local store."""
-        return self._manifest().forgotten if self.local else ()
+    def forgotten(self) -> object:
+        """Changes whenever something is erased from a local store."""
+        manifest = self._manifest() if self.local else None
+        return manifest and (manifest.forgotten, manifest.erasures)
 
     def _manifest(self) -> Manifest:
         with self._store.snapshot() as snapshot:

@@ -32,17 +32,18 @@ _TRIM_EVERY = 1 / 16
 class Cache:
     """One store's part of the cache. An entry is a file or a folder, named ``KIND/NAME``."""
 
-    def __init__(self, identity: str) -> None:
+    def __init__(self, endpoint: str, url: str) -> None:
         home = CACHE_DIR.read() or platformdirs.user_cache_dir("agentlake", appauthor=False)
         self._stores = user_path(home).resolve() / "remote-stores"
-        self.root = self._stores / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self.root = self._stores / hashlib.sha256(f"{endpoint} {url}".encode()).hexdigest()[:16]
         self._limit = Limits.from_environment().max_cache_bytes
         self._added = 0
+        self.is_used = False
         self._trimming = threading.Lock()
 
     def open(self, entry: str) -> BinaryIO:
         """Creates an entry if need be, and keeps it from being removed until the file is closed."""
-        path = _lock_of(self.root / entry)
+        path, self.is_used = _lock_of(self.root / entry), True
         with self.writing():
             while True:
                 # Another process may remove the entry at any point before the lock is had.

@@ -34,6 +34,10 @@ PRICES = "prices.toml"
 REPOS = "repos.toml"
 #: The user's own views and macros.
 VIEWS = "views.sql"
+#: The queries that have been saved in the workbench.
+QUERIES = "queries.json"
+#: What the user keeps in a store, and `publish` and `restore` carry. Whoever can read a copy can read these.
+OWN_FILES = (PRICES, REPOS, VIEWS, QUERIES)
 #: Where a repair puts the files that it found damaged.
 DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.
@@ -44,6 +48,7 @@ PUBLISHED = "PUBLISHED"
 #: What is wrong with a file that may yet be whole.
 UNREADABLE = "cannot be read"
 REPAIR_HINT = "Run `agentlake verify --repair`."
+MEND_HINT = "Mend the copy with `agentlake publish --force`, from the store that it comes from."
 
 
 def manifest_path(snapshot_id: str) -> str:
@@ -84,6 +89,10 @@ class Store:
     def path(self, relative: str) -> Path:
         return self.root / relative
 
+    @property
+    def repair_hint(self) -> str:
+        return MEND_HINT if self.is_remote or self.path(PUBLISHED).exists() else REPAIR_HINT
+
     def current_id(self) -> str:
         try:
             snapshot_id = self.path(POINTER).read_text("ascii", errors="replace").strip()
@@ -92,14 +101,14 @@ class Store:
             if not unfinished and {path.stem for path in self.path(MANIFESTS).glob("*.json")} - {self.pending_id()}:
                 if self.path(POINTER).exists():
                     return self.current_id()
-                raise StoreDamagedError(f"{self.path(POINTER)} is missing", hint=REPAIR_HINT) from None
+                raise StoreDamagedError(f"{self.path(POINTER)} is missing", hint=self.repair_hint) from None
             raise NoStoreError(
                 f"there is no snapshot in {self.root}", hint="Run `agentlake sync PATH`, or name a store with --store."
             ) from None
         except OSError as error:
             raise StoreError(f"cannot read the store {self.root}: {error.strerror}") from error
         if not snapshot_id.replace("-", "").isalnum():
-            raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=REPAIR_HINT)
+            raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=self.repair_hint)
         return snapshot_id
 
     def views(self) -> bytes:
@@ -132,11 +141,11 @@ class Store:
             # A writer removes a manifest only after it has moved the pointer on.
             gone, snapshot_id = snapshot_id, self.current_id()
             if gone == snapshot_id:
-                raise StoreDamagedError(f"{self.path(manifest_path(gone))} is missing", hint=REPAIR_HINT)
+                raise StoreDamagedError(f"{self.path(manifest_path(gone))} is missing", hint=self.repair_hint)
         try:
             manifest = self._latest
             if manifest is None or manifest.id != snapshot_id:
-                manifest = self._latest = decode_manifest(pin.read(), pin.name)
+                manifest = self._latest = decode_manifest(pin.read(), pin.name, self.repair_hint)
         except BaseException:
             pin.close()
             raise
@@ -177,7 +186,7 @@ class Store:
     def locate(self, file: File) -> str:
         """Where to read a file of the manifest, once it is known to be whole."""
         if problem := self.damage(file):
-            raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
+            raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=self.repair_hint)
         return f"{self.root}/{file.path}"
 
     def scan_path(self, file: File) -> str:
@@ -193,7 +202,7 @@ class Store:
         """After DuckDB has failed with a message while it read some files: the cause, if it lies with the store."""
         for file in files:
             if problem := self.damage(file, thorough=True):
-                return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=REPAIR_HINT)
+                return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=self.repair_hint)
         return None
 
     def index_folder(self, index: Index) -> Path | None:

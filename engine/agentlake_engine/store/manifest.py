@@ -4,6 +4,7 @@ Paths are relative to the store, with ``/`` between folders. Times are microseco
 """
 
 import builtins
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -19,6 +20,10 @@ CORE = "core"
 ROW = "#row"
 #: Stored in source tables that have one: SQLite's rowid.
 ROWID = "#rowid"
+
+_NAME = r"(?!\.\.?(/|$))[\w.-]+"
+_SAFE_PATH = re.compile(rf"(data|meta|index/{_NAME})/{_NAME}", re.ASCII)
+_SEAL = b',"checksum_of_the_above":"'
 
 Scope = Literal["session", "family", "store"]
 StorageClass = Literal["integer", "real", "text", "blob"]
@@ -287,6 +292,9 @@ class Manifest(Record, frozen=True, kw_only=True):
     forgotten: tuple[str, ...] = ()
     #: The JSON paths that the user wants in sidecars, each as ``TABLE.COLUMN$.path``.
     extracts: tuple[str, ...] = ()
+    #: Two copies of what else they leave out, which no query opens, and how many sessions `forget` has entered there.
+    erasures: tuple[File, ...] = ()
+    forgotten_by_rule: int = 0
     #: By format: the version of the code that last read its sessions.
     versions: dict[str, str] = {}
     #: Damaged files that a repair has set aside, each with the least and greatest session id that it may hold.
@@ -307,6 +315,7 @@ class Manifest(Record, frozen=True, kw_only=True):
                 yield from segment.sidecar_files
         yield from (source.schema for source in self.sources if source.schema)
         yield from (file for source in self.sources for file in source.page_files)
+        yield from self.erasures
         if self.ledger:
             yield self.ledger
 
@@ -319,8 +328,25 @@ def encode_manifest(manifest: Manifest) -> bytes:
     return msgspec.json.encode(manifest)
 
 
-def decode_manifest(data: bytes, place: str) -> Manifest:
+def sealed(data: bytes) -> bytes:
+    """An encoded manifest with its own checksum as the last field, for a published copy, which has no spare."""
+    from xxhash import xxh3_128_hexdigest
+
+    return b'%s%s%s"}' % (data[:-1], _SEAL, xxh3_128_hexdigest(data).encode())
+
+
+def require_inside(manifest: Manifest, place: str) -> None:
+    """For a manifest from another machine, whose paths decide what is read and written here."""
+    indexes = (segment.index for table in manifest.tables for segment in table.segments if segment.index)
+    paths = [*(file.path for file in manifest.files()), *(f"{index.path}/file" for index in indexes)]
+    if not (all(map(_SAFE_PATH.fullmatch, paths)) and manifest.id.replace("-", "").isalnum()):
+        raise StoreDamagedError(f"the manifest of {place} lists a file outside the store")
+
+
+def decode_manifest(data: bytes, place: str, hint: str = "Run `agentlake verify --repair`.") -> Manifest:
     """Reads the format first, so that a newer store is refused by name and not as damage."""
+    if (at := data.rfind(_SEAL, -64)) >= 0 and sealed(data[:at] + b"}") != data:
+        raise StoreDamagedError(f"the manifest {place} does not match its checksum", hint)
     try:
         found = msgspec.json.decode(data, type=_Versioned).format
         if found > FORMAT:
@@ -330,6 +356,4 @@ def decode_manifest(data: bytes, place: str) -> Manifest:
             )
         return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise StoreDamagedError(
-            f"the manifest {place} is damaged: {error}", hint="Run `agentlake verify --repair`."
-        ) from error
+        raise StoreDamagedError(f"the manifest {place} is damaged: {error}", hint) from error

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
@@ -19,16 +18,11 @@ from agentlake_engine.store import data_files
 from agentlake_engine.store.blocks import BlockReader, wrong_blocks
 from agentlake_engine.store.bucket import PARALLEL_REQUESTS, Bucket
 from agentlake_engine.store.cache import BLOCKS, Cache
-from agentlake_engine.store.folder import DATA, INDEXES, META, POINTER, VIEWS, Snapshot, Store, manifest_path
-from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest
+from agentlake_engine.store.folder import DATA, MEND_HINT, POINTER, VIEWS, Snapshot, Store, manifest_path
+from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest, require_inside
 
 if TYPE_CHECKING:
     import duckdb
-
-_NAME = r"(?!\.\.?(/|$))[\w.-]+"
-#: A manifest comes from another machine, and its paths decide where the cache is written.
-_SAFE_PATH = re.compile(rf"({DATA}|{META}|{INDEXES}/{_NAME})/{_NAME}", re.ASCII)
-_PUBLISH_AGAIN = "Delete that object, and run `agentlake publish` again."
 
 
 class RemoteStore(Store):
@@ -36,9 +30,9 @@ class RemoteStore(Store):
 
     is_remote = True
 
-    def __init__(self, url: str) -> None:
-        self._bucket = Bucket(url)
-        self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
+    def __init__(self, place: str | Bucket) -> None:
+        self._bucket = Bucket(place) if isinstance(place, str) else place
+        self._cache = Cache(self._bucket.endpoint, self._bucket.url)
         super().__init__(self._cache.root)
         self.url = self._bucket.url
         #: The data files that queries have been planned on.
@@ -54,7 +48,7 @@ class RemoteStore(Store):
             raise NoStoreError(f"there is no snapshot in {self.url}", hint=f"Run `agentlake publish {self.url}`.")
         snapshot_id = pointer.data.decode("ascii", errors="replace").strip()
         if not snapshot_id.replace("-", "").isalnum():
-            raise StoreDamagedError(f"{self.url}/{POINTER} does not name a snapshot", hint=_PUBLISH_AGAIN)
+            raise StoreDamagedError(f"{self.url}/{POINTER} does not name a snapshot", hint=MEND_HINT)
         return snapshot_id
 
     def snapshot(self) -> Snapshot:
@@ -66,9 +60,7 @@ class RemoteStore(Store):
                 break
             gone, snapshot_id = snapshot_id, self.current_id()
             if gone == snapshot_id:
-                raise StoreDamagedError(
-                    f"{self.url}/{manifest_path(gone)} is missing", hint="Run `agentlake publish --force`."
-                )
+                raise StoreDamagedError(f"{self.url}/{manifest_path(gone)} is missing", hint=MEND_HINT)
         return Snapshot(self, manifest, None)
 
     def views(self) -> bytes:
@@ -116,14 +108,14 @@ class RemoteStore(Store):
         if found is None:
             with self.snapshot() as snapshot:
                 if any(file.path == each.path for each in snapshot.manifest.files()):
-                    raise StoreDamagedError(f"{self.url}/{file.path} is missing", hint="Run `agentlake publish` again.")
+                    raise StoreDamagedError(f"{self.url}/{file.path} is missing", hint=MEND_HINT)
             raise StoreError(
                 f"this snapshot of {self.url} has been replaced, and its grace period is over",
                 hint="Run the query again, on the current snapshot. `publish --grace` gives readers longer.",
             )
         data = found.data
         if wrong_blocks(file, part.start, data, part.stop) if part else xxh3_128_hexdigest(data) != file.checksum:
-            raise StoreDamagedError(f"{self.url}/{file.path} does not match its checksum", hint=_PUBLISH_AGAIN)
+            raise StoreDamagedError(f"{self.url}/{file.path} does not match its checksum", hint=MEND_HINT)
         return data
 
     def _download(self, entry: str, files: Sequence[File]) -> None:
@@ -143,11 +135,8 @@ class RemoteStore(Store):
                 return decode_manifest(zstandard.decompress(copy.read()), place)
             if (found := self._bucket.get(key)) is None:
                 return None
-            manifest = decode_manifest(found.data, place)
-            indexes = (segment.index for table in manifest.tables for segment in table.segments if segment.index)
-            paths = [*(file.path for file in manifest.files()), *(f"{index.path}/file" for index in indexes)]
-            if not all(map(_SAFE_PATH.fullmatch, paths)):
-                raise StoreDamagedError(f"the manifest {place} lists a file outside the store")
+            manifest = decode_manifest(found.data, place, MEND_HINT)
+            require_inside(manifest, self.url)
             self._cache.fill(key, zstandard.ZstdCompressor(write_checksum=True).compress(found.data))
         return manifest
 
@@ -163,6 +152,13 @@ class RemoteStore(Store):
         self._cache.keep_only(entries)
 
 
+def empty_caches(urls: Sequence[str]) -> None:
+    """Makes no request. What another process is reading stays."""
+    endpoint = Bucket(urls[0]).endpoint
+    for url in urls:
+        Cache(endpoint, url).keep_only(())
+
+
 def _blocks_entry(file: File) -> str:
     return BLOCKS + file.path.removeprefix(DATA)
 
@@ -170,4 +166,5 @@ def _blocks_entry(file: File) -> str:
 def _let_go(held: dict[str, BinaryIO], cache: Cache) -> None:
     for lock in held.values():
         lock.close()
-    cache.trim()
+    if cache.is_used:
+        cache.trim()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store, make_folder
 from agentlake_engine.store.manifest import CORE, FORMAT, File, Manifest, Segment, Table
+from agentlake_ingest.commit.erasures import read_erasures, write_erasures
 from agentlake_ingest.commit.files import require_intact, write_meta
 from agentlake_ingest.commit.garbage import SCRATCH, collect_garbage
 from agentlake_ingest.commit.ledger import Ledger, decode_ledger, encode_ledger
@@ -36,7 +37,9 @@ class Draft:
         self.progress = progress
         self.workers = Workers()
         self.sources = {source.name: source for source in base.sources}
-        self.forgotten = set(base.forgotten)
+        self.erasures = read_erasures(store, base)
+        #: Every session that a sync leaves out, for whatever reason.
+        self.forgotten = self.erasures.forgotten(base)
         self.extracts = base.extracts
         self.versions, self.set_aside = dict(base.versions), dict(base.set_aside)
         self.tables = {(table.schema, table.name): table for table in base.tables}
@@ -91,11 +94,13 @@ class Draft:
             set_aside=self.set_aside,
             tables=tuple(sorted(self.tables.values(), key=lambda table: (table.schema != CORE, table.schema))),
             sources=tuple(self.sources.values()),
-            forgotten=tuple(sorted(self.forgotten)),
+            forgotten=tuple(sorted(self.forgotten - self.erasures.chosen - self.erasures.excluded)),
+            forgotten_by_rule=len(self.erasures.chosen),
         )
         if not manifest.id and not manifest.sources:
             return manifest
-        manifest = replace(manifest, ledger=self._write_ledger())
+        erasures = write_erasures(self.store, self.erasures, self.base)
+        manifest = replace(manifest, ledger=self._write_ledger(), erasures=erasures)
         if manifest == self.base and not always:
             return manifest
         snapshot_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import META, REPAIR_HINT, Store, make_folder
+from agentlake_engine.store.folder import META, Store, make_folder
 from agentlake_engine.store.manifest import File
 
 
@@ -36,5 +36,7 @@ def write_meta(store: Store, kind: str, suffix: str, data: bytes) -> File:
 
 def require_intact(store: Store, file: File) -> None:
     """Before a file is rewritten, which would give any damage in it a valid checksum."""
+    if store.is_remote:
+        store.locate(file)
     if problem := store.damage(file, thorough=True):
-        raise StoreDamagedError(f"{store.path(file.path)} {problem}", hint=REPAIR_HINT)
+        raise StoreDamagedError(f"{store.path(file.path)} {problem}", hint=store.repair_hint)

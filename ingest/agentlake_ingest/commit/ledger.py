@@ -2,10 +2,41 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
 from agentlake_engine.store.manifest import Notice
+
+#: The format of an origin that is another store.
+STORE = "store"
+
+
+class Relay(NamedTuple):
+    """What comes with a session from another store."""
+
+    user: str | None
+    machine: str | None
+    #: The ids of the stores that it has come through, beginning with the one that read its transcript.
+    route: tuple[str, ...] = ()
+    #: When that store last dropped some of its messages on purpose.
+    dropped: int = 0
+
+
+class OtherStore(msgspec.Struct, array_like=True, gc=False):
+    """Another store, as it was when it was last read."""
+
+    id: str = ""
+    #: For each session that it has had: its id here, empty text if that is the same, or None if it was not taken.
+    names: dict[str, str | None] = {}
+    #: The ``first_row`` of each segment.
+    segments: tuple[int, ...] = ()
+
+    def ours(self) -> dict[str, str]:
+        return {theirs: name or theirs for theirs, name in self.names.items() if name is not None}
+
+    def aliases(self) -> dict[str, str]:
+        return {theirs: name for theirs, name in self.names.items() if name}
 
 
 class Copy(msgspec.Struct, array_like=True, gc=False):
@@ -19,6 +50,7 @@ class Copy(msgspec.Struct, array_like=True, gc=False):
     notices: tuple[Notice, ...] = ()
     #: The mark of its last message, which is gone from it once it has been cut short.
     ending: int | None = None
+    relay: Relay | None = None
 
     @property
     def messages(self) -> int:
@@ -26,7 +58,7 @@ class Copy(msgspec.Struct, array_like=True, gc=False):
 
 
 class Origin(msgspec.Struct, array_like=True, gc=False):
-    """A file or database of a source."""
+    """A file, database or other store of a source."""
 
     #: Differs once the file may have changed. An empty one makes the next sync read the file.
     stamp: str = ""
@@ -39,6 +71,7 @@ class Origin(msgspec.Struct, array_like=True, gc=False):
     container: bool = False
     #: For a file of the user's own that makes a table: its kind, such as ``csv``.
     table: str = ""
+    store: OtherStore | None = None
 
 
 class Holdings(msgspec.Struct):

@@ -1,23 +1,31 @@
 """Admits one writer at a time, and only to a folder that is a store or is free to become one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, PRICES, PUBLISHED, REPOS, SETTINGS, VIEWS, Store, make_folder
+from agentlake_engine.store.folder import MANIFESTS, META, OWN_FILES, POINTER, PUBLISHED, SETTINGS, Store, make_folder
 from agentlake_ingest.commit.garbage import written
 
 #: Also marks a folder as a store.
 LOCK = "agentlake.lock"
 WAIT_SECONDS = 5.0
-HARMLESS = {PRICES, REPOS, SETTINGS, VIEWS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+#: Marks what `publish --layout tables` has written.
+PUBLISHED_TABLES = "PUBLISHED_TABLES"
+STORE_NAMES = (LOCK, PUBLISHED, POINTER, MANIFESTS)
+HARMLESS = {*OWN_FILES, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
 
 
 def is_store(store: Store) -> bool:
     return store.path(LOCK).exists() or any(written(store, MANIFESTS)) or any(written(store, META))
+
+
+def has_store_names(names: Container[str]) -> bool:
+    """Whether a folder with these entries is a store, working or published, whole or not."""
+    return LOCK in names or PUBLISHED in names or (POINTER in names and MANIFESTS in names)
 
 
 @contextmanager
@@ -27,7 +35,8 @@ def writer_lock(store: Store, *, create: bool = False) -> Iterator[None]:
         if store.path(PUBLISHED).exists():
             raise StoreError(
                 f"{store.root} is a published copy, which is read-only",
-                hint="Change the store that it comes from, and run `agentlake publish` again.",
+                hint="Change the store that it comes from, and publish again; `agentlake publish --force` also mends"
+                " damage. `agentlake restore` makes a working store of a copy.",
             )
         if create:
             _claim_folder(store)

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from agentlake_engine.schema.core import CONTEXT, SESSION_DETAILS, SESSIONS
 from agentlake_engine.schema.declaring import DIGEST
-from agentlake_engine.store.manifest import Source
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.layout import digest_of, plain_rows, read_table, rows_of
 from agentlake_ingest.commit.removal import replace_rows
@@ -24,6 +23,14 @@ Values = dict[str, Any]
 _SCHEMA = arrow_schema(CONTEXT.columns)
 #: What the name of a repository depends on.
 _PLACE = ("project", "shared_folder", "remote")
+
+
+class Holder(NamedTuple):
+    """A source, with its own labels or those that a session has brought from another store."""
+
+    name: str
+    user: str | None
+    machine: str | None
 
 
 class Kin(NamedTuple):
@@ -80,7 +87,7 @@ def _given(draft: Draft, session_ids: list[str] | None) -> dict[str, Values]:
     sessions = _by_session(rows_of(draft.store, draft.table(SESSIONS), session_ids, columns))
     recorded = ["branch", "remote", "root", "worktree"]
     details = _by_session(rows_of(draft.store, draft.table(SESSION_DETAILS), session_ids, ["subagent", *recorded]))
-    holders, rows = _holders(draft, sessions), {}
+    holders, rows = holders_of(draft, sessions), {}
     for session_id, session in sessions.items():
         source, own = holders.get(session_id), details.get(session_id, {})
         rows[session_id] = {
@@ -98,11 +105,17 @@ def _given(draft: Draft, session_ids: list[str] | None) -> dict[str, Values]:
     return rows
 
 
-def _holders(draft: Draft, session_ids: Collection[str]) -> dict[str, Source]:
-    """Of several sources that hold a session in its best format, the first by name, whichever was synced first."""
-    copies = sorted(draft.ledger.copies(session_ids), key=lambda pair: pair[0].source, reverse=True)
-    copies.sort(key=lambda pair: standing(pair[1]))
-    return {place.session_id: draft.sources[place.source] for place, _ in copies if place.source in draft.sources}
+def holders_of(draft: Draft, session_ids: Collection[str]) -> dict[str, Holder]:
+    """Of several that hold a session in its best format, the first by name, whichever was synced first."""
+    found = [
+        (standing(copy), Holder(source.name, labels.user, labels.machine), place.session_id)
+        for place, copy in draft.ledger.copies(session_ids)
+        if (source := draft.sources.get(place.source))
+        for labels in [copy.relay or source]
+    ]
+    found.sort(key=lambda each: [(label is None, label) for label in each[1]], reverse=True)
+    found.sort(key=lambda each: each[0])
+    return {session_id: holder for _, holder, session_id in found}
 
 
 def _root(session_id: str, rows: Mapping[str, Values]) -> str:

@@ -24,9 +24,7 @@ def refresh_derived(changes: Changes) -> None:
         known = PriceBook()  # An earlier release wrote it.
     if (book := current_book(known, draft.store.root)) is not known:
         changes.unmade.add(TOKEN_USAGE.name)
-    labels = {source.name: (source.user, source.machine) for source in draft.sources.values()}
-    relabelled = any(labels.get(source.name) != (source.user, source.machine) for source in draft.base.sources)
-    if (mapping := read_mapping(draft.store.root)) != draft.ledger.repos or relabelled:
+    if (mapping := read_mapping(draft.store.root)) != draft.ledger.repos or changes.is_relabelled():
         draft.ledger.repos = mapping
         changes.unmade.add(CONTEXT.name)
     with ExitStack() as stack:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
+from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import CORE, Notice, Table
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import Copy, Holdings, Origin, Place, valid_text
@@ -20,7 +21,7 @@ def standing(copy: Copy) -> tuple[int, str]:
 
 
 def is_mirrored(copy: Copy) -> bool:
-    return installed_formats().get(copy.format, Format).edited_by == "application"
+    return not copy.relay and installed_formats().get(copy.format, Format).edited_by == "application"
 
 
 @dataclass
@@ -50,6 +51,11 @@ class Changes:
     #: The copies that the scan has already set aside, and the containers that it has unpacked.
     feeds: dict[Place, Feed] = field(default_factory=dict)
     unpacked: dict[bytes, Path] = field(default_factory=dict)
+    #: By source and path: the other stores that have a new snapshot.
+    stores: dict[tuple[str, bytes], Store] = field(default_factory=dict)
+    #: The projects that this sync is the first to exclude, and the sessions that have been erased.
+    new_patterns: list[str] = field(default_factory=list)
+    erased: set[str] = field(default_factory=set)
     #: By source: why some of it could not be read.
     failures: dict[str, list[str]] = field(default_factory=dict)
     #: How many files and databases have been entered as changed.
@@ -58,6 +64,10 @@ class Changes:
     def has_changed(self, name: str) -> bool:
         """Whether a core table has other rows than the tables that are derived from it have seen."""
         return self.draft.tables[CORE, name].segments != self.before[name].segments
+
+    def is_relabelled(self) -> bool:
+        labels = {source.name: (source.user, source.machine) for source in self.draft.sources.values()}
+        return any(labels.get(source.name) != (source.user, source.machine) for source in self.draft.base.sources)
 
     def holdings(self, source: str) -> Holdings:
         return self.draft.ledger.sources.setdefault(source, Holdings())
@@ -84,7 +94,7 @@ class Changes:
         holdings.origins[path] = origin
         self.recorded += 1
         gone = [session_id for session_id in origin.copies if session_id not in fingerprints]
-        kept = self._release(holdings, origin, gone)
+        kept = self.release(holdings, origin, gone)
         if kept and not (origin.database or origin.container):
             which = f"session {gone[0]}" if len(gone) == 1 else f"{len(gone):,} sessions"
             message = f"kept {kept:,} messages of {which}, which it no longer has; `agentlake forget` erases a session"
@@ -101,12 +111,13 @@ class Changes:
     def record_deleted(self, source: str, path: bytes) -> None:
         holdings = self.holdings(source)
         origin = holdings.origins.pop(path)
-        self._release(holdings, origin, list(origin.copies))
+        if self.release(holdings, origin, list(origin.copies)) and origin.store:
+            self.draft.warnings.append(f"the store {valid_text(os.fsdecode(path))} is gone; its history stays")
 
     def record_failure(self, source: str, message: str) -> None:
         self.failures.setdefault(source, []).append(valid_text(message))
 
-    def _release(self, holdings: Holdings, origin: Origin, session_ids: Iterable[str]) -> int:
+    def release(self, holdings: Holdings, origin: Origin, session_ids: Iterable[str]) -> int:
         """Returns how many messages the store keeps of them."""
         kept = 0
         for session_id in session_ids:
@@ -114,7 +125,7 @@ class Changes:
             if is_mirrored(copy):
                 self.dirty.add(session_id)
             elif copy.rows:
-                rivals = [Copy(copy.format, rows=copy.rows), holdings.kept.get(session_id, copy)]
+                rivals = [Copy(copy.format, rows=copy.rows, relay=copy.relay), holdings.kept.get(session_id, copy)]
                 holdings.kept[session_id] = max(rivals, key=lambda rival: (standing(rival), rival.messages))
                 kept += copy.messages
         return kept

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from agentlake_engine.errors import NotFoundError, SourceError, UsageError
 from agentlake_engine.store.manifest import CORE, Source
+from agentlake_engine.store.objects import is_remote, plain_url
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import valid_text
 from agentlake_ingest.discover.databases import has_source_tables
@@ -48,6 +49,8 @@ def parse_request(argument: str | os.PathLike[str]) -> Request:
         name, equals, path = "", "", text
     if not path:
         raise UsageError(f"{text!r} names no path", hint="A source is PATH or NAME=PATH.")
+    if is_remote(path):
+        path = plain_url(path)
     if equals and not _IDENTIFIER.fullmatch(name.lower()):
         raise UsageError(
             f"{name!r} cannot be the name of a source",
@@ -82,7 +85,7 @@ def resolve(draft: Draft, requests: Iterable[Request]) -> list[Source]:
 
 
 def _resolve(draft: Draft, request: Request, chosen: dict[str, Source]) -> Source:
-    path, known = str(request.path), draft.sources | chosen
+    path, known = request.text if is_remote(request.text) else str(request.path), draft.sources | chosen
     if request.name in known:
         return replace(known[request.name], path=path)
     if request.name:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.store.manifest import Source
+from agentlake_engine.store.objects import is_remote
 from agentlake_ingest.commit.ledger import Origin, paths_above, valid_text
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.containers import unpack
@@ -21,6 +22,7 @@ from agentlake_ingest.discover.databases import (
 )
 from agentlake_ingest.discover.probe import Probe, probe_files
 from agentlake_ingest.discover.reading import take_sessions
+from agentlake_ingest.discover.stores import scan_folders, scan_prefix
 from agentlake_ingest.discover.walk import TELLING, companions_stamp, matcher, stamp_of, walk
 from agentlake_ingest.formats.feeds import cause_of
 from agentlake_ingest.formats.inputs import Input
@@ -52,7 +54,13 @@ class SourceScan:
 
     def run(self) -> Source:
         had_table = any(origin.table for origin in self.origins.values())
-        self._scan(dict(self._list()), self.root, self.root)
+        if is_remote(self.source.path):
+            self.seen, self.closed = scan_prefix(self.changes, self.source)
+        else:
+            stores: list[bytes] = []
+            self._scan(dict(self._list(stores)), self.root, self.root)
+            scan_folders(self.changes, self.source, stores)
+            self.seen.update(stores)
         for path in [
             path for path in self.origins if path not in self.seen and self.closed.isdisjoint(paths_above(path))
         ]:
@@ -62,13 +70,13 @@ class SourceScan:
             return without_tables(self.changes, self.source)
         return self.source
 
-    def _list(self) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
+    def _list(self, stores: list[bytes]) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
         path = Path(self.source.path)
         try:
             found = path.stat()
             if stat.S_ISDIR(found.st_mode):
                 os.scandir(path).close()
-                return walk(self.root)
+                return walk(self.root, stores)
         except FileNotFoundError:
             raise SourceError(f"{path} does not exist") from None
         except OSError as error:

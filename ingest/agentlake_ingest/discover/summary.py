@@ -22,7 +22,9 @@ def summarise(source: Source, holdings: Holdings) -> Source:
     if source.schema:
         kinds.add("sqlite")
     kinds |= {origin.table for origin in holdings.origins.values()}
-    notices = _capped(source.path, [*holdings.table_notices, *_file_notices(holdings)])
+    notices = _capped(
+        source.path, [*holdings.table_notices, *_absent_machines(source, holdings), *_file_notices(holdings)]
+    )
     databases = {path_key(path) for path, origin in holdings.origins.items() if origin.database}
     pages = {path: files for path, files in source.pages.items() if path in databases}
     return replace(source, kinds=tuple(sorted(kinds - {""})), notices=tuple(notices), pages=pages)
@@ -40,6 +42,14 @@ def _capped(place: str, notices: list[Notice]) -> Iterator[Notice]:
             why = notice.message.replace(notice.place, "a file") if kind else "more was skipped or replaced"
             rest[why] += notice.count
     yield from (Notice(place=place, message=why, count=count) for why, count in rest.items())
+
+
+def _absent_machines(source: Source, holdings: Holdings) -> Iterator[Notice]:
+    if kept := [copy.relay for copy in holdings.kept.values() if copy.relay]:
+        live = [copy.relay for origin in holdings.origins.values() for copy in origin.copies.values() if copy.relay]
+        for machine in sorted({each.machine or "" for each in kept} - {each.machine or "" for each in live}):
+            message = f"no store here has the machine {machine} any more; its history stays"
+            yield Notice(place=source.path, message=message)
 
 
 def _file_notices(holdings: Holdings) -> Iterator[Notice]:

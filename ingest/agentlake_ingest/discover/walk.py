@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from agentlake_ingest.commit.lock import LOCK
+from agentlake_ingest.commit.lock import PUBLISHED_TABLES, STORE_NAMES, has_store_names
 from agentlake_ingest.formats.packing import SUFFIXES
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
@@ -18,6 +18,7 @@ from agentlake_ingest.formats.registry import installed_formats
 #: One of these that is of no known kind gets a notice.
 TELLING = ("*.jsonl", "*.ndjson", "*.zst", "*.db", "*.db3", "*.sqlite", "*.sqlite3")
 _ARCHIVES = ("*.zip", "*.tar", "*.tgz", "*.tbz2", "*.txz", "*.tzst")
+_STORE_NAMES = {name.encode() for name in (*STORE_NAMES, PUBLISHED_TABLES)}
 _SKIPPED_FOLDERS = {b".git", b"node_modules", b"__MACOSX"}
 
 
@@ -59,8 +60,8 @@ def _name(pattern: str) -> str:
     return pattern.rpartition("/")[2]
 
 
-def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
-    """Each candidate file, and each file or folder that cannot be looked at. Stores are left out.
+def walk(root: bytes, stores: list[bytes] | None = None) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
+    """Each candidate file, and each file or folder that cannot be looked at. Stores go into ``stores`` instead.
 
     Links are followed last, so that a folder is found once, and by its own name where it has one.
     """
@@ -84,7 +85,10 @@ def walk(root: bytes) -> Iterator[tuple[bytes, os.stat_result | OSError]]:
         except OSError as error:
             yield folder, error
             continue
-        if any(entry.name == LOCK.encode() for entry in entries):
+        names = {entry.name.decode() for entry in entries if entry.name in _STORE_NAMES}
+        if has_store_names(names) and stores is not None:
+            stores.append(folder)
+        if has_store_names(names) or PUBLISHED_TABLES in names:
             continue
         for entry in entries:
             try:

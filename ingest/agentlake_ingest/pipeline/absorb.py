@@ -12,16 +12,19 @@ from agentlake_engine.schema import SESSION_TABLES
 from agentlake_engine.schema.core import MESSAGES, SESSION_DETAILS
 from agentlake_engine.schema.declaring import DIGEST
 from agentlake_engine.store.manifest import Notice, Table
+from agentlake_ingest.commit.draft import now
 from agentlake_ingest.commit.layout import may_hold, read_table
 from agentlake_ingest.commit.ledger import Copy, Place, valid_text
 from agentlake_ingest.commit.removal import remove_rows
 from agentlake_ingest.discover.changes import Changes, is_mirrored, standing
 from agentlake_ingest.discover.reading import feeds_of
 from agentlake_ingest.formats.feeds import Feed
+from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.pipeline.history import Rule, Terms
 from agentlake_ingest.pipeline.merge import Job, Merged, Task, merge_sessions
 from agentlake_ingest.pipeline.reading import Reading, count_skipped
+from agentlake_ingest.pipeline.team.intake import feeds_from_store
 from agentlake_ingest.pipeline.telling import Teller
 from agentlake_ingest.workers import SMALL_WORK_BYTES
 
@@ -34,12 +37,12 @@ MESSAGE_BYTES = 3 << 10
 Copies = dict[Place, Copy]
 
 
-def absorb(changes: Changes) -> int:
-    """Returns how many sessions came, changed or went."""
+def absorb(changes: Changes) -> set[str]:
+    """Returns the sessions that came, changed or went."""
     draft, session_ids = changes.draft, sorted(changes.dirty | changes.outdated)
     everything = all_copies(changes, session_ids)
     copies = {session_id: best_of(everything[session_id]) for session_id in session_ids}
-    feeds = _gather_feeds(changes, [place for held in copies.values() for place in held])
+    feeds = _gather_feeds(changes, [place for held in copies.values() for place in _to_read(changes, held)])
     formats = _stored_formats(changes, session_ids)
     tasks = [
         task
@@ -63,7 +66,9 @@ def absorb(changes: Changes) -> int:
         for task, merged in zip(job.tasks, result.sessions, strict=True):
             read = {place: copy for place, copy in copies[task.session_id].items() if place in feeds}
             _enter(changes, copies[task.session_id], read, merged)
-            teller.tell(task, merged, read, upgraded=task.session_id in changes.outdated)
+            _note_dropping(changes, task, merged, copies[task.session_id])
+            if task.session_id not in changes.erased:
+                teller.tell(task, merged, read, upgraded=task.session_id in changes.outdated)
             changed.update([task.session_id] * merged.changed)
             done += sizes[task.session_id]
         draft.progress(step, done, total)
@@ -72,7 +77,7 @@ def absorb(changes: Changes) -> int:
             remove_rows(draft, table, table.segments, DIGEST, pa.array(stale[name], pa.int64()))
     draft.warnings += teller.warnings()
     changes.touched |= changed
-    return len(changed)
+    return changed
 
 
 def all_copies(changes: Changes, session_ids: Iterable[str]) -> dict[str, Copies]:
@@ -95,6 +100,15 @@ def _stored_formats(changes: Changes, session_ids: Sequence[str]) -> dict[str, s
     return changes.stored_formats | dict(zip(found["session_id"], found["format"], strict=True))
 
 
+def _to_read(changes: Changes, copies: Copies) -> list[Place]:
+    """For a new reader the store's own rows are as good as another store's, which would have to be fetched."""
+    return [
+        place
+        for place, copy in copies.items()
+        if not copy.relay or place.session_id in changes.dirty or changes.earlier
+    ]
+
+
 def _gather_feeds(changes: Changes, places: Sequence[Place]) -> dict[Place, Feed]:
     """A copy gets no feed if it cannot be read now. Its stored rows then stay."""
     feeds = dict(changes.feeds)
@@ -104,7 +118,8 @@ def _gather_feeds(changes: Changes, places: Sequence[Place]) -> dict[Place, Feed
             lacking[place.source, place.path].append(place.session_id)
     for (source, path), session_ids in lacking.items():
         try:
-            found = feeds_of(changes, source, path, session_ids)
+            is_store = changes.holdings(source).origins[path].store
+            found = (feeds_from_store if is_store else feeds_of)(changes, source, path, session_ids)
         except (SourceError, OSError):
             found = {}
         feeds.update({Place(source, path, session_id): feed for session_id, feed in found.items()})
@@ -147,7 +162,7 @@ def _rule(changes: Changes, session_id: str, copies: Copies, read: Copies) -> Ru
     # A file that was moved, compressed or begun again takes over from the one that its source has deleted.
     if any(place.path is not None or place.source not in sources for place in unread):
         return "hold"
-    edited_by = installed_formats()[next(iter(read.values())).format].edited_by
+    edited_by = installed_formats().get(next(iter(read.values())).format, Format).edited_by
     if edited_by == "application" or session_id in changes.unkept:
         return "mirror"
     if session_id in changes.disowned and not unread:
@@ -188,6 +203,16 @@ def _enter(changes: Changes, copies: Copies, read: Copies, merged: Merged) -> No
     for place in copies:
         if place.path is None and not merged.outcome.held and any(other.source == place.source for other in read):
             changes.draft.ledger.drop(place)
+
+
+def _note_dropping(changes: Changes, task: Task, merged: Merged, copies: Copies) -> None:
+    """So that a store which reads this one can tell what was dropped on purpose from what is merely not here."""
+    if merged.outcome.dropped and task.session_id not in changes.disowned:
+        changes.draft.erasures.dropped[task.session_id] = now()
+    if task.terms.rule == "hold" and task.session_id in changes.unkept:
+        # The store that could not be read now seems to have dropped something when it can, which finishes the job.
+        for copy in copies.values():
+            copy.relay = copy.relay and copy.relay._replace(dropped=-1)
 
 
 def _enter_reading(changes: Changes, place: Place, copy: Copy, reading: Reading) -> None:

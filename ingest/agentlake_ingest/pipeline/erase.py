@@ -1,20 +1,23 @@
 """Erases sessions from a draft for good, and finds their relatives."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 
 from agentlake_engine.schema import SESSION_TABLES
-from agentlake_engine.schema.core import MESSAGES, TOOL_CLAIMS, USAGE_CLAIMS
+from agentlake_engine.schema.core import MESSAGES, SESSIONS, TOOL_CLAIMS, USAGE_CLAIMS
 from agentlake_engine.schema.declaring import KEY
+from agentlake_engine.store.manifest import CORE
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.commit.layout import may_hold
+from agentlake_ingest.commit.layout import may_hold, read_table
 from agentlake_ingest.commit.removal import remove_rows
 from agentlake_ingest.commit.scratch_sql import add_view, scratch_database
 from agentlake_ingest.derive.context import lineage
 from agentlake_ingest.discover.changes import Changes
+from agentlake_ingest.formats.values import RANDOM_ID
 from agentlake_ingest.mirror import erase_log_sessions, withhold_session_copies
+from agentlake_ingest.pipeline.leaving import Chooser
+from agentlake_ingest.pipeline.team.namesakes import base_of, stored_likenesses
 
 _SAME_FACT = f'other."{KEY}" = own."{KEY}"'
 #: When a row of another session is a copy of one of ours. A fork may give its copies new ids.
@@ -35,6 +38,7 @@ def erase_sessions(changes: Changes, session_ids: Collection[str]) -> bool:
     if not ordered:
         return False
     before = dict(draft.tables)
+    likenesses = stored_likenesses(draft, [each for each in ordered if not RANDOM_ID.search(base_of(each))])
     for table in map(draft.table, SESSION_TABLES):
         remove_rows(draft, table, may_hold(table, ordered), "session_id", pa.array(ordered, pa.large_string()))
     for name in draft.sources:
@@ -42,6 +46,7 @@ def erase_sessions(changes: Changes, session_ids: Collection[str]) -> bool:
     if draft.tables == before:
         return False
     draft.forgotten.update(ordered)
+    draft.erasures.openings |= {session_id: each.opening for session_id, each in likenesses.items()}
     changes.touched.update(ordered)
     for place, _ in list(draft.ledger.copies(session_ids)):
         draft.ledger.drop(place)
@@ -51,19 +56,33 @@ def erase_sessions(changes: Changes, session_ids: Collection[str]) -> bool:
     return True
 
 
-def subagents_of(draft: Draft, session_ids: Collection[str]) -> set[str]:
-    """The stored subagents at any depth."""
-    children = defaultdict(list)
-    for session_id, kin in lineage(draft).items():
-        if kin.subagent:
-            children[kin.parent].append(session_id)
-    found: set[str] = set()
-    waiting = list(session_ids)
-    while waiting:
-        new = children.pop(waiting.pop(), [])
-        found.update(new)
-        waiting += new
-    return found
+def leave_out(changes: Changes) -> tuple[set[str], set[str]]:
+    """Erases what the store has been told to leave out. Returns the sessions that went, and those that never came."""
+    draft, erasures, chooser = changes.draft, changes.draft.erasures, Chooser(changes.draft)
+    among = (
+        None if changes.new_patterns or changes.is_relabelled() else changes.dirty | changes.outdated | changes.touched
+    )
+
+    def joining(members: set[str], chosen: Iterable[set[str]] = ()) -> set[str]:
+        return chooser.with_subagents(members).union(*chosen) - draft.forgotten
+
+    named = joining(draft.forgotten - erasures.chosen - erasures.excluded)
+    chosen = joining(erasures.chosen, (chooser.by_rule(rule, among) for rule in erasures.rules)) - named
+    matches = {pattern: chooser.by_pattern(pattern, among) for pattern in erasures.patterns}
+    excluded = joining(erasures.excluded, matches.values()) - named - chosen
+    erase_sessions(changes, going := named | chosen | excluded)
+    erasures.chosen |= chosen
+    erasures.excluded |= excluded
+    for found, why in ((chosen, "that an earlier `forget` covers"), (excluded, "of excluded projects")):
+        if found:
+            draft.warnings.append(f"left out {len(found):,} session{'s' * (len(found) != 1)} {why}")
+    for pattern in changes.new_patterns:
+        if not matches[pattern]:
+            draft.warnings.append(f"no project matches {pattern!r} so far")
+    before = draft.base.table(CORE, SESSIONS.name) if going else None
+    new = going.difference(read_table(draft.store, before, ["session_id"])["session_id"].to_pylist() if before else ())
+    changes.erased |= going - new
+    return going - new, new
 
 
 def forks_of(draft: Draft, session_ids: Collection[str]) -> set[str]:

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.schema import SESSION_TABLES
@@ -15,19 +17,18 @@ from agentlake_engine.schema.core import KEPT, MARK, MESSAGES, SESSION_DETAILS
 from agentlake_engine.schema.declaring import DIGEST, KEY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Segment, Table
-from agentlake_ingest.commit.layout import SegmentWriter, rows_with
-from agentlake_ingest.formats.feeds import CorruptError, Feed, cause_of, guarded
+from agentlake_ingest.commit.layout import SegmentWriter, digest_of, rows_with
+from agentlake_ingest.formats.feeds import Feed, cause_of
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Json, Message, Session
 from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.formats.values import RANDOM_ID
 from agentlake_ingest.pipeline import rows
 from agentlake_ingest.pipeline.history import History, Known, Outcome, Terms, unite
-from agentlake_ingest.pipeline.reading import Reading, read_again, read_copy
-from agentlake_ingest.pipeline.stored import StoredSessions, is_damaged
-from agentlake_ingest.pipeline.weaving import REPEAT, Outline, Shelf
-
-#: A shelf moves to disk at this size.
-SHELF_BYTES = 16 << 20
+from agentlake_ingest.pipeline.reading import Reading, read_copy
+from agentlake_ingest.pipeline.stored import StoredSessions, Values, is_damaged, mapped_pieces
+from agentlake_ingest.pipeline.team.feed import StoredFeed
+from agentlake_ingest.pipeline.weaving import REPEAT, SHELF_BYTES, Outline, Shelf
 
 #: A session's digests, by table and key.
 Digests = dict[tuple[str, str | int], int]
@@ -81,7 +82,9 @@ def merge_sessions(job: Job) -> JobResult:
     writers = {table.name: SegmentWriter(job.store, table) for table in SESSION_TABLES}
     result = JobResult([], {}, defaultdict(list))
     with TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as scratch:
-        stored = StoredSessions(job.store, {**job.tables, **job.earlier}, session_ids, Path(scratch))
+        stored = StoredSessions(
+            {**job.tables, **job.earlier}, partial(mapped_pieces, job.store, session_ids, Path(scratch))
+        )
         for task in job.tasks:
             sink = _Sink(digests.pop(task.session_id, {}), writers, result.stale)
             with SpooledTemporaryFile(SHELF_BYTES, dir=scratch) as file:
@@ -137,8 +140,11 @@ class _Sink:
 class _Counting:
     """Takes all the messages of a session, even without a tally or after one has failed."""
 
-    def __init__(self, own: Format | None, session: Session, limits: Limits) -> None:
-        self._session = session
+    def __init__(self, own: Format | None, session: Session, session_id: str, limits: Limits) -> None:
+        #: A tally sees the session as its agent wrote it, and the rows have the id under which it is stored.
+        self.session, self.scope = session, session_id.removeprefix(session.id)
+        if self.scope:
+            self.session = replace(session, id=session_id, options={**session.options, rows.ORIGINAL_ID: session.id})
         self.tally = own.tally_of(session)(session, limits) if own else None
         self.claims: list[rows.Entry] = []
         self.learned: Json = {}
@@ -149,11 +155,18 @@ class _Counting:
         if tally := self.tally:
             try:
                 for fact in tally.add(message) if message else tally.finish():
-                    self.claims.append(rows.claim_entry(self._session, fact))
+                    fact = replace(fact, key=self._scoped(fact.key)) if self.scope else fact
+                    self.claims.append(rows.claim_entry(self.session, fact))
+                if message and message.origin and self.scope:
+                    message.origin = self._scoped(message.origin)
                 if not message:
                     self.learned = {"usage_coverage": tally.coverage(), **tally.activity.details()}
             except Exception as error:
                 self.tally, self.trouble = None, cause_of(error)
+
+    def _scoped(self, key: str) -> str:
+        """Where two sessions have one id, their other ids may be alike too."""
+        return key if RANDOM_ID.search(key) else key + self.scope
 
 
 class _Merge:
@@ -168,7 +181,7 @@ class _Merge:
         copies = [
             (copy, reading)
             for feed, reading in zip(task.feeds, merged.readings, strict=True)
-            if (copy := read_copy(formats[task.format or ""], feed.events(self.limits), self.limits, reading))
+            if (copy := read_copy(formats.get(task.format or ""), feed.events(self.limits), self.limits, reading))
         ]
         if copies:
             session, fresh = unite(copies, self.shelf) if len(copies) > 1 else copies[0][0]
@@ -185,24 +198,14 @@ class _Merge:
         return merged
 
     def _load(self) -> tuple[Session, list[Outline]] | None:
-        """The stored session as today's reader makes it, or else as it is."""
-        own, session_id = installed_formats().get(self.task.stored_format or ""), self.task.session_id
-        if own and (stored := self.stored.conversation(session_id, own)):
-            try:
-                session, messages = read_again(own, stored, self.limits)
-                outlines = self.shelf.put(session, guarded(messages))
-                # Without seq, a stored sequel can come before the record from which it is made again.
-                last = {each.id: each for each in outlines if each.sequel and not each.numbered}
-                return session, [each for each in outlines if last.get(each.id, each) is each]
-            except CorruptError as error:
-                self.merged.trouble = error.message
-        stored = self.stored.conversation(session_id, own)
-        return stored and (stored.session, self.shelf.put(*stored))
+        own = installed_formats().get(self.task.stored_format or "")
+        loaded, self.merged.trouble = self.stored.shelved(self.task.session_id, own, self.shelf, self.limits)
+        return loaded
 
     def _write(self, format_name: str, session: Session, messages: Iterable[Message]) -> None:
         sink, own = self.sink, installed_formats().get(format_name)
-        sink.add(rows.session_entry(session))
-        counting = _Counting(own, session, self.limits)
+        counting = _Counting(own, session, self.task.session_id, self.limits)
+        sink.add(rows.session_entry(session := counting.session))
         for seq, message in enumerate(messages, 1):
             if (MESSAGES.name, message.id) in sink.chosen:
                 names = (f"{message.id}{REPEAT}{number}" for number in count(2))
@@ -216,13 +219,25 @@ class _Merge:
         counting.add(None)
         self.merged.trouble = counting.trouble or self.merged.trouble
         self.holds_facts |= counting.tally is None
-        for entry in chain(self._stored_claims() if self.holds_facts else (), counting.claims):
+        for entry in chain(self._stored_claims(counting.scope) if self.holds_facts else (), counting.claims):
             sink.add(entry)
-        stored = self.stored.rows(SESSION_DETAILS, session.id) if self.holds_facts else ()
+        stored = list(self._counted_before(SESSION_DETAILS, "")) if self.holds_facts else ()
         sink.add(rows.details_entry(session, format_name, stored[0] if stored else counting.learned, sink.fingerprint))
 
-    def _stored_claims(self) -> Iterator[rows.Entry]:
+    def _counted_before(self, like: Table, scope: str) -> Iterator[Values]:
+        """The session's rows of a table as the stores that it comes from have them, and then as this one has."""
+        session_id = self.task.session_id
+        feeds = [feed for feed in self.task.feeds if isinstance(feed, StoredFeed)]
+        for feed in sorted(feeds, key=lambda feed: -feed.size):
+            for row in feed.stored().rows(like, feed.session_id):
+                if KEY in row and feed.session_id != session_id:
+                    row[KEY] = digest_of([(row[KEY], scope)])[0]
+                yield {**row, "session_id": session_id}
+        if not feeds or self.merged.outcome.held or self.merged.outcome.newly_kept:
+            yield from self.stored.rows(like, session_id)
+
+    def _stored_claims(self, scope: str) -> Iterator[rows.Entry]:
         for table in SESSION_TABLES:
             if KEY in table.key:
-                for row in self.stored.rows(table, self.task.session_id):
+                for row in self._counted_before(table, scope):
                     yield rows.entry(table, row[KEY], [tuple(map(row.get, rows.value_columns(table)))])

@@ -40,14 +40,14 @@ def count_skipped(notices: Iterable[Notice]) -> int:
     return sum(notice.count for notice in notices if notice.message.startswith(SKIPPED))
 
 
-def read_copy(own: Format, events: Iterable[Event], limits: Limits, reading: Reading) -> Conversation | None:
+def read_copy(own: Format | None, events: Iterable[Event], limits: Limits, reading: Reading) -> Conversation | None:
     """A failure ends the messages early, and is in ``reading``. None if it came before the session."""
     stream = _counted(guarded(mapped(own, events, limits)), reading)
     session = next(stream, None)
     return Conversation(session, stream) if isinstance(session, Session) else None  # type: ignore[arg-type]
 
 
-def mapped(own: Format, events: Iterable[Event], limits: Limits) -> Iterator[Session | Message | Notice]:
+def mapped(own: Format | None, events: Iterable[Event], limits: Limits) -> Iterator[Session | Message | Notice]:
     """The events of one session, with its records turned into messages."""
     reader, begun = None, False
     for event in events:
@@ -59,9 +59,9 @@ def mapped(own: Format, events: Iterable[Event], limits: Limits) -> Iterator[Ses
         elif not isinstance(event, Session):
             yield event
         elif not begun:
-            reader, begun = own.reader(event, limits) if own.reader else None, True
+            reader, begun = own.reader(event, limits) if own and own.reader else None, True
             yield event
-    if reader:
+    if own and reader:
         yield from reader.finish()
         for kind, count in reader.unknown_types.items():
             yield Notice(place=own.name, message=f"{UNKNOWN_TYPE}{kind}", count=count)

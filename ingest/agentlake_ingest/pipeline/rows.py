@@ -17,6 +17,8 @@ from agentlake_ingest.commit.layout import Row, digest_of, signed
 from agentlake_ingest.formats.records import Fact, Json, Message, Session
 from agentlake_ingest.formats.values import as_object, dig
 
+#: Joins a session's id to its machine, where another session has that id. Its own is then in its ``options``.
+ALIAS, ORIGINAL_ID = "@", "original_session_id"
 _PLACEHOLDER = RAW_RECORD_PLACEHOLDER.encode()
 _BY_NAME = {table.name: table for table in TABLES}
 #: The columns of a claim that come from its session, and not from the fact.

@@ -16,6 +16,8 @@ _SUMS = {
     "mirrored": "dropped {messages} of {sessions}: the store mirrors their database, which no longer has them",
     "replaced": "dropped {messages} of {sessions}: a record of them in another format has taken their place",
     "unkept": "dropped {messages} of {sessions} that their transcripts no longer have",
+    "relayed": "dropped or edited {messages} of {sessions}, as the stores that they came from did",
+    "held": "kept {messages} of {sessions} that the stores which they came from no longer have",
     "more": "kept, dropped or edited {messages} in {sessions} besides, which `agentlake status` lists",
 }
 
@@ -30,6 +32,10 @@ class Teller:
         outcome, session = merged.outcome, f"session {task.session_id}"
         if merged.trouble:
             self._list(f"{session} could not be counted again, and is as it was: {merged.trouble}", 0)
+        if any(copy.relay for copy in read.values()):
+            self._sum("relayed", outcome.dropped + outcome.edited * (not upgraded))
+            self._sum("held", outcome.newly_kept)
+            return
         edited_by = installed_formats()[task.format].edited_by if task.format and read else "application"
         if task.terms.foreign or task.terms.rule == "mirror":
             cause = "replaced" if task.terms.foreign else "mirrored" if edited_by == "application" else "unkept"

@@ -1,6 +1,7 @@
 """Compares a store with the code that is installed, and marks what must be made again. The pipeline does the rest."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from agentlake_engine.schema import TABLES
 from agentlake_engine.schema.core import SESSIONS
 from agentlake_engine.store.manifest import CORE, FORMAT, Table
 from agentlake_ingest.commit.draft import Draft
-from agentlake_ingest.commit.ledger import Copy
+from agentlake_ingest.commit.ledger import Copy, Relay
 from agentlake_ingest.discover.changes import Changes, standing
 from agentlake_ingest.discover.scan import labelled
 from agentlake_ingest.formats.registry import format_troubles, format_versions
@@ -29,8 +30,8 @@ def begin(draft: Draft, salvaged: Mapping[str, Table] = {}) -> Changes:
     return changes
 
 
-def adopt_strays(changes: Changes, sources: Mapping[str, str] = {}) -> None:
-    """Enters as kept the stored sessions that the ledger has lost, each under its source if that is known."""
+def adopt_strays(changes: Changes, contexts: Mapping[str, Mapping[str, Any]] = {}) -> None:
+    """Enters as kept the stored sessions that the ledger has lost, with their sources and labels where known."""
     from agentlake_ingest.commit.layout import read_table
 
     draft = changes.draft
@@ -39,9 +40,12 @@ def adopt_strays(changes: Changes, sources: Mapping[str, str] = {}) -> None:
     for row in read_table(draft.store, stored, ["session_id", "source_agent"]).to_pylist():
         if (session_id := row["session_id"]) not in held:
             own = changes.stored_formats.get(session_id) or (row["source_agent"] or "").partition("/")[0]
-            source = sources.get(session_id, "")
+            context = contexts.get(session_id, {})
+            source = draft.sources.get(context.get("source_name", ""))
             kept = Copy(own if own in format_versions() else "pond", rows=(1, 0, 0))
-            changes.holdings(source if source in draft.sources else "").kept[session_id] = kept
+            if source and (labels := (context["user_name"], context["machine"])) != (source.user, source.machine):
+                kept.relay = Relay(*labels)
+            changes.holdings(source.name if source else "").kept[session_id] = kept
 
 
 def _note_formats(changes: Changes) -> None:
@@ -110,7 +114,7 @@ def _notice_new_readers(changes: Changes) -> None:
     for place, copy in draft.ledger.copies():
         if copy.format in new:
             changes.outdated.add(place.session_id)
-        elif copy.format not in versions:
+        elif copy.format not in versions and not copy.relay:
             absent.add(copy.format)
     draft.warnings += [f"the format {name} is not installed: its sessions stay as they are" for name in sorted(absent)]
     draft.versions = versions

@@ -10,6 +10,8 @@ from agentlake_ingest.pipeline.rows import is_sequel, mark_of
 
 #: Follows the id of a message when an earlier one of the session has that id.
 REPEAT = "~"
+#: A shelf moves to disk at this size.
+SHELF_BYTES = 16 << 20
 
 
 class Outline(NamedTuple):

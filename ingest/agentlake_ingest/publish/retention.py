@@ -54,35 +54,39 @@ def current_id(target: Target) -> tuple[str, str | None]:
     return (found.data.decode("ascii", errors="replace").strip(), found.version) if found else ("", None)
 
 
-def read_manifest(target: Target, snapshot_id: str) -> Manifest | None:
+def readable_manifest(target: Target, snapshot_id: str) -> Manifest | None:
+    """No reader can be using a damaged one."""
     key = manifest_path(snapshot_id)
     found = target.get(key)
-    return decode_manifest(found.data, f"{target.url}/{key}") if found else None
+    try:
+        return decode_manifest(found.data, f"{target.url}/{key}") if found else None
+    except StoreDamagedError:
+        return None
 
 
 def stored_files(target: Target) -> dict[str, Listed]:
     return {key: found for folder in (DATA, INDEXES, META) for key, found in target.list(folder)}
 
 
-def remove_expired(target: Target, current: Manifest, grace_seconds: float, pool: Executor) -> tuple[int, int]:
-    """Returns how many files it removed, and how many replaced snapshots stay."""
+def remove_expired(target: Target, current: Manifest, grace_seconds: float, pool: Executor) -> tuple[int, list[float]]:
+    """Returns how many files it removed, and for each replaced snapshot that stays, how many seconds it has left."""
     files = list(filter(is_written, stored_files(target)))
     snapshots = {PurePosixPath(key).stem for key, _ in target.list(MANIFESTS) if is_written(key)}
     ages = {PurePosixPath(key).name: found.age_seconds for key, found in target.list(RETIRED)}
     claims = {key: _read_claim(target, key) for key, _ in target.list(CLAIMS)}
     if current_id(target)[0] != current.id:
         # Whoever moved the pointer may have removed a claim before it was read here, and tidies up in turn.
-        return 0, len(snapshots) - 1
+        return 0, [grace_seconds] * (len(snapshots) - 1)
     standing = {key: each for key, each in claims.items() if each and each.stands(current)}
     replaced = snapshots - {current.id, *(each.snapshot for each in standing.values())}
     kept = {each for each in replaced if not _expire(target, each, ages.get(each), grace_seconds)}
     needed = {path for each in standing.values() for path in each.paths}
-    for manifest in filter(None, [current, *pool.map(lambda each: _readable_manifest(target, each), kept)]):
+    for manifest in filter(None, [current, *pool.map(lambda each: readable_manifest(target, each), kept)]):
         needed.update(file.path for file in manifest.files())
     removed = sum(pool.map(target.delete, set(files) - needed))
     for key in [*(claims.keys() - standing.keys()), *(f"{RETIRED}/{each}" for each in ages.keys() - kept)]:
         target.delete(key)
-    return removed, len(kept)
+    return removed, [max(grace_seconds - ages.get(each, 0), 0) for each in kept]
 
 
 def _expire(target: Target, snapshot_id: str, age_seconds: float | None, grace_seconds: float) -> bool:
@@ -91,14 +95,6 @@ def _expire(target: Target, snapshot_id: str, age_seconds: float | None, grace_s
     if age_seconds is None:
         target.put(f"{RETIRED}/{snapshot_id}", b"")
     return False
-
-
-def _readable_manifest(target: Target, snapshot_id: str) -> Manifest | None:
-    """No reader can be using a damaged one."""
-    try:
-        return read_manifest(target, snapshot_id)
-    except StoreDamagedError:
-        return None
 
 
 def _read_claim(target: Target, key: str) -> Claim | None:

@@ -58,6 +58,7 @@ def repair(
         tables=tuple(without_damage(table, damaged) for table in manifest.tables),
         sources=tuple(without_damaged_pages(source, damaged) for source in manifest.sources),
         ledger=None if ledger_lost else manifest.ledger,
+        erasures=tuple(file for file in manifest.erasures if file.path not in damaged),
     )
     with open_draft(store, base, progress) as draft:
         for segment, path in zip(data, saved, strict=True):
@@ -67,6 +68,8 @@ def repair(
         own = [table for table in core if _is_read_from_sessions(table)]
         earlier, blanks = _salvaged(draft, own)
         changes, lost = begin(draft, earlier), []
+        if manifest.erasures and not base.erasures:
+            lost.append("the rules of `forget` and the excluded projects, which must be given again")
         for source in manifest.sources:
             tables = [table for table in gone if table.schema == source.name]
             schema_lost = bool(source.schema and source.schema.path in damaged)
@@ -74,7 +77,8 @@ def repair(
                 lost += _read_source_again(changes, draft.sources[source.name], tables, schema_lost=schema_lost)
         if ledger_lost:
             changes.stored_formats |= _column(draft, SESSION_DETAILS, "format")
-            adopt_strays(changes, _column(draft, CONTEXT, "source_name"))
+            contexts = read_table(store, draft.table(CONTEXT), ["session_id", "source_name", "user_name", "machine"])
+            adopt_strays(changes, {row["session_id"]: row for row in contexts.to_pylist()})
         session_ids = {place.session_id for place, _ in draft.ledger.copies()}
         changes.outdated |= {each for each in session_ids if ledger_lost or any(may_hold(t, [each]) for t in own)}
         # Without the ledger, nothing tells kept history from lines that were taken out.

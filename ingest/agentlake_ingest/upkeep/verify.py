@@ -94,6 +94,7 @@ def _describe(manifest: Manifest, damaged: dict[str, str]) -> list[str]:
     roles = {spare_path(manifest.id): "the spare manifest"}
     roles |= {source.schema.path: f"the schema of {source.name}" for source in manifest.sources if source.schema}
     roles |= {file.path: f"a record of {each.name}'s pages" for each in manifest.sources for file in each.page_files}
+    roles |= {file.path: "the record of erasures" for file in manifest.erasures}
     for table in manifest.tables:
         for segment in table.segments:
             roles[segment.file.path] = f"{segment.rows:,} rows of {table.qualified_name}"

@@ -16,23 +16,9 @@ from agentlake.cli import main
 from agentlake_engine.errors import NoStoreError, StoreBusyError, StoreDamagedError, StoreError, UsageError
 from agentlake_ingest.publish import targets
 from agentlake_ingest.publish.targets import open_target
-from tests.support.publishing import keys_for, keys_of, on_step, sessions, write_history
+from tests.support.publishing import flip, keys_for, keys_of, on_step, sessions, stop
 from tests.support.syncing import contents, exchange, files_of, manifest_of, traces_of
 from tests.support.transcripts import write_claude
-
-
-@pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    return write_history(tmp_path_factory.mktemp("history"))
-
-
-@pytest.fixture
-def url(tmp_path):
-    return str(tmp_path / "published")
-
-
-def stop():
-    raise KeyboardInterrupt
 
 
 class TestAnyTarget:
@@ -111,6 +97,28 @@ class TestAnyTarget:
             agentlake.publish(url, history[0], force=True)
             assert sessions(url) == ["s1"]
 
+    def test_the_hints_lead_to_mending_a_damaged_copy(self, history, url):
+        agentlake.publish(url, history[0])
+        manifest = manifest_of(history[0])
+        for key, after in (
+            (manifest.table("core", "parts").segments[0].file.path, None),
+            (f"manifests/{manifest.id}.json", b'"rows":4'),
+        ):
+            flip(url, key, after)
+            with pytest.raises(StoreDamagedError, match="publish --force"):
+                contents(url)
+            agentlake.publish(url, history[0], force=True)
+            assert contents(url) == contents(history[0])
+
+    def test_force_mends_a_copy_that_has_lost_its_mark(self, history, url):
+        agentlake.publish(url, history[0])
+        with open_target(url) as target:
+            target.delete("PUBLISHED")
+        with pytest.raises(StoreError, match="--force"):
+            agentlake.publish(url, history[0])
+        agentlake.publish(url, history[0], force=True)
+        assert keys_of(url) == keys_for(history[0])
+
     def test_damage_is_not_published(self, history, url, tmp_path):
         store = shutil.copytree(history[0], tmp_path / "store")
         file = next(manifest_of(store).files())
@@ -166,6 +174,21 @@ def test_a_published_folder_is_a_private_read_only_store(history, url, tmp_path)
     assert files_of(Path(url)) == before
 
 
+def test_verify_and_repair_point_a_published_folder_to_force(history, url, capsys):
+    agentlake.publish(url, history[0])
+    flip(url, manifest_of(history[0]).ledger.path)
+    for more in ([], ["--repair"]):
+        assert main(["verify", "--store", url, *more]) == 1
+        assert "publish --force" in capsys.readouterr().err
+
+
+def test_a_group_can_be_let_in(history, tmp_path):
+    place = tmp_path / "team/ann/pc"
+    agentlake.publish(place, history[0], group=True)
+    agentlake.publish(place, history[1], group=True)
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "team").rglob("*")} == {0o640, 0o750}
+
+
 def test_no_trace_of_a_forgotten_session_stays_once_its_readers_are_gone(history, url, tmp_path):
     store = shutil.copytree(history[1], tmp_path / "store")
     agentlake.publish(url, store)
@@ -216,7 +239,9 @@ def test_a_url_of_another_kind_is_refused(history, place):
 
 
 @pytest.mark.parametrize("store", ["s3://bucket/lake", "S3://bucket", "s3:/bucket/lake"])
-@pytest.mark.parametrize("words", ["sync", "sync --watch", "verify", "forget s1", "remove x", "publish x", "demo"])
+@pytest.mark.parametrize(
+    "words", ["sync", "sync --watch", "verify", "forget s1", "restore x", "remove x", "publish x", "demo"]
+)
 def test_commands_that_write_refuse_a_url(words, store, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main([*words.split(), "--store", store]) == 2
