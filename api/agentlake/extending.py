@@ -7,6 +7,7 @@ from agentlake_ingest.formats import locations
 from agentlake_ingest.formats.activity import Activity, Call
 from agentlake_ingest.formats.edits import Edit
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.parts import call_part, file_part, message_of, reasoning_part, result_part, text_part
 from agentlake_ingest.formats.protocol import Format, Reader
 from agentlake_ingest.formats.records import Message, Part, Record, Session, ToolUse, Usage
@@ -30,6 +31,7 @@ __all__ = [
     "Message",
     "Notice",
     "Part",
+    "Place",
     "Reader",
     "Record",
     "Session",

@@ -15,6 +15,7 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.feeds import Feed, FileFeed, spool
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
 from agentlake_ingest.formats.tally import Tally, raw_record
 from agentlake_ingest.formats.values import as_int, as_object
@@ -72,6 +73,11 @@ class Reader(ABC):
 class Format(ABC):
     #: Recorded in every store that has read it, so it never changes.
     name: ClassVar[str]
+    #: For the manual's table of agents: what people call it, where it keeps its history, and what that does not
+    #: record, in a sentence or two.
+    title: ClassVar[str] = ""
+    places: ClassVar[tuple[Place, ...]] = ()
+    lacks: ClassVar[str] = ""
     #: Raise it when the same records give other rows. The next sync then reads its sessions again.
     version: ClassVar[int] = 1
     #: Of two formats that hold the same session, the higher is the fuller record, and is the one stored.
@@ -93,8 +99,8 @@ class Format(ABC):
     tally: ClassVar[type[Tally]] = Tally
 
     def default_locations(self) -> list[Path]:
-        """Where the agent keeps its history on this machine, whether or not it exists. See ``locations``."""
-        return []
+        """Where the agent keeps its history on this machine, whether or not it exists."""
+        return list(dict.fromkeys(path for place in self.places for path in place.paths()))
 
     @abstractmethod
     def recognises(self, source: Input) -> bool:

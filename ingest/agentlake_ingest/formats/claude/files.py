@@ -1,6 +1,5 @@
 """Claude Code keeps one file for each session, and one for each subagent."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from agentlake_ingest.formats.claude.messages import ClaudeMessages
 from agentlake_ingest.formats.claude.tally import ClaudeTally
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.jsonl import skipped
+from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
 from agentlake_ingest.formats.protocol import Format, Reader
 from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
@@ -66,14 +66,11 @@ class ClaudeReader(Reader):
 
 class ClaudeCode(Format):
     name = AGENT
+    title = "Claude Code"
+    places = tuple(Place(f"{home}/projects", {"CLAUDE_CONFIG_DIR": home}) for home in ("~/.claude", "~/.config/claude"))
+    lacks = "Reasoning tokens, which are inside the output, and the git remote."
     reader = ClaudeReader
     tally = ClaudeTally
-
-    def default_locations(self) -> list[Path]:
-        if chosen := os.environ.get("CLAUDE_CONFIG_DIR"):
-            return [Path(chosen).expanduser() / "projects"]
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        return [Path.home() / ".claude" / "projects", config / "claude" / "projects"]
 
     def recognises(self, source: Input) -> bool:
         return source.stem != "journal" and any(map(_is_claude_record, source.opening))

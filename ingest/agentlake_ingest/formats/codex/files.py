@@ -1,6 +1,5 @@
 """Codex keeps one rollout file for each session, plain or compressed."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from agentlake_ingest.formats.codex.messages import CodexReader
 from agentlake_ingest.formats.codex.tally import CodexTally
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.jsonl import skipped
+from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT, output_text
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Json, Message, Session
@@ -25,12 +25,11 @@ _SOURCE_FIELDS = ("originator", "cli_version", "model_provider", "git", "base_in
 
 class Codex(Format):
     name = AGENT
+    title = "Codex"
+    places = tuple(Place(f"~/.codex/{name}", {"CODEX_HOME": "~/.codex"}) for name in ("sessions", "archived_sessions"))
+    lacks = "A change of git branch during a session."
     reader = CodexReader
     tally = CodexTally
-
-    def default_locations(self) -> list[Path]:
-        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()
-        return [home / "sessions", home / "archived_sessions"]
 
     def recognises(self, source: Input) -> bool:
         return any(_is_codex_record(record, source.path) for record in source.opening)

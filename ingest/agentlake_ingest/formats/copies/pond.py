@@ -23,6 +23,7 @@ _PART_FIELDS = ("session_id", "id", "message_id", "ordinal", "provenance", "opti
 
 class PondCopy(CopyFormat):
     name = "pond"
+    title = "pond's JSONL copy"
     rank = 10
     many_sessions = True
 

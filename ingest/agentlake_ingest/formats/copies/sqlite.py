@@ -33,6 +33,7 @@ class Tables(NamedTuple):
 
 class CoreSqlite(CopyFormat):
     name = "core-tables"
+    title = "SQLite with the core tables"
     rank = 20
     reads = "database"
     edited_by = "application"

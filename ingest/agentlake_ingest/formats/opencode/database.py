@@ -1,14 +1,13 @@
 """Reads opencode's database. The file also holds credentials, so only the tables named here are ever opened."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.opencode.messages import AGENT, OpencodeReader, options_of, stored_record
 from agentlake_ingest.formats.opencode.tally import OpencodeTally
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
@@ -57,15 +56,16 @@ class Tables(NamedTuple):
 
 class Opencode(Format):
     name = AGENT
+    title = "opencode"
+    places = (
+        Place("~/.local/share/opencode/opencode.db", {"OPENCODE_DB": "~/.local/share/opencode/opencode.db"}),
+        Place("~/.local/share/opencode/opencode-*.db"),
+    )
+    lacks = "The git branch, and which MCP server a tool belongs to."
     reads = "database"
     edited_by = "agent"
     reader = OpencodeReader
     tally = OpencodeTally
-
-    def default_locations(self) -> list[Path]:
-        folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
-        chosen = folder / Path(os.environ.get("OPENCODE_DB") or "opencode.db").expanduser()
-        return list(dict.fromkeys([chosen, *sorted(folder.glob("opencode-*.db"))]))
 
     def recognises(self, source: Input) -> bool:
         tables = Tables.of(source)

@@ -18,6 +18,7 @@ class SwarmLogs(Format):
     """A harness's own transcript of one of these conversations is fuller. Its methods load PyArrow when called."""
 
     name = AGENT
+    title = "agent-swarm's session logs"
     rank = -1
     reads = "mirror"
     edited_by = "application"
