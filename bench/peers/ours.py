@@ -1,6 +1,7 @@
 """agentlake, through its Python API.
 
-A repeat finds its statement compiled, as SQLite's does. It covers the snapshot, the index, DuckDB and fetching the rows.
+A repeat finds its statement compiled, as SQLite's does.
+It covers the snapshot, the index, DuckDB and fetching the rows.
 """
 
 from itertools import count
