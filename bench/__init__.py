@@ -1,1 +1,4 @@
-"""agentlake against its peers. ``python -m bench --help`` lists the commands; docs/performance.md has the method."""
+"""agentlake against its peers. ``python -m bench --help`` lists the commands.
+
+docs/reference/performance.md has the method.
+"""

@@ -10,7 +10,7 @@ import agentlake
 from agentlake.demo import build_demo
 from agentlake.read.schema import examples
 
-PAGE = Path(__file__).parents[2] / "docs" / "cookbook.md"
+PAGE = Path(__file__).parents[2] / "docs/how-to/reports.md"
 
 
 def page_text():
@@ -22,7 +22,7 @@ def page_text():
         return f"### {found[1]}\n\n{note}{chr(10) * bool(note)}```sql\n{found[3]}\n```"
 
     body = re.sub(r"(?m)^-- (.+)\n((?:-- .+\n)*)([^;]+);", question, text)
-    return PAGE.read_text().partition("\n## ")[0] + "\n" + re.sub(r"(?m)^--- ", "## ", body)
+    return PAGE.read_text().partition("\n## Cost\n")[0] + "\n" + re.sub(r"(?m)^--- ", "## ", body)
 
 
 @pytest.fixture(scope="module")

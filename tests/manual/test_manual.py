@@ -15,7 +15,7 @@ from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 #: These wait for ever, or need another server. Their arguments are checked here, and their work in other tests.
 NOT_RUN = re.compile(r"\b(serve|mcp|demo|watch|spark)\b|s3://|sc://|pond\.jsonl|pyspark")
@@ -90,7 +90,7 @@ def test_python_runs(as_a_user, info, text):
 def test_every_command_and_option_is_named():
     [subparsers] = build_parser(COMMANDS)._subparsers._group_actions
     for name, parser in subparsers.choices.items():
-        assert f"| `{name}" in (ROOT / "docs/commands.md").read_text()
+        assert f"| `{name}" in (ROOT / "docs/reference/commands.md").read_text()
         options = {option for action in parser._actions for option in action.option_strings}
         assert {option for option in options - {"-h"} if option not in MANUAL} == set(), name
 
@@ -102,7 +102,7 @@ def test_every_setting_has_a_row_with_its_default_or_unit_and_its_meaning():
 
 
 def test_the_public_api_error_codes_and_columns_are_named():
-    python = (ROOT / "docs/python.md").read_text()
+    python = (ROOT / "docs/how-to/query.md").read_text()
     assert [name for name in agentlake.__all__ if name not in python or not getattr(agentlake, name)] == []
     codes = {kind.code for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, errors.Error)}
     assert {code for code in codes if f"`{code}`" not in python} == {errors.Error.code}
@@ -117,4 +117,4 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
-    assert page.parent == ROOT or f"docs/{page.name}" in (ROOT / "README.md").read_text()
+    assert page.parent == ROOT or page.relative_to(ROOT).as_posix() in (ROOT / "README.md").read_text()

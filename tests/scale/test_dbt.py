@@ -13,7 +13,7 @@ from tests.support.syncing import rows
 
 pytestmark = pytest.mark.scale
 
-MANUAL = (Path(__file__).parents[2] / "docs/object-storage.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/team.md").read_text()
 SPEND = "SELECT session_id, user_name, sum(total_tokens) AS tokens FROM {} GROUP BY ALL"
 FILES = {
     "dbt_project.yml": "{name: spend, profile: spend, version: '1', flags: {send_anonymous_usage_stats: false}}",

@@ -115,16 +115,16 @@ def test_put_refuses(server, change, error):
 
 
 def test_the_docs_have_every_setting_as_it_is_declared():
-    rows = re.findall(r"^\| `([A-Z_]+)` \| (\w+) \| (.+) \|$", (DOCS / "serving.md").read_text(), re.M)
+    rows = re.findall(r"^\| `([A-Z_]+)` \| (\w+) \| (.+) \|$", (DOCS / "how-to/serve.md").read_text(), re.M)
     assert rows == [(each.key, str(each.default).lower(), each.meaning) for each in LIVE.values()]
 
 
 def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():
-    assert dict(re.findall(r"^([A-Z_]+)=(\w+)$", (DOCS / "serving.md").read_text(), re.M)) == POD_SETTINGS
+    assert dict(re.findall(r"^([A-Z_]+)=(\w+)$", (DOCS / "how-to/serve.md").read_text(), re.M)) == POD_SETTINGS
 
 
 def test_the_docs_have_every_route_and_tool(server):
     paths = server.http.get("/openapi.json").json()["paths"]
     routes = {f"`{method.upper()} {path}`" for path, methods in paths.items() for method in methods}
-    assert {route for route in routes if route not in (DOCS / "serving.md").read_text()} == set()
-    assert {name for name in TOOLS if f"`{name}`" not in (DOCS / "mcp.md").read_text()} == set()
+    assert {route for route in routes if route not in (DOCS / "how-to/serve.md").read_text()} == set()
+    assert {name for name in TOOLS if f"`{name}`" not in (DOCS / "how-to/serve.md").read_text()} == set()

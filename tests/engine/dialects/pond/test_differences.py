@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[4] / "docs" / "pond-dialect.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[4] / "docs/reference/dialects.md").read_text("utf-8").split("# The pond dialect\n")[1]
 ROWS = re.findall(r"^\| `(SELECT .*?)` \| `(.*?)` \| `(.*?)` \|", PAGE, re.MULTILINE)
 
 

@@ -1,4 +1,4 @@
-"""The tables of docs/sqlite-dialect.md say what happens."""
+"""The tables of docs/reference/dialects.md say what happens."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from agentlake_engine.errors import UnsupportedError
 from tests.engine.dialects.sqlite.oracle import HERE
 
-PAGE = (HERE.parents[3] / "docs" / "sqlite-dialect.md").read_text("utf-8")
+PAGE = (HERE.parents[3] / "docs/reference/dialects.md").read_text("utf-8").split("# The pond dialect\n")[0]
 
 
 def examples(heading):
