@@ -16,6 +16,7 @@ from agentlake_ingest.formats.swarm.logs import read_swarm_session
 from agentlake_ingest.pipeline.reading import mapped
 
 COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+DATABASE_SUFFIXES = (".db", ".vscdb", ".sqlite")
 
 
 @dataclass
@@ -81,7 +82,7 @@ def connect(path):
 
 @contextmanager
 def opened(path, **limits):
-    if path.suffix not in (".db", ".vscdb"):
+    if path.suffix not in DATABASE_SUFFIXES:
         yield Input(path, Limits(**limits))
         return
     with connect(path) as database:

@@ -1,10 +1,11 @@
-"""What holds for every format."""
+"""What holds for every format's reader. The specimens are described in ``conversation``."""
 
 import bz2
 import codecs
 import gzip
 import json
 import lzma
+import pickle
 import time
 import tracemalloc
 
@@ -12,33 +13,44 @@ import pytest
 import zstandard
 
 from agentlake_engine.errors import SourceError
+from agentlake_ingest.formats.records import Message, Record, Session
 from agentlake_ingest.formats.registry import installed_formats
 from tests.ingest.formats import conversation as c
-from tests.ingest.formats.reading import connect, fingerprints, formats_of, read, read_log
+from tests.ingest.formats.reading import connect, fingerprints, formats_of, opened, read, read_log
+from tests.ingest.formats.specimens import claude
 from tests.support import transcripts as t
 
-WRITERS = {**c.FILES, **c.DATABASES}
+SPECIMENS = c.specimens()
 
 
-@pytest.fixture(params=[*WRITERS, "agent-swarm"])
-def read_conversation(request, tmp_path):
+@pytest.fixture(params=[*SPECIMENS, "agent-swarm"])
+def specimen(request):
+    return SPECIMENS.get(request.param) or c.Specimen(request.param, None)
+
+
+@pytest.fixture
+def read_conversation(specimen, tmp_path):
     def read_with(prompt=c.PROMPT):
-        if request.param in WRITERS:
-            return read(WRITERS[request.param](tmp_path, prompt))
-        rows = c.log_rows(t.in_claude_session(c.SESSION, c.claude_records(prompt)))
-        return read_log(c.SESSION, rows)
+        if specimen.write:
+            return read(specimen.written(tmp_path, prompt))
+        return read_log(c.SESSION, claude.log_rows(t.in_claude_session(c.SESSION, claude.records(c.Turn(0, prompt)))))
 
     return read_with
 
 
-@pytest.fixture(params=c.FILES)
+@pytest.fixture(params=c.lines())
 def file(request, tmp_path):
-    return c.FILES[request.param](tmp_path / "dépôt")
+    return SPECIMENS[request.param].written(tmp_path / "dépôt")
 
 
-@pytest.fixture(params=c.DATABASES)
+@pytest.fixture(params=c.documents())
+def document(request, tmp_path):
+    return SPECIMENS[request.param].written(tmp_path / "dépôt")
+
+
+@pytest.fixture(params=c.databases())
 def database(request, tmp_path):
-    return c.DATABASES[request.param](tmp_path)
+    return SPECIMENS[request.param].written(tmp_path)
 
 
 def insert_line(file, line):
@@ -47,42 +59,68 @@ def insert_line(file, line):
     file.write_bytes(b"".join([*lines[:2], b"\n", line, b"\n", *lines[2:]]))
 
 
-def test_every_format_is_in_this_suite(tmp_path):
-    found = [each for write in WRITERS.values() for each in formats_of(write(tmp_path))]
-    assert len(found) == len(WRITERS)
-    assert set(found) == {each for each in installed_formats().values() if each.reads != "mirror"}
+def test_every_format_is_in_this_suite_and_knows_only_its_own(tmp_path):
+    found = {name: formats_of(each.written(tmp_path / name)) for name, each in SPECIMENS.items()}
+    assert {name: each for name, each in found.items() if len(each) != 1} == {}
+    assert {each for [each] in found.values()} == {f for f in installed_formats().values() if f.reads != "mirror"}
 
 
-def test_session_and_text(read_conversation):
+def test_session_and_text(specimen, read_conversation):
     reading = read_conversation()
     [session] = reading.sessions
-    assert (session.id, session.project, session.created_at) == (c.SESSION, t.PROJECT, t.millis() * 1000)
-    said = [
-        (message.role, message.search_text, message.timestamp) for message in reading.messages if message.search_text
-    ]
-    assert said == [("user", c.PROMPT, t.millis() * 1000), ("assistant", c.ANSWER, t.millis(4) * 1000)]
+    assert (session.id, session.project, session.subagent) == (specimen.session, specimen.project, False)
+    said = [message for message in reading.messages if message.search_text]
+    assert [(each.role, each.search_text) for each in said] == [("user", c.PROMPT), ("assistant", c.ANSWER)]
+    if "times" not in specimen.lacks:
+        assert [session.created_at, *(each.timestamp for each in said)] == [t.millis(at) * 1000 for at in (0, 0, 4)]
     assert reading.notices == []
 
 
-def test_tool_parts(read_conversation):
+def test_tool_parts(specimen, read_conversation):
     reading = read_conversation()
     calls = {part.call_id: part.tool_name for part in reading.parts if part.type == "tool_call"}
-    assert list(calls) == list(c.COMMANDS)
+    assert len(calls) == 4 if "call ids" in specimen.lacks else list(calls) == list(c.COMMANDS)
     results = [(message, part) for message in reading.messages for part in message.parts if part.type == "tool_result"]
-    assert [part.call_id for _, part in results] == ["good", "bad", "refused"]
+    assert [part.call_id for _, part in results] == ([] if "results" in specimen.lacks else list(calls)[:3])
     for message, part in results:
         assert (message.role, part.provenance, part.tool_name) == ("tool", "injected", calls[part.call_id])
         assert part.variant.keys() == {"call_id", "name", "is_failure", "result"}
 
 
-def test_facts_mean_the_same(read_conversation):
+def test_facts_mean_the_same(specimen, read_conversation):
     reading = read_conversation()
-    assert reading.outcomes == {"good": "ok", "bad": "error", "refused": "declined", "cut": "unfinished"}
-    assert {use.call_id: use.command for use in reading.uses} == c.COMMANDS
-    [bad] = [use for use in reading.uses if use.error_signature]
-    assert (bad.exit_code, bad.error_signature, bad.duration_ms) == (2, "ls: <path>: No such file or directory", 2000)
-    assert (len(reading.usages), reading.tokens) == (2, c.TOKENS)
+    outcomes = {c.COMMANDS[kind]: outcome for kind, outcome in (c.OUTCOMES | specimen.outcomes).items()}
+    assert sorted((use.command, use.outcome) for use in reading.uses) == sorted(outcomes.items())
+    [bad] = [use for use in reading.uses if use.command == c.COMMANDS["bad"]]
+    if bad.outcome == "error":
+        assert bad.error_signature == "ls: <path>: No such file or directory"
+        assert bad.exit_code == (None if "exit codes" in specimen.lacks else 2)
+        assert bad.duration_ms == (None if "durations" in specimen.lacks else 2000)
+    assert all(use.outcome == "error" for use in reading.uses if use.error_signature)
+    assert (len(reading.usages), reading.tokens) == (
+        (specimen.responses, specimen.tokens) if specimen.tokens else (0, 0)
+    )
     assert {fact.message_id for fact in reading.uses + reading.usages} <= {message.id for message in reading.messages}
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_a_reader_and_its_tally_can_be_set_aside_at_any_record(tmp_path, name):
+    path = SPECIMENS[name].written(tmp_path)
+    [found], messages = formats_of(path), []
+    with opened(path) as source:
+        for event in found.read(source, found.sessions(source)):
+            if isinstance(event, Session):
+                limits = source.limits
+                reader, tally = found.reader and found.reader(event, limits), found.tally_of(event)(event, limits)
+            for message in reader.add(event) if isinstance(event, Record) else [event]:
+                if isinstance(message, Message):
+                    tally.add(message)
+                    messages.append(message)
+            reader, tally = pickle.loads(pickle.dumps((reader, tally)))
+    for message in reader.finish() if reader else ():
+        tally.add(message)
+        messages.append(message)
+    assert messages == read(path).messages
 
 
 @pytest.mark.parametrize(
@@ -158,12 +196,13 @@ def test_a_damaged_compressed_file_is_an_error(file, damage, cause):
     ids=["broken", "zeros", "array", "deep", "very deep", "long"],
 )
 def test_a_bad_line_is_reported_and_the_rest_loads(file, line, cause):
+    clean = read(file)
     insert_line(file, line)
     reading = read(file, max_line_bytes=200_000)
     [notice] = reading.notices
     assert (notice.place, notice.line) == ("", 4)
     assert cause in notice.message
-    assert (reading.texts, reading.tokens) == ([c.PROMPT, c.ANSWER], c.TOKENS)
+    assert (reading.texts, reading.tokens) == (clean.texts, clean.tokens)
 
 
 def test_records_at_the_limits_load(file):
@@ -199,6 +238,16 @@ def test_invalid_utf8_is_replaced_and_reported(file):
     assert [notice.message for notice in reading.notices] == ["invalid UTF-8 replaced by U+FFFD"]
 
 
+@pytest.mark.parametrize("change", ["crlf", "byte order mark", "unescaped", "indented", "compressed"])
+def test_a_document_as_users_save_it_reads_as_the_clean_one(document, change):
+    clean, data = read(document), document.read_bytes()
+    if change == "compressed":
+        document = document.rename(document.with_suffix(".json.gz"))
+    changes = {**SAVED_AS, "compressed": gzip.compress}
+    document.write_bytes(changes.get(change, bytes)(json.dumps(json.loads(data), indent=4).encode()))
+    assert read(document) == clean
+
+
 @pytest.mark.parametrize(
     ("name", "record"),
     [
@@ -221,42 +270,48 @@ def test_another_applications_messages_are_not_recognised(tmp_path):
     assert formats_of(t.write_tables(tmp_path / "platform.db", schema, {})) == []
 
 
-def test_a_fingerprint_follows_every_table_of_its_session(database):
+def test_a_fingerprint_follows_every_cell_that_is_read(database):
+    """A format that gives no fingerprints has them made from what it reads."""
+    clean, before, reading = database.read_bytes(), fingerprints(database), read(database)
+    assert before == fingerprints(database)
+    [found] = formats_of(database)
     with connect(database) as connection:
-        tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-    seen = [fingerprints(database)]
-    assert seen == [fingerprints(database)]
-    for table in sorted(set(tables) - {"credential"}):
+        cells = connection.execute(
+            "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table' AND NOT pk"
+        ).fetchall()
+    for table, column in cells if before else ():
+        database.write_bytes(clean)
         with connect(database) as connection:
-            column = "directory" if table in ("session", "session_v2") else "options" if table[-1] == "s" else "data"
-            connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = 1", [json.dumps({"changed": 1})])
-        assert fingerprints(database) not in seen
-        seen.append(fingerprints(database))
-    assert list(seen[-1]) == [c.SESSION]
+            connection.execute(f'UPDATE OR IGNORE "{table}" SET "{column}" = ?', [json.dumps({"changed": 1})])
+        with opened(database) as source:
+            assert found.sessions(source) != before or read(database, found=found) == reading, (table, column)
 
 
-def test_default_locations_follow_the_environment(tmp_path, monkeypatch):
-    def locations():
-        found = (path for each in installed_formats().values() for path in each.default_locations())
-        return [path.relative_to(tmp_path).as_posix() for path in found]
+@pytest.mark.parametrize("name", [name for name, each in SPECIMENS.items() if each.moved_by])
+def test_default_locations_follow_the_environment(tmp_path, monkeypatch, name):
+    [found], moved_by = formats_of(SPECIMENS[name].written(tmp_path)), SPECIMENS[name].moved_by
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in (*moved_by, "XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(variable, raising=False)
+    assert found.default_locations()
+    assert all(path.is_relative_to(tmp_path) and "moved" not in path.parts for path in found.default_locations())
+    for variable, below in moved_by.items():
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, str(tmp_path / "moved"))
+            assert tmp_path / "moved" / below in found.default_locations()
 
+
+def test_where_the_first_three_agents_are_found(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_DB"):
         monkeypatch.delenv(name, raising=False)
-    assert locations() == [
+    t.write_opencode(tmp_path / ".local/share/opencode/opencode-beta.db", "s", [])
+    formats = [each for each in installed_formats().values() if each.name.startswith(("claude", "codex", "opencode"))]
+    assert [path.relative_to(tmp_path).as_posix() for each in formats for path in each.default_locations()] == [
         ".claude/projects",
         ".config/claude/projects",
         ".codex/sessions",
         ".codex/archived_sessions",
         ".local/share/opencode/opencode.db",
-    ]
-    for name, folder in (("CLAUDE_CONFIG_DIR", "a"), ("CODEX_HOME", "b"), ("XDG_DATA_HOME", "c")):
-        monkeypatch.setenv(name, str(tmp_path / folder))
-    t.write_opencode(tmp_path / "c/opencode/opencode-beta.db", "s", [])
-    assert locations() == [
-        "a/projects",
-        "b/sessions",
-        "b/archived_sessions",
-        "c/opencode/opencode.db",
-        "c/opencode/opencode-beta.db",
+        ".local/share/opencode/opencode-beta.db",
     ]

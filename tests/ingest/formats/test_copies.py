@@ -32,7 +32,7 @@ def copy_of(events):
 @WRITERS
 @pytest.mark.parametrize("native", ["claude-code", "codex", "opencode-1", "opencode-2"])
 def test_a_copy_gives_the_facts_of_its_original_and_ranks_below_it(tmp_path, native, write, name):
-    path = {**c.FILES, **c.DATABASES}[native](tmp_path)
+    path = c.specimens()[native].written(tmp_path)
     copy = write(tmp_path / name, copy_of(events_of(path)))
     original, copied = read(path), read(copy)
     assert (copied.uses, copied.usages, copied.texts) == (original.uses, original.usages, original.texts)
@@ -101,7 +101,7 @@ def test_core_tables_with_storage_keys_and_few_columns(tmp_path):
 
 
 def test_faults_in_core_tables_are_reported_and_the_rows_kept(tmp_path):
-    path = t.write_core(tmp_path / "core.db", c.core_sessions())
+    path = c.specimens()["core-tables"].written(tmp_path)
     with connect(path) as database:
         database.executescript("""
             UPDATE messages SET timestamp = 'noon', options = '{' WHERE message_id = 'u1';
