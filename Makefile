@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-load bench-small demo test test-scale lint
+.PHONY: bench bench-load bench-small demo docs test test-scale lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -11,6 +11,9 @@ $(VENV)/.installed: pyproject.toml
 
 demo: $(VENV)/.installed
 	$(BIN)/agentlake demo
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m tests.manual.generate
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto -rs

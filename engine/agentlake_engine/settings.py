@@ -117,14 +117,14 @@ NO_COLOR = Text("NO_COLOR", "any text", "Search does not colour its matches")
 SYNC_WORKERS = Number("AGENTLAKE_SYNC_WORKERS", 0, "processes",
     "Processes of a large sync, in place of one a core, up to 3")
 
-MAX_SQL_BYTES = Number("AGENTLAKE_MAX_SQL_BYTES", MIB, "bytes", "SQL text of one statement")
-MAX_BODY_BYTES = Number("AGENTLAKE_MAX_BODY_BYTES", 8 * MIB, "bytes", "body of one HTTP request")
-MAX_JSON_DEPTH = Number("AGENTLAKE_MAX_JSON_DEPTH", 200, "levels", "nesting of JSON in a record or a request")
-MAX_LINE_BYTES = Number("AGENTLAKE_MAX_LINE_BYTES", 128 * MIB, "bytes", "one line of a transcript")
+MAX_SQL_BYTES = Number("AGENTLAKE_MAX_SQL_BYTES", MIB, "bytes", "The size of one statement")
+MAX_BODY_BYTES = Number("AGENTLAKE_MAX_BODY_BYTES", 8 * MIB, "bytes", "The size of one HTTP request's body")
+MAX_JSON_DEPTH = Number("AGENTLAKE_MAX_JSON_DEPTH", 200, "levels", "How deeply JSON nests in a record or a request")
+MAX_LINE_BYTES = Number("AGENTLAKE_MAX_LINE_BYTES", 128 * MIB, "bytes", "The size of one line of a transcript")
 MAX_ARCHIVE_BYTES = Number("AGENTLAKE_MAX_ARCHIVE_BYTES", 16384 * MIB, "bytes",
-    "what one archive or compressed file unpacks to")
-MAX_ARCHIVE_MEMBERS = Number("AGENTLAKE_MAX_ARCHIVE_MEMBERS", 200_000, "members", "files and folders in one archive")
-MAX_CACHE_BYTES = Number("AGENTLAKE_MAX_CACHE_BYTES", 4096 * MIB, "bytes", "local cache of all stores in S3")
+    "The size to which one archive or compressed file unpacks")
+MAX_ARCHIVE_MEMBERS = Number("AGENTLAKE_MAX_ARCHIVE_MEMBERS", 200_000, "members", "Files and folders in one archive")
+MAX_CACHE_BYTES = Number("AGENTLAKE_MAX_CACHE_BYTES", 4096 * MIB, "bytes", "The size of the cache of stores in S3")
 
 TOKEN = Text("AGENTLAKE_TOKEN", "text", "The bearer token that a server asks for")
 ALLOWED_HOSTS = Text("AGENTLAKE_ALLOWED_HOSTS", "names, with commas", "Names under which clients reach a server")

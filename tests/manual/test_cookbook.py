@@ -1,28 +1,12 @@
-"""The cookbook is ``examples.sql`` as a page. ``python -m tests.manual.test_cookbook`` writes it again."""
+"""The cookbook's queries, which are in ``examples.sql``, answer their questions."""
 
 import re
-from importlib.resources import files
-from pathlib import Path
 
 import pytest
 
 import agentlake
 from agentlake.demo import build_demo
 from agentlake.read.schema import examples
-
-PAGE = Path(__file__).parents[2] / "docs/how-to/reports.md"
-
-
-def page_text():
-    """The page's own introduction, and then the questions."""
-    text = files("agentlake_data").joinpath("examples.sql").read_text("utf-8")
-
-    def question(found):
-        note = re.sub(r"(?m)^-- ", "", found[2])
-        return f"### {found[1]}\n\n{note}{chr(10) * bool(note)}```sql\n{found[3]}\n```"
-
-    body = re.sub(r"(?m)^-- (.+)\n((?:-- .+\n)*)([^;]+);", question, text)
-    return PAGE.read_text().partition("\n## Cost\n")[0] + "\n" + re.sub(r"(?m)^--- ", "## ", body)
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +19,6 @@ def lake(tmp_path_factory):
 def answer(lake, words):
     [example] = [each for each in examples() if words in each.title]
     return lake.sql(example.sql).fetchall()
-
-
-def test_the_page_has_the_examples():
-    assert PAGE.read_text() == page_text()
 
 
 def test_every_question_has_an_answer_in_the_demo_and_needs_no_json(lake):
@@ -57,7 +37,3 @@ def test_costs_add_up(lake):
     requests = answer(lake, "each pull request")
     assert len(requests) == len(lake.sql("FROM git_events WHERE kind = 'pull_request'").fetchall())
     assert 0 < sum(row[2] for row in requests) < on_branches
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page_text())

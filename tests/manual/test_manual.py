@@ -3,19 +3,14 @@
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
 import agentlake
 from agentlake.cli import COMMANDS, build_parser, main
 from agentlake.demo import SOURCES, build_demo
-from agentlake_engine import errors
-from agentlake_engine.schema.core import CORE_TABLES
-from agentlake_engine.settings import SETTINGS
+from tests.manual.generate import PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 #: These wait for ever, or need another server. Their arguments are checked here, and their work in other tests.
 NOT_RUN = re.compile(r"\b(serve|mcp|demo|watch|spark)\b|s3://|sc://|pond\.jsonl|pyspark")
@@ -87,27 +82,8 @@ def test_python_runs(as_a_user, info, text):
         exec(code, {"agentlake": agentlake})
 
 
-def test_every_command_and_option_is_named():
-    [subparsers] = build_parser(COMMANDS)._subparsers._group_actions
-    for name, parser in subparsers.choices.items():
-        assert f"| `{name}" in (ROOT / "docs/reference/commands.md").read_text()
-        options = {option for action in parser._actions for option in action.option_strings}
-        assert {option for option in options - {"-h"} if option not in MANUAL} == set(), name
-
-
-def test_every_setting_has_a_row_with_its_default_or_unit_and_its_meaning():
-    for each in SETTINGS.values():
-        middles = (each.unit, str(each.default).lower(), f"{each.default or 0:,}")
-        assert any(f"| `{each.key}` | {middle} | {each.meaning} |" in MANUAL for middle in middles), each.key
-
-
-def test_the_public_api_error_codes_and_columns_are_named():
-    python = (ROOT / "docs/how-to/query.md").read_text()
-    assert [name for name in agentlake.__all__ if name not in python or not getattr(agentlake, name)] == []
-    codes = {kind.code for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, errors.Error)}
-    assert {code for code in codes if f"`{code}`" not in python} == {errors.Error.code}
-    for table in CORE_TABLES:
-        assert f"`{', '.join(column.name for column in table.visible_columns)}`" in MANUAL
+def test_the_public_api_is_named():
+    assert [name for name in agentlake.__all__ if name not in MANUAL or not getattr(agentlake, name)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

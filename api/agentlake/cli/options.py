@@ -29,4 +29,6 @@ def given_options(args: argparse.Namespace, method: Callable[..., object]) -> di
 
 
 def add_text_or_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="text to read, or json for a program"
+    )

@@ -24,11 +24,16 @@ _WIDTH = 120
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=FORMATS, help="default: text, or what the suffix of -o says")
-    parser.add_argument("-o", "--output", "--output-file", metavar="FILE", help="write to a file, all or nothing")
-    parser.add_argument("--limit", type=int, metavar="ROWS", help=f"default: {TEXT_ROWS} for text, otherwise all")
+    parser.add_argument("--format", choices=FORMATS, help="the result's form (default: text, or by the suffix of -o)")
+    parser.add_argument("-o", "--output", "--output-file", metavar="FILE", help="write the result to this file")
     parser.add_argument(
-        "--raw", action="store_true", help="CSV: put no apostrophe before a cell that looks like a formula"
+        "--limit",
+        type=int,
+        metavar="ROWS",
+        help=f"give at most this many rows (default: {TEXT_ROWS} as text, and otherwise all)",
+    )
+    parser.add_argument(
+        "--raw", action="store_true", help="in CSV, put no apostrophe before a cell that looks like a formula"
     )
 
 

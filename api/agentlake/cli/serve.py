@@ -25,8 +25,17 @@ _WARM_WORKERS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--host", default="127.0.0.1", help=f"default: 127.0.0.1; any other needs {TOKEN.key}")
-    parser.add_argument("--port", type=int, default=DEFAULT_PORT, help=f"default: {DEFAULT_PORT}; 0 takes a free one")
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help=f"the address to listen on (default: 127.0.0.1); beyond loopback it needs {TOKEN.key}",
+    )
+    parser.add_argument(
+        "--port",
+        type=int,
+        default=DEFAULT_PORT,
+        help=f"the port to listen on (default: {DEFAULT_PORT}); 0 takes a free one",
+    )
     parser.add_argument("--socket", type=Path, metavar="FILE", help="listen on a Unix socket, and on no port")
     parser.add_argument(
         "--allowed-host",

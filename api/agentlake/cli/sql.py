@@ -19,11 +19,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("query", nargs="?", metavar="QUERY", help="the statement, or - to read it from standard input")
     parser.add_argument("-f", "--file", metavar="FILE", help="read the statement from a file")
     add_output_arguments(parser)
-    parser.add_argument("--dialect", choices=DIALECTS, default="duckdb")
-    parser.add_argument("--source", metavar="NAME", help="look up bare table names here first (or AGENTLAKE_SOURCE)")
-    parser.add_argument("--param", action="append", default=[], metavar="VALUE", help="the value of the next ?")
-    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="default: none")
-    parser.add_argument("--engine", choices=("duckdb", "spark"), default="duckdb", help="spark: run it on a cluster")
+    parser.add_argument("--dialect", choices=DIALECTS, default="duckdb", help="whose SQL it is (default: duckdb)")
+    parser.add_argument(
+        "--source",
+        metavar="NAME",
+        help="look for tables in this source first; it filters no rows (or AGENTLAKE_SOURCE)",
+    )
+    parser.add_argument(
+        "--param",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a value for the next `?` in the statement; can be repeated",
+    )
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help="stop after this long (default: no limit)")
+    parser.add_argument(
+        "--engine", choices=("duckdb", "spark"), default="duckdb", help="run it here, or on a Spark cluster"
+    )
     parser.add_argument("--remote", metavar="sc://HOST:PORT", help="the Spark Connect server (or SPARK_REMOTE)")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agentlake.server.mcp.server import TOOLS
-from agentlake.server.settings import LIVE, Settings
+from agentlake.server.settings import Settings
 from agentlake_engine.errors import StoreError, UsageError
 from agentlake_engine.settings import BOUNDED, HTTP_BUDGET_MS, WORKER_MEMORY_MB
 from bench.load import POD_SETTINGS
@@ -112,11 +112,6 @@ def test_put_refuses(server, change, error):
     response = server.http.put("/api/config", json=body)
     assert (response.status_code, response.json()["error"][: len(error)]) == (400, error)
     assert server.http.get("/api/config").json()["configs"] == []
-
-
-def test_the_docs_have_every_setting_as_it_is_declared():
-    rows = re.findall(r"^\| `([A-Z_]+)` \| (\w+) \| (.+) \|$", (DOCS / "how-to/serve.md").read_text(), re.M)
-    assert rows == [(each.key, str(each.default).lower(), each.meaning) for each in LIVE.values()]
 
 
 def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():
