@@ -151,8 +151,8 @@ def _hide_merged(found: Sequence[Mention]) -> None:
     for level, name in {(mention.level, mention.column.name) for mention in found if mention.bare}:
         merged = any(name in map(folded_name, node.get("using_columns", ())) for node in level.nodes)
         if merged and not any(name in level.offered(relation) for relation in level.relations):
-            for star in level.nodes:
-                if star.get("class") == "STAR" and not {"expr", "relation_name"} & star.keys():
+            for star in level.stars():
+                if not {"expr", "relation_name"} & star.keys():
                     star["exclude_list"] = [*star.get("exclude_list", ()), name]
 
 

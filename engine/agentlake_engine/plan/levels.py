@@ -14,6 +14,7 @@ from agentlake_engine.sql.tree import Node
 
 _FUNCTION_COLUMNS = {"json_each": ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")}
 _FUNCTION_COLUMNS["json_tree"] = _FUNCTION_COLUMNS["json_each"]
+_STAR_CHANGES = frozenset({"expr", "exclude_list", "qualified_exclude_list", "replace_list"})
 
 
 @dataclass(eq=False)
@@ -39,6 +40,17 @@ class Level:
     def aliases(self) -> set[str]:
         return {folded_name(item["alias"]) for item in self.select["select_list"] if "alias" in item}
 
+    @cached_property
+    def order_by_all(self) -> Node | None:
+        """A lone, plain star in ORDER BY means the select list. With an exclusion it would mean the FROM clause."""
+        orders = [order for each in self.select.get("modifiers", ()) for order in each.get("orders", ())]
+        key: Node = orders[0]["expression"] if len(orders) == 1 else {}
+        return key if key.get("class") == "STAR" and _STAR_CHANGES.isdisjoint(key) else None
+
+    def stars(self) -> list[Node]:
+        """Those that stand for columns of the FROM clause."""
+        return [node for node in self.nodes if node.get("class") == "STAR" and node is not self.order_by_all]
+
     def reach(self) -> Iterator[tuple["Level", Sequence[Node]]]:
         """The relations that a name may mean, nearest first."""
         level, seen = self, self.relations
@@ -63,7 +75,7 @@ class Level:
         """Keeps columns that were added to a relation's scan out of ``*`` and its kin."""
         alias = alias_of(relation)
         merged = {name for node in self.nodes for name in map(folded_name, node.get("using_columns", ()))}
-        for star in [node for node in self.nodes if node.get("class") == "STAR"]:
+        for star in self.stars():
             if pattern := tree.constant_text(star.get("expr", {}), params):
                 star = self._filter_by(star, pattern)
             if "expr" in star or folded_name(star.get("relation_name", alias)) != alias:

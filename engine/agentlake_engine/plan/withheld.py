@@ -61,7 +61,7 @@ class _Flow:
             if "column_names" in node and id(node) not in shown:
                 yield from self._meant(level, node) or _named(result, node["column_names"][-1:])
             elif node.get("class") == "STAR" and id(node) not in shown:
-                yield from offered
+                yield from result if node is level.order_by_all else offered
             elif node.get("type") == "DISTINCT_MODIFIER" and "distinct_on_targets" not in node:
                 yield from result
             elif node.get("ref_type") == "NATURAL":

@@ -182,3 +182,20 @@ def test_what_an_older_store_lacks_is_promised(released, monkeypatch, dialect):
         released.sql("SELECT repo FROM notes", dialect=dialect)
     with pytest.raises(UnknownTableError, match="next sync adds it"):
         released.sql("SELECT 1 FROM later", dialect=dialect)
+
+
+@pytest.mark.parametrize("order", ["ALL", "ALL DESC", "COLUMNS(*)", "*"])
+@pytest.mark.parametrize(
+    "select",
+    [
+        "SELECT repo, count(*) FROM notes GROUP BY ALL",
+        "SELECT -seq, body FROM notes",
+        "SELECT -n.seq, body FROM notes n",
+        "SELECT -a.seq, -b.seq FROM notes a JOIN notes b USING (repo)",
+    ],
+)
+def test_order_by_all_means_the_select_list(named, select, order):
+    by_position = "1 DESC, 2 DESC" if "DESC" in order else "1, 2"
+    assert (
+        named.sql(f"{select} ORDER BY {order}").fetchall() == named.sql(f"{select} ORDER BY {by_position}").fetchall()
+    )

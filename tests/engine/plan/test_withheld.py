@@ -65,3 +65,8 @@ def test_showing_it_or_using_a_namesake_does_not(lake, sql, dialect):
     result = lake.sql(sql, dialect=dialect)
     assert result.warnings == ()
     assert "warnings" not in json.loads(result.to_json())
+
+
+@pytest.mark.parametrize(("columns", "warnings"), [("label", 0), ("label, value", 1)])
+def test_order_by_all_uses_only_the_select_list(lake, columns, warnings):
+    assert len(lake.sql(f"SELECT {columns} FROM knobs ORDER BY ALL").warnings) == warnings
