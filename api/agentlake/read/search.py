@@ -1,28 +1,30 @@
-"""Finds words or a substring in conversations and in tools' calls and results."""
+"""Finds words or a substring in conversations, in their titles, and in tools' calls and results."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Unpack
+from typing import Annotated, Unpack
 
 import msgspec
 
 from agentlake.read import Reader
-from agentlake.read.filters import Filters, conditions, unmatched, valid_text
+from agentlake.read.filters import Filters, unmatched, valid_text
+from agentlake.read.matching import COLUMNS, CONVERSATION, TITLE, TITLES, TOOLS, Matching
 from agentlake.read.options import About
 from agentlake_engine.errors import UsageError
 
-if TYPE_CHECKING:
-    from agentlake.read.snippets import Snippet
+_MODES = ("words", "any", "substring")
+_UNITS = ("message", "session")
+_PLACES = {"all": (CONVERSATION, TITLES, TOOLS), "conversation": (CONVERSATION, TITLES), "tools": (TOOLS,)}
 
 
 @dataclass(frozen=True)
 class Hit:
     session_id: str
+    #: For a title, the first message of its session.
     message_id: str
     #: None for a hit in the conversation.
     part_id: str | None
-    #: The message's role, or ``tool_call`` or ``tool_result``.
+    #: The message's role, or ``title``, ``tool_call`` or ``tool_result``.
     kind: str
     tool_name: str | None
     timestamp: datetime
@@ -33,6 +35,8 @@ class Hit:
     snippet: str = ""
     #: Where the matches are in the snippet, as ranges of code points.
     highlights: tuple[tuple[int, int], ...] = ()
+    #: The session at the top of its chain of parents. None until a store of the first release is synced again.
+    root_session_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,145 +45,101 @@ class Hits:
     total: int
     snapshot: str
     warnings: tuple[str, ...] = ()
-
-
-class _Place(NamedTuple):
-    """One of the two tables that are searched, as ``found``. Its message is ``message``."""
-
-    table: str
-    text: str
-    columns: str
-    join: str
-    message: str
-
-
-_CONVERSATION = _Place("messages", "search_text", "NULL, found.role, NULL", "", "found")
-_TOOLS = _Place(
-    "parts",
-    "variant_data",
-    "found.id, found.type, found.tool_name",
-    "JOIN core.messages AS message USING (session_id, message_id)",
-    "message",
-)
-_PLACES: dict[str, tuple[_Place, ...]] = {
-    "all": (_CONVERSATION, _TOOLS),
-    "conversation": (_CONVERSATION,),
-    "tools": (_TOOLS,),
-}
-
-
-class _Match(NamedTuple):
-    """How a mode finds the rows of one place."""
-
-    rows: str
-    score: str
-    conditions: list[str]
-    params: dict[str, str]
-
-
-class _Mode(NamedTuple):
-    match: Callable[[_Place, str], _Match]
-    #: Cuts the stretch of a hit's text that shows what was asked for.
-    snippet: Callable[[str, str], "Snippet"]
-
-
-def _with_all_words(place: _Place, words: str) -> _Match:
-    from agentlake_engine.search.queries import plain_clauses
-    from agentlake_engine.search.tokens import words_of
-
-    if not words_of(words):
-        raise UsageError("there is no word to search for", hint="To find punctuation, search with --substring.")
-    clauses = [(kind, {"phrase": {"terms": terms}}) for kind, terms in plain_clauses(words) if words_of(terms)]
-    must = [query for kind, query in clauses if kind != "excluded"]
-    must_not = [query for kind, query in clauses if kind == "excluded"]
-    query = msgspec.json.encode({"boolean": {"must": must, "must_not": must_not}}).decode()
-    return _Match(f"fts('core.{place.table}', $query)", "found._score", [], {"query": query})
-
-
-def _words_snippet(text: str, words: str) -> "Snippet":
-    from agentlake.read.snippets import snippet_of_words
-
-    return snippet_of_words(text, words)
-
-
-def _with_substring(place: _Place, text: str) -> _Match:
-    if not text.strip():
-        raise UsageError("there is no text to search for")
-    if place is _TOOLS:
-        tests = ["found.type IN ('tool_call', 'tool_result')", "body_contains_shown(found.variant_data, $substring)"]
-    else:
-        tests = ["contains_shown(found.search_text, $substring)"]
-    return _Match(f"core.{place.table}", "NULL", tests, {"substring": text})
-
-
-def _substring_snippet(text: str, substring: str) -> "Snippet":
-    from agentlake.read.snippets import snippet_of_substring
-
-    return snippet_of_substring(text, substring)
-
-
-_MODES = {"words": _Mode(_with_all_words, _words_snippet), "substring": _Mode(_with_substring, _substring_snippet)}
+    #: No hit has all the words, and these are the best of those that have some.
+    partial: bool = False
 
 
 def search(
     lake: Reader,
     words: Annotated[str, About('Words, "phrases" and -exclusions', "WORDS")],
     *,
-    mode: Annotated[str, About("words needs them all, in any of their forms", choices=tuple(_MODES))] = "words",
+    mode: Annotated[
+        str, About("words needs them all, in any of their forms; any ranks by those that occur", choices=_MODES)
+    ] = "words",
     substring: Annotated[bool, About("Find this exact text, in any case, also inside words; newest first")] = False,
     within: Annotated[str, About("tools means their calls and results", choices=tuple(_PLACES))] = "all",
+    by: Annotated[
+        str, About("session gives the best hit of each session, with its subagents and forks", choices=_UNITS)
+    ] = "message",
+    partial: Annotated[bool, About("If no hit has all the words, give the best partial matches, as text does")] = False,
     limit: Annotated[int, About("Hits to give", "HITS")] = 20,
     timeout: float | None = None,
     **filters: Unpack[Filters],
 ) -> Hits:
-    """The best hits in conversations and in tools' calls and results, each with a snippet."""
+    """The best hits in conversations, titles and tools' calls and results, each with a snippet.
+
+    History that a fork copied is found once, in the session that it belongs to.
+    """
+    from agentlake.read.snippets import snippet_of_substring, snippet_of_words
+    from agentlake.read.wording import all_words, any_word
+
     if mode not in _MODES:
         raise UsageError(f"there is no search mode {mode!r}", hint=f"Name one of {', '.join(_MODES)}.")
+    if by not in _UNITS:
+        raise UsageError(f"search cannot go by {by!r}", hint=f"Name one of {', '.join(_UNITS)}.")
     if within not in _PLACES or limit < 0:
         raise UsageError(f"search takes a limit of zero or more, within one of {', '.join(_PLACES)}")
-    lake, how = lake.pinned(), _MODES["substring" if substring else mode]
-    found: list[Hit] = []
-    total = 0
-    for place in _PLACES[within]:
-        match = how.match(place, valid_text(words))
-        sql = f"{_query(place, match, filters)} LIMIT {min(max(limit, 1), 2**62)}"
-        rows = lake.sql(sql, match.params, timeout=timeout).fetchall()
-        total += rows[0][0] if rows else 0
-        found += [Hit(*row[1:]) for row in rows]
-    best = sorted(found, key=lambda hit: (hit.score or 0, hit.timestamp), reverse=True)[:limit]
-    texts = _texts(lake, best, timeout)
-    snippets = [how.snippet(texts[hit.session_id, hit.message_id, hit.part_id], words) for hit in best]
-    hits = [replace(hit, snippet=s.text, highlights=tuple(s.highlights)) for hit, s in zip(best, snippets, strict=True)]
+    lake, mode, words = lake.pinned(), "substring" if substring else mode, valid_text(words)
+    matching = Matching(lake, _PLACES[within], filters, timeout)
+    if by == "session" and not matching.knows_families:
+        raise UsageError("this store does not know its root sessions yet", hint="Run `agentlake sync`.")
+    if mode == "substring":
+        found, marked = matching.substring(words), words
+    else:
+        terms = all_words(words) if mode == "words" else any_word(words)
+        found, marked = matching.terms(terms), terms.marked()
+    rows = lake.sql(_best(found, by, limit), matching.params, timeout=timeout).fetchall()
+    if not rows and partial and mode == "words":
+        some = search(lake, words, mode="any", within=within, by=by, limit=limit, timeout=timeout, **filters)
+        return replace(some, partial=bool(some.total))
+    best = [Hit(**dict(zip([*COLUMNS.split(", "), "score"], row, strict=False))) for row in rows[:limit]]
+    hits = []
+    for hit, text in _with_texts(lake, best, timeout):
+        snippet = snippet_of_substring(text, marked) if mode == "substring" else snippet_of_words(text, marked)
+        hits.append(replace(hit, snippet=snippet.text, highlights=tuple(snippet.highlights)))
+    total = rows[0][-1] if rows else 0
     return Hits(hits, total, lake.manifest.id, () if total else unmatched(lake, filters, timeout=timeout))
 
 
-def _query(place: _Place, match: _Match, filters: Filters) -> str:
-    message = place.message
-    return f"""
-        SELECT count(*) OVER (), found.session_id, found.message_id, {place.columns},
-               {message}.timestamp, {message}.project, {message}.source_agent, {match.score} AS score
-        FROM {match.rows} AS found {place.join}
-        WHERE {" AND ".join([*conditions(filters, message), *match.conditions]) or "true"}
-        ORDER BY score DESC, {message}.timestamp DESC, found.session_id, found.message_id"""
+def _best(found: str, by: str, limit: int) -> str:
+    order = "ORDER BY score DESC, timestamp DESC, session_id, message_id, part_id NULLS FIRST"
+    if by == "session":
+        found = f"FROM ({found}) QUALIFY row_number() OVER (PARTITION BY root_session_id {order}) = 1"
+    return f"SELECT {COLUMNS}, score, count(*) OVER () FROM ({found}) {order} LIMIT {min(max(limit, 1), 2**62)}"
 
 
-def _texts(lake: Reader, hits: list[Hit], timeout: float | None) -> dict[tuple[str, str, str | None], str]:
+def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tuple[Hit, str]]:
     """Read only now, and only for the hits that are shown."""
     from agentlake_engine.search.documents import without_payloads
 
-    texts = {}
-    for place, part_id in ((_CONVERSATION, "NULL"), (_TOOLS, "id")):
-        keys = [(hit.session_id, hit.message_id) for hit in hits if (hit.part_id is not None) == (place is _TOOLS)]
-        if not keys:
+    texts: dict[tuple[str, str, str | None], str] = {}
+    for place, part_id in ((CONVERSATION, "NULL"), (TOOLS, "id")):
+        own = [hit for hit in hits if hit.kind != TITLE and (hit.part_id is not None) == (place is TOOLS)]
+        if not own:
             continue
-        sessions, messages = (sorted(set(ids)) for ids in zip(*keys, strict=True))
-        in_sessions, in_messages = (", ".join("?" * len(ids)) for ids in (sessions, messages))
+        sessions, messages = sorted({hit.session_id for hit in own}), sorted({hit.message_id for hit in own})
         sql = f"""
             SELECT session_id, message_id, {part_id}, {place.text}::VARCHAR FROM core.{place.table}
-            WHERE session_id IN ({in_sessions}) AND message_id IN ({in_messages})"""
+            WHERE session_id IN ({_marks(sessions)}) AND message_id IN ({_marks(messages)})"""
         for session, message, part, text in lake.sql(sql, [*sessions, *messages], timeout=timeout).fetchall():
-            texts[session, message, part] = without_payloads(_body(text) if place is _TOOLS else text or "")
-    return texts
+            texts[session, message, part] = without_payloads(_body(text) if place is TOOLS else text or "")
+    titles: dict[str, tuple[str, str]] = {}
+    if titled := [hit.session_id for hit in hits if hit.kind == TITLE]:
+        sql = f"""
+            SELECT session_id, coalesce(arg_min(message_id, seq), ''), any_value(title) FROM core.session_stats
+            LEFT JOIN (SELECT session_id, message_id, seq FROM core.messages WHERE session_id IN ({_marks(titled)}))
+            USING (session_id) WHERE session_id IN ({_marks(titled)}) GROUP BY session_id"""
+        titles = {row[0]: row[1:] for row in lake.sql(sql, titled * 2, timeout=timeout).fetchall()}
+    return [
+        (replace(hit, message_id=titles[hit.session_id][0]), titles[hit.session_id][1])
+        if hit.kind == TITLE
+        else (hit, texts[hit.session_id, hit.message_id, hit.part_id])
+        for hit in hits
+    ]
+
+
+def _marks(values: list[str]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def _body(variant_data: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from agentlake.read.schema import MacroInfo, TableInfo
-from agentlake.read.search import Hit
+from agentlake.read.search import Hit, Hits
 from agentlake.read.transcript import Transcript, TranscriptPart
 from agentlake.terminal import one_line, printable
 from agentlake.text.tables import counted, render_table, wrapped
@@ -15,7 +15,14 @@ from agentlake_engine.store.manifest import CORE
 #: Of a tool's call or result, or of reasoning. What was said is never clipped.
 BODY_CHARACTERS = 1500
 
+PARTIAL = "No hit has all the words. These are the best partial matches."
+
 _MARKED, _PLAIN = "\x1b[1;33m", "\x1b[0m"
+
+
+def hits_shown(found: Hits, by: str) -> str:
+    unit = "sessions" if by == "session" else "partial matches" if found.partial else "hits"
+    return f"{len(found.hits):,} of {found.total:,} {unit}"
 
 
 def hit_lines(hit: Hit, *, colour: bool = False) -> Iterator[str]:
@@ -27,7 +34,9 @@ def hit_lines(hit: Hit, *, colour: bool = False) -> Iterator[str]:
         pieces += [one_line(hit.snippet[position:start]), _MARKED, one_line(hit.snippet[start:stop]), _PLAIN]
         position = stop
     yield "".join(["  ", *pieces, one_line(hit.snippet[position:])])
-    yield f"  session {one_line(hit.session_id)}  message {one_line(hit.message_id)}\n"
+    # A Claude Code subagent's id already begins with its root's.
+    root = "" if hit.session_id.startswith(hit.root_session_id or "") else f"  root {hit.root_session_id}"
+    yield one_line(f"  session {hit.session_id}  message {hit.message_id}{root}") + "\n"
 
 
 def transcript_lines(transcript: Transcript, *, full: bool, how_to_unclip: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from agentlake.terminal import one_line
-from agentlake.text.readings import hit_lines, schema_lines, table_lines, transcript_lines
+from agentlake.text.readings import PARTIAL, hit_lines, hits_shown, schema_lines, table_lines, transcript_lines
 from agentlake.text.tables import clipped, counted
 from agentlake_engine.store.manifest import CORE
 
@@ -30,12 +30,11 @@ def report(lake: "Lake", limit: int, **options: Any) -> str:
     return _rows(lake.report(**options), limit, "narrow it with the filters")
 
 
-def search(lake: "Lake", limit: int = 20, **options: Any) -> str:
-    found = lake.search(limit=min(limit, MOST_HITS), **options)
+def search(lake: "Lake", limit: int = 20, by: str = "message", partial: bool = True, **options: Any) -> str:
+    found = lake.search(limit=min(limit, MOST_HITS), by=by, partial=partial, **options)
     if found.total:
-        summary = (
-            f"{len(found.hits):,} of {found.total:,} hits. Read one with lake_transcript(session, around=message).\n"
-        )
+        summary = f"{hits_shown(found, by)}. Read one with lake_transcript(session, around=message).\n"
+        summary = f"{PARTIAL} {summary}" if found.partial else summary
     else:
         summary = "No hits. Try fewer words, or substring=true to look inside words."
     warnings = (f"warning: {warning}" for warning in found.warnings)

@@ -1,0 +1,87 @@
+"""What a person typed into a search, as the terms that a hit must, may and must not have."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from agentlake_engine.errors import UsageError
+from agentlake_engine.search.bm25 import Weight, idf
+from agentlake_engine.search.fields import stems_of
+from agentlake_engine.search.queries import plain_clauses
+from agentlake_engine.search.tokens import fold_for_ranking, split_unspaced, words_of
+
+#: They are rare in tools' output, where BM25 would take them for telling words, and slow to rank everywhere else.
+_FILLERS = frozenset(
+    "a about an and are as at be been but by can could d did do does for from had has have he how i if in into is it"  # noqa: SIM905
+    " its ll m me my of on or our re s she should so t than that the their them then there these they this those to us"
+    " ve was we were what when where which while who why will with would you your".split()
+)
+
+
+class Terms(NamedTuple):
+    """Each term is a word, or several in a row."""
+
+    must: tuple[str, ...] = ()
+    should: tuple[str, ...] = ()
+    must_not: tuple[str, ...] = ()
+
+    def query(self) -> str:
+        """For ``fts()``."""
+        clauses = {key: [{"phrase": {"terms": term}} for term in terms] for key, terms in self._asdict().items()}
+        return msgspec.json.encode({"boolean": clauses}).decode()
+
+    def marked(self) -> str:
+        """The search whose matches a snippet marks."""
+        return " ".join(f'"{fold_for_ranking(term)}"' for term in (*self.must, *self.should))
+
+    def scores(self, texts: Mapping[str, str]) -> dict[str, float]:
+        """BM25 as ``fts()`` gives it, for short texts that have no index."""
+        stemmed = {key: _stemmed(text) for key, text in texts.items()}
+        must, should, must_not = ([*map(_stemmed, terms)] for terms in self)
+        average = sum(map(_length, stemmed.values())) / max(len(stemmed), 1)
+        scores: dict[str, float] = {}
+        for term in (*must, *should):
+            holders = {key: text for key, text in stemmed.items() if term in text}
+            if holders:
+                rarity = sum(
+                    idf(sum(f" {word} " in text for text in stemmed.values()), len(stemmed)) for word in term.split()
+                )
+                counts = [text.count(term) for text in holders.values()]
+                own = Weight(rarity, average).scores(counts, map(_length, holders.values()))
+                scores |= {key: scores.get(key, 0) + score for key, score in zip(holders, own, strict=True)}
+        return {
+            key: score
+            for key, score in scores.items()
+            if all(term in stemmed[key] for term in must) and not any(term in stemmed[key] for term in must_not)
+        }
+
+
+def all_words(typed: str) -> Terms:
+    words, phrases, excluded = _clauses(typed)
+    return Terms((*words, *phrases), (), excluded)
+
+
+def any_word(typed: str) -> Terms:
+    """A name such as ``retry_budget`` counts whole, and by each of its parts. A "phrase" is still required."""
+    words, phrases, excluded = _clauses(typed)
+    parts = fold_for_ranking(" ".join(words)).split()
+    telling = [part for part in parts if part not in _FILLERS] or parts
+    names = [word for word in words if len(pieces := words_of(word)) > 1 and pieces[-1] not in _FILLERS]
+    return Terms(phrases, tuple(dict.fromkeys([*telling, *names])), excluded)
+
+
+def _clauses(typed: str) -> tuple[tuple[str, ...], ...]:
+    if not words_of(typed):
+        raise UsageError("there is no word to search for", hint="To find punctuation, search with --substring.")
+    clauses = [(kind, terms) for kind, terms in plain_clauses(typed) if words_of(terms)]
+    return tuple(tuple(terms for kind, terms in clauses if kind == each) for each in ("word", "phrase", "excluded"))
+
+
+def _stemmed(text: str) -> str:
+    """Each stem between two spaces of its own, so that a term can be counted as a substring."""
+    return "".join(f" {stem} " for stem in stems_of(split_unspaced(fold_for_ranking(text)).split()))
+
+
+def _length(stemmed: str) -> int:
+    return stemmed.count(" ") // 2
