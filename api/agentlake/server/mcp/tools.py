@@ -93,7 +93,8 @@ TOOLS = (
         answers.search,
         "Search past sessions",
         "Finds where words occur in what people and agents said, and in tools' calls and results, subagents included."
-        " Give a few telling words, or with mode=any and by=session a sentence. To count matches or group them, use lake_sql.",
+        " Give a few telling words, or with mode=any and by=session a sentence."
+        " To count matches or group them, use lake_sql.",
         arguments_of(search),
     ),
     _tool(
