@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def scratch_home(tmp_path_factory):
+def scratch_home(tmp_path_factory, pytestconfig):
     """No test, and no process that one starts, sees the real home folder or the user's settings."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
@@ -23,4 +23,6 @@ def scratch_home(tmp_path_factory):
         patch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
         patch.setenv("CODEX_HOME", str(home / ".codex"))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # The rules for secrets take seconds to compile, so one run leaves them for the next.
+        patch.setenv("KF_RULE_CACHE_DIR", str(pytestconfig.rootpath / ".pytest_cache" / "rules"))
         yield home

@@ -25,8 +25,8 @@ def demo(tmp_path_factory):
 
 
 def test_a_reader_in_s3_follows_them_and_asks_for_them_only_when_it_needs_to(demo, url, tmp_path, monkeypatch):
-    store, asked, views = shutil.copytree(demo, tmp_path / "lake"), [], RemoteStore.views
-    monkeypatch.setattr(RemoteStore, "views", lambda self: asked.append(1) or views(self))
+    store, asked, views = shutil.copytree(demo, tmp_path / "lake"), [], RemoteStore.own_file
+    monkeypatch.setattr(RemoteStore, "own_file", lambda self, name: asked.append(1) or views(self, name))
     agentlake.publish(url, store)
     with agentlake.open(url) as remote, agentlake.open(store) as local:
         assert remote.sql("SELECT count(*) FROM sessions").fetchall() and not asked

@@ -137,7 +137,7 @@ class Engine:
     def _read_definitions(self) -> Definitions:
         """A file that cannot be used is a fault of its own, which stops no query that does without it."""
         try:
-            if len(data := self.store.views()) > self.limits.max_sql_bytes:
+            if len(data := self.store.own_file(VIEWS)) > self.limits.max_sql_bytes:
                 raise self.limits.exceeded("max_sql_bytes", VIEWS)
         except Error as error:
             self._definitions = Definitions(faults=(type(error)(error.message, error.hint),))

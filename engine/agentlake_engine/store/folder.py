@@ -36,8 +36,12 @@ REPOS = "repos.toml"
 VIEWS = "views.sql"
 #: The queries that have been saved in the workbench.
 QUERIES = "queries.json"
+#: The user's own patterns of secrets, and exceptions.
+REDACT_RULES = "redact.toml"
+#: Secrets that the user has spelled out, and the key of the placeholders. Neither leaves the machine.
+REDACT_VALUES, REDACT_KEY = "redact.txt", "redact.key"
 #: What the user keeps in a store, and `publish` and `restore` carry. Whoever can read a copy can read these.
-OWN_FILES = (PRICES, REPOS, VIEWS, QUERIES)
+OWN_FILES = (PRICES, REPOS, VIEWS, QUERIES, REDACT_RULES)
 #: Where a repair puts the files that it found damaged.
 DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.
@@ -111,9 +115,9 @@ class Store:
             raise StoreDamagedError(f"{self.path(POINTER)} does not name a snapshot", hint=self.repair_hint)
         return snapshot_id
 
-    def views(self) -> bytes:
-        """The file of the user's views and macros as it is now, or nothing."""
-        if not os.access(path := f"{self.root}/{VIEWS}", os.F_OK):
+    def own_file(self, name: str) -> bytes:
+        """One of the user's own files as it is now, or nothing."""
+        if not os.access(path := f"{self.root}/{name}", os.F_OK):
             return b""
         try:
             return Path(path).read_bytes()

@@ -18,7 +18,7 @@ from agentlake_engine.store import data_files
 from agentlake_engine.store.blocks import BlockReader, wrong_blocks
 from agentlake_engine.store.bucket import PARALLEL_REQUESTS, Bucket
 from agentlake_engine.store.cache import BLOCKS, Cache
-from agentlake_engine.store.folder import DATA, MEND_HINT, POINTER, VIEWS, Snapshot, Store, manifest_path
+from agentlake_engine.store.folder import DATA, MEND_HINT, OWN_FILES, POINTER, Snapshot, Store, manifest_path
 from agentlake_engine.store.manifest import File, Index, Manifest, decode_manifest, require_inside
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ class RemoteStore(Store):
                 raise StoreDamagedError(f"{self.url}/{manifest_path(gone)} is missing", hint=MEND_HINT)
         return Snapshot(self, manifest, None)
 
-    def views(self) -> bytes:
-        found = self._bucket.get(VIEWS)
+    def own_file(self, name: str) -> bytes:
+        found = self._bucket.get(name) if name in OWN_FILES else None
         return found.data if found else b""
 
     def locate(self, file: File) -> str:

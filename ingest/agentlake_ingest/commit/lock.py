@@ -7,7 +7,18 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import StoreBusyError, StoreError
-from agentlake_engine.store.folder import MANIFESTS, META, OWN_FILES, POINTER, PUBLISHED, SETTINGS, Store, make_folder
+from agentlake_engine.store.folder import (
+    MANIFESTS,
+    META,
+    OWN_FILES,
+    POINTER,
+    PUBLISHED,
+    REDACT_KEY,
+    REDACT_VALUES,
+    SETTINGS,
+    Store,
+    make_folder,
+)
 from agentlake_ingest.commit.garbage import written
 
 #: Also marks a folder as a store.
@@ -16,7 +27,7 @@ WAIT_SECONDS = 5.0
 #: Marks what `publish --layout tables` has written.
 PUBLISHED_TABLES = "PUBLISHED_TABLES"
 STORE_NAMES = (LOCK, PUBLISHED, POINTER, MANIFESTS)
-HARMLESS = {*OWN_FILES, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
+HARMLESS = {*OWN_FILES, REDACT_KEY, REDACT_VALUES, SETTINGS, ".DS_Store", ".gitignore", ".gitkeep", "lost+found"}
 
 
 def is_store(store: Store) -> bool:

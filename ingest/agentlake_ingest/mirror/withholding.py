@@ -6,19 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import Selection, Withheld
 from agentlake_ingest.mirror.catalog import Relation, SourceColumn
-from agentlake_ingest.mirror.credentials import (
-    credential_kind,
-    find_credentials,
-    names_credentials,
-    original_name,
-    snake,
-)
 from agentlake_ingest.mirror.lineage import Lineage
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.selection import Patterns
+from agentlake_ingest.redact.layers import Finder, replaced
+from agentlake_ingest.redact.names import credential_kind, names_credentials, original_name, snake
 
 #: Raise this with any change to what is withheld or masked. The next sync then reads every database again.
-RULES_VERSION = 2
+RULES_VERSION = 3
 MASK = "[withheld]"
 
 EXCLUDED = "excluded from the sync"
@@ -171,8 +166,4 @@ def mask_embedded(value: object) -> object:
 
 
 def _masked(text: str) -> str:
-    pieces, position = [], 0
-    for found in find_credentials(text):
-        pieces += [text[position : found.start], found.quote, MASK, found.quote]
-        position = found.end
-    return "".join(pieces) + text[position:]
+    return replaced(text, Finder().find(text), lambda _: MASK)

@@ -22,7 +22,6 @@ from agentlake_engine.schema.declaring import JSON, TEXT
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Notice, Source, Table
 from agentlake_ingest.mirror.catalog import read_schema
-from agentlake_ingest.mirror.credentials import credential_kind
 from agentlake_ingest.mirror.datafiles.delimited import read_delimited
 from agentlake_ingest.mirror.datafiles.records import read_ndjson, read_parquet
 from agentlake_ingest.mirror.datafiles.sheet import BOOLEAN, DATE, LOCAL_TIME, MOMENT, Sheet, UnclearError
@@ -32,6 +31,7 @@ from agentlake_ingest.mirror.mirror import mirror_plan
 from agentlake_ingest.mirror.planning import make_plan
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.reading import Field
+from agentlake_ingest.redact.names import credential_kind
 
 _KINDS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".ndjson": "ndjson", ".jsonl": "ndjson", ".parquet": "parquet"}
 #: SQLite's limit, less one for the rowid.

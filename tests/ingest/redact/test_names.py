@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentlake_ingest.mirror.credentials import find_credentials
 from agentlake_ingest.mirror.withholding import mask_embedded
+from agentlake_ingest.redact.layers import Finder
 from tests.support.databases import SECRET
 
 #: Each has a credential at every §.
@@ -86,12 +86,12 @@ def test_a_value_is_masked_whole(text, masked):
     ],
 )
 def test_other_text_stays(text):
-    assert find_credentials(text) == []
+    assert Finder().find(text) == []
 
 
 def test_each_credential_has_its_place_and_kind():
     text = "API_KEY=a --password bb https://me:ccc@host\nCookie: d=e; f=g"
-    found = [(text[each.start : each.end], each.kind) for each in find_credentials(text)]
+    found = [(text[each.start : each.end], each.kind) for each in Finder().find(text)]
     assert found == [("a", "key"), ("bb", "password"), ("ccc", "password"), ("d=e; f=g", "cookie")]
 
 

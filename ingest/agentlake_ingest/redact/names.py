@@ -3,27 +3,12 @@
 A text is searched in linear time: each pattern either looks a bounded way ahead, or takes all that it has looked at.
 """
 
-import json
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
-from typing import NamedTuple
 
-import orjson
-
-
-class Credential(NamedTuple):
-    """A credential is ``text[start:end]``. In JSON, that never divides an escape or takes in a string's quotes."""
-
-    start: int
-    end: int
-    #: ``password``, ``key``, ``token``, ``secret``, ``cookie``, ``authorization`` or ``credential``.
-    kind: str
-    #: For a number in JSON: the quote that text in its place needs on each side.
-    quote: str = ""
-
+#: Where a credential starts and ends, and its kind.
+Span = tuple[int, int, str]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 # The patterns for names see them as lower-case words joined by underscores, without digits.
@@ -61,12 +46,12 @@ _HARMLESS = re.compile(
     rf"|continuation)_?token(_({_COPY}))*$"
 )
 _COPY_MARKS = re.compile(rf"^(({_COPY})_)+|(_({_COPY}))+$")
-_LONGEST_NAME = 80
+LONGEST_NAME = 80
 
 
 @lru_cache(maxsize=4096)
 def snake(name: str) -> str:
-    return "_".join(_WORD.findall(name[-4 * _LONGEST_NAME :])).lower()
+    return "_".join(_WORD.findall(name[-4 * LONGEST_NAME :])).lower()
 
 
 @lru_cache(maxsize=4096)
@@ -90,9 +75,8 @@ def names_credentials(table: str) -> bool:
 #: Every credential's name has one of these in it, in lower case.
 _STEM = "pass|pw|key|token|bearer|jwt|secret|verifier|_code|-code|ycode|pcode|totp|cookie|auth|cred|connection"
 _NAME_STEM = re.compile(_STEM)
-_ANY_SIGN = re.compile(rf"{_STEM}|@|-u|-p|\\u00")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
-_NAME_PART = re.compile(rf"[\w-]{{0,{_LONGEST_NAME}}}")
+_NAME_PART = re.compile(rf"[\w-]{{0,{LONGEST_NAME}}}")
 
 _QUOTE = r"""\\{0,15}["'`]"""
 _GAP = r"[ \t]{0,80}+"
@@ -153,98 +137,48 @@ _PLACED = (
             r"[^\n|]{0,200}?--(?:password-stdin|with-token)"
         ),
     ),
-    ("PRIVATE KEY", "key", re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+(?P<value>[\w+/=\s\\]*[\w+/=])")),
+    (
+        "PRIVATE KEY",
+        "private-key",
+        re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+(?P<value>[\w+/=\s\\]*[\w+/=])"),
+    ),
 )
 
-_JSON_START = re.compile(r'\s*+[\[{"]')
-_JSON_TOKEN = re.compile(r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*+:)?|(?P<number>-?\d[\d.eE+-]*+)|[\[\]{}]|[tfn]')
-_JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
-#: JSON in a string of JSON is followed this deep, and then read as any other text.
-_DEEPEST_JSON = 8
+_SIGN_NAME = (
+    r"(?:pass[-_]?(?:words?|wd|phrase|code)|[-_a-z]pass|pwd|pw_?hash|[a-z][-_]?keys?|key_?hash|token|bearer|jwt|secrets?"
+    r"|(?:access|refresh|api|auth|bearer|reset)[-_]?tokens|verifier|[yp][-_]?codes?|totp|cookies?|authorization"
+    rf"|auth[-_]?header|credentials?|creds|connection[-_]?string)(?:[-_\d]|{_FORM}|{_COPY}){{0,4}}"
+)
+#: Wherever :func:`in_text` finds something, one of these matches the text as the rule set's scanner is given it.
+SIGNS = (
+    rf"""{_SIGN_NAME}(?:[\\"'`;]{{0,18}}[ \t]*(?:\n=|[:=>]|;=|[\s;\\"']*value)|[\\"']{{1,16}}[ \t]*;)""",
+    rf"(?:-|\b(?:env|setenv|setx|set|config|login) [^\n]{{0,80}})[\w-]{{0,40}}{_SIGN_NAME}[ \t\\]|[-\s]pass[ =]",
+    r"bearer[ \t]+\S{8}",
+    r"://[^\s/@]+@",
+    r"curl\b[^|]{0,400}\s(?:-u|--user)|(?:sshpass|login|mysql)[^\n|]{0,200} -p|--password-stdin|--with-token",
+    r"PRIVATE KEY",
+)
 
 
-def find_credentials(text: str) -> list[Credential]:
-    """The credentials in JSON, a script, a configuration, a header or a URL: in order, and not overlapping."""
-    merged: list[Credential] = []
-    for found in sorted(_find(text, _DEEPEST_JSON)):
-        if not merged or found.start >= merged[-1].end:
-            merged.append(found)
-        elif found.end > merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=found.end)
-    return merged
-
-
-def _find(text: str, depth: int) -> Iterator[Credential]:
+def in_text(text: str) -> Iterator[Span]:
+    """The credentials in a script, a configuration, a header or a URL. They may overlap."""
     # Only ASCII is folded, which keeps every position.
-    lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
-    if not _ANY_SIGN.search(lower):
-        return
-    if depth and _is_json(text):
-        yield from _in_json(text, depth)
-        return
-    yield from _after_names(text, lower)
+    yield from _after_names(text, text.lower() if text.isascii() else text.translate(_ASCII_LOWER))
     for sign, kind, pattern in _PLACED:
         for found in pattern.finditer(text) if sign in text else ():
             if not _REFERENCE.match(text, found.start("value")):
-                yield Credential(*found.span("value"), kind)
+                yield *found.span("value"), kind
 
 
-def _is_json(text: str) -> bool:
-    try:
-        return bool(_JSON_START.match(text) and orjson.loads(text))
-    except orjson.JSONDecodeError:
-        return False
+def is_name(text: str) -> bool:
+    return bool(_NAME_PART.fullmatch(text))
 
 
-def _in_json(text: str, depth: int) -> Iterator[Credential]:
-    """Each string is searched as the text that it stands for, so that nothing found reaches beyond it."""
-    enclosing: list[str | None] = [None]
-    announced = named = None
-    key = ""
-    for token in _JSON_TOKEN.finditer(text):
-        kind, raw = announced or enclosing[-1], token["text"]
-        announced = None
-        if token["key"]:
-            key = raw.lower()
-            announced = credential_kind(_unescape(raw)) or (named if key == "value" else None)
-        elif raw and kind:
-            yield Credential(*token.span("text"), kind)
-        elif raw:
-            yield from _in_json_string(raw, token.start("text"), depth)
-            if len(raw) <= _LONGEST_NAME and key in ("name", "key"):
-                named = credential_kind(raw)
-            elif raw.startswith("-") and _NAME_PART.fullmatch(raw):
-                announced = credential_kind(raw)
-        elif token["number"] and kind == "password":
-            yield Credential(*token.span(), kind, '"')
-        elif token[0] in ("[", "{"):
-            enclosing.append(kind)
-            key = ""
-        elif token[0] in ("]", "}"):
-            enclosing.pop()
-            named = None
-
-
-def _unescape(raw: str) -> str:
-    return str(json.loads(f'"{raw}"')) if "\\" in raw else raw
-
-
-def _in_json_string(raw: str, offset: int, depth: int) -> Iterator[Credential]:
-    if not (inner := list(_find(_unescape(raw), depth - 1))):
-        return
-    escapes = [escape.span() for escape in _JSON_ESCAPE.finditer(raw)]
-    surplus = list(accumulate((end - start - 1 for start, end in escapes), initial=0))
-    places = [start - before for (start, _), before in zip(escapes, surplus, strict=False)]
-    for found in inner:
-        start, end = (offset + at + surplus[bisect_left(places, at)] for at in (found.start, found.end))
-        yield Credential(start, end, found.kind, json.dumps(found.quote)[1:-1])
-
-
-def _after_names(text: str, lower: str) -> Iterator[Credential]:
+def _after_names(text: str, lower: str) -> Iterator[Span]:
     position = 0
     while stem := _NAME_STEM.search(lower, position):
         at = stem.start()
-        start = at - _reach(text[max(at - _LONGEST_NAME, position) : at][::-1], 0)
+        start = at - _reach(text[max(at - LONGEST_NAME, position) : at][::-1], 0)
         position = _reach(text, at)
         if text[start - 1 : start] == "\\" and text[start] in "nrt" and start < at:
             start += 1
@@ -252,7 +186,7 @@ def _after_names(text: str, lower: str) -> Iterator[Credential]:
             for span in _values(text, start, position, kind):
                 position = span[1]
                 if span[0] < span[1]:
-                    yield Credential(*span, kind)
+                    yield *span, kind
 
 
 def _reach(text: str, start: int) -> int:
@@ -262,7 +196,7 @@ def _reach(text: str, start: int) -> int:
 
 def _values(text: str, start: int, end: int, kind: str) -> Iterator[tuple[int, int]]:
     """The values of the name ``text[start:end]``."""
-    before, is_option = text[max(start - _LONGEST_NAME, 0) : start], text[start] == "-"
+    before, is_option = text[max(start - LONGEST_NAME, 0) : start], text[start] == "-"
     if before.endswith("<") and (found := _ELEMENT.match(text, end)):
         yield found.span("value")
     elif found := _ASSIGNED.match(text, end):

@@ -1,0 +1,191 @@
+"""The redactor: the rule set, the name rules and the user's own patterns, with a placeholder for what they find."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, Self, TypeVar
+
+from agentlake_engine.store.folder import Store
+from agentlake_ingest.redact import judging, names, rules
+from agentlake_ingest.redact.layers import JSON_START, PRIVATE_KEY, Finder, Found, replaced, united
+from agentlake_ingest.redact.policy import KIND, Policy, read_policy
+
+T = TypeVar("T")
+
+_DIGEST_BYTES = 6
+#: Python and DuckDB read it alike. Its groups are the kind and the secret's id.
+PLACEHOLDER = re.compile(rf"\[redacted:({KIND.pattern}):([0-9a-f]{{{2 * _DIGEST_BYTES}}})\]")
+#: The kind of what the user has spelled out.
+LISTED = "listed"
+
+#: Rows are counted and joined by these, so a pattern of the user's that happens to match them passes over them.
+_STRUCTURE = re.compile(r"type|role|model|timestamp")
+_ID_KEY = re.compile(r"(^|_)(id|uuid)$|[a-z](Id|ID|Uuid|UUID)$")
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(toolu|srvtoolu|msg|req|call|resp|rs|fc|ses|prt)_\w+")
+_WORD = re.compile(r"[\w.:+-]{1,60}")
+#: A line break, with the mark that a patch puts after it.
+_BREAK = re.compile(r"\r?\n[-+ ]?")
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}")
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+
+
+class Redactor:
+    """Redacting twice changes nothing, and JSON stays valid at any depth. It can be sent to another process.
+
+    The rule set is loaded when the first text is searched.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        own = {**policy.own.patterns, **({LISTED: "|".join(map(re.escape, policy.values))} if policy.values else {})}
+        self._patterns = {kind: re.compile(pattern) for kind, pattern in own.items()}
+
+    @classmethod
+    def for_store(cls, store: Store) -> Self:
+        return cls(read_policy(store))
+
+    def text(self, text: str) -> str:
+        return self.value(text)
+
+    def value(self, value: T) -> T:
+        """Decoded JSON, its keys included. What holds no secret is returned itself, and nothing is changed in place."""
+        return self.values([value])[0]
+
+    def values(self, values: Sequence[T]) -> list[T]:
+        """As :meth:`value` for each, and several times quicker."""
+        strings = [_strings(value) for value in values]
+        distinct = dict.fromkeys(chain.from_iterable(strings))
+        suspects = rules.suspects(list(distinct))
+        if self._patterns:
+            suspects.update(filter(self._may_match, distinct))
+        finder = _Secrets(self.policy, self._patterns, distinct, suspects)
+        telling = {text for text in suspects if _announces(text) or finder.find(text)}
+        suspects &= telling
+        return [
+            value if telling.isdisjoint(own) else self._redacted(value, finder)
+            for value, own in zip(values, strings, strict=True)
+        ]
+
+    def placeholder(self, found: Found) -> str:
+        secret = found.secret
+        if found.kind == PRIVATE_KEY:
+            # The same key has the same id whether it is indented, numbered or in a patch.
+            secret = "".join(_KEY_LINE.findall(secret)).replace("+", "")[:256] or secret
+        return f"[redacted:{found.kind}:{self.policy.digest(secret.encode(errors='replace'), _DIGEST_BYTES)}]"
+
+    def _may_match(self, text: str) -> bool:
+        if "\x1b" in text or ("\\" in text and JSON_START.match(text)):
+            return True
+        return any(pattern.search(each) for each in _readings(text) for pattern in self._patterns.values())
+
+    def _redacted(self, value: T, finder: Finder) -> T:
+        is_json = not isinstance(value, str)
+        text = original = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        # A placeholder can change how its surroundings read.
+        while found := finder.find(text, is_json=is_json):
+            text = replaced(text, found, self.placeholder)
+            if again := {each.secret: each.kind for each in found if _is_repeated(each.secret, text)}:
+                text = replaced(text, _Repeats(again).find(text, is_json=is_json), self.placeholder)
+        redacted: Any = json.loads(text) if is_json else text
+        return value if text is original else redacted
+
+
+class _Secrets(Finder):
+    def __init__(
+        self, policy: Policy, patterns: Mapping[str, re.Pattern[str]], screened: Mapping[str, None], suspects: set[str]
+    ) -> None:
+        self._own, self._patterns, self._screened, self._suspects = policy.own, patterns, screened, suspects
+
+    def is_clean(self, text: str) -> bool:
+        return text in self._screened and text not in self._suspects
+
+    def in_plain(self, text: str, key: str) -> Iterable[Found]:
+        text, taken = _masked(text)
+        own = () if _is_structure(key, text) else self._by_patterns(text)
+        named = (span if span[2] == PRIVATE_KEY else judging.judged(text, span) for span in names.in_text(text))
+        spans = chain(own, rules.in_text(text), filter(None, named))
+        found = [
+            Found(start, end, kind, text[start:end], breaks="".join(_BREAK.findall(text, start, end)))
+            for start, end, kind in spans
+            if start < end and not (taken and "\x01" in taken[start:end])
+        ]
+        return self._not_allowed(found)
+
+    def under_name(self, value: str, kind: str, *, direct: bool) -> Found | None:
+        span = None if PLACEHOLDER.search(value) else judging.within(value, (0, len(value), kind), literal=direct)
+        found = [Found(*span, value[span[0] : span[1]])] if span else []
+        if found and (self._own.allow or self._own.allow_kinds):
+            others = (Found(*each, value[each[0] : each[1]]) for each in rules.in_text(value))
+            found = self._not_allowed([*others, *found])
+        return found[0] if found else None
+
+    def _by_patterns(self, text: str) -> Iterator[names.Span]:
+        for kind, pattern in self._patterns.items():
+            for match in chain.from_iterable(map(pattern.finditer, _readings(text))):
+                yield *match.span("secret" if "secret" in pattern.groupindex else 0), kind
+
+    def _not_allowed(self, found: Iterable[Found]) -> list[Found]:
+        own = self._own
+        return [
+            each
+            for each in united(found)
+            if each.kind not in own.allow_kinds and not any(re.fullmatch(one, each.secret) for one in own.allow)
+        ]
+
+
+class _Repeats(Finder):
+    """Finds known secrets where nothing else gives them away."""
+
+    def __init__(self, kinds: Mapping[str, str]) -> None:
+        self._kinds = kinds
+        self._pattern = re.compile("|".join(map(re.escape, sorted(kinds, key=len, reverse=True))))
+
+    def in_plain(self, text: str, key: str) -> Iterable[Found]:
+        matches = () if _is_structure(key, text) else self._pattern.finditer(_masked(text)[0])
+        return [Found(*match.span(), self._kinds[match[0]], match[0]) for match in matches]
+
+    def under_name(self, value: str, kind: str, *, direct: bool) -> None:
+        return None
+
+
+def _strings(value: object) -> list[str]:
+    found: list[str] = []
+    pending: list[Any] = [value]
+    for each in pending:
+        if type(each) is str:
+            found.append(each)
+        elif type(each) is dict:
+            found += each
+            pending += each.values()
+        elif type(each) is list or type(each) is tuple:
+            pending += each
+    return found
+
+
+def _announces(text: str) -> bool:
+    """Whether the string that follows it in JSON may be a secret."""
+    return "PRIVATE KEY" in text[-40:] or (len(text) <= names.LONGEST_NAME and bool(names.credential_kind(text)))
+
+
+def _readings(text: str) -> tuple[str, ...]:
+    """In printed JSON that is not whole, an escaped line break is no letter."""
+    return (text, _ESCAPED_SPACE.sub("  ", text)) if "\\" in text else (text,)
+
+
+def _masked(text: str) -> tuple[str, str]:
+    """The text with stars for its placeholders, and if it has any, with a control character for them."""
+    if "[redacted:" not in text:
+        return text, ""
+    marks = PLACEHOLDER.sub(lambda match: "\x01" * len(match[0]), text.replace("\x01", " "))
+    return marks.replace("\x01", "*"), marks
+
+
+def _is_structure(key: str, text: str) -> bool:
+    if _STRUCTURE.fullmatch(key):
+        return bool(_WORD.fullmatch(text))
+    return bool(_ID_KEY.search(key) and _ID.fullmatch(text))
+
+
+def _is_repeated(secret: str, text: str) -> bool:
+    return "\n" not in secret and judging.looks_random(secret) and secret in text
