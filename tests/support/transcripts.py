@@ -196,6 +196,18 @@ def write_opencode(path, session_id, messages, generation=1, at=0, **columns):
     return write_tables(path, OPENCODE_V1, rows)
 
 
+def write_opencode_files(folder, session_id, messages, at=0, **fields):
+    """The JSON files of the releases before 1.2. Returns the session's own."""
+    root, name = folder / "storage", f"ses_{session_id.removeprefix('ses_')}"
+    for message in messages:
+        data = {"role": message["role"], "time": {"created": millis(message["at"])}, "modelID": "gpt-5"}
+        write_jsonl(root / "message" / name / f"{message['id']}.json", [{**data, **message["data"]}])
+        for number, item in enumerate(message["items"]):
+            write_jsonl(root / "part" / message["id"] / f"prt_{message['id']}_{number}.json", [item])
+    session = {"id": session_id, "directory": PROJECT, "version": "1.1.0", "time": {"created": millis(at)}, **fields}
+    return write_jsonl(root / "session" / "project" / f"{name}.json", [session])
+
+
 def _v2_row(session_id, seq, message):
     data = {"time": {"created": millis(message["at"])}}
     if message["role"] == "assistant":

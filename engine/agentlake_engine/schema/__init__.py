@@ -16,6 +16,7 @@ TABLES = (
     activity.EVENT_CLAIMS,
     activity.EDIT_CLAIMS,
     activity.GIT_CLAIMS,
+    activity.INJECTED_CLAIMS,
     core.PROMPTS,
     core.SUMMARIES,
     core.CONTEXT,
@@ -29,6 +30,7 @@ TABLES = (
     activity.FILE_EDITS,
     activity.GIT_EVENTS,
     activity.SESSION_STATS,
+    activity.INJECTED_TEXTS,
 )
 #: Those whose rows come from reading a session.
 SESSION_TABLES = tuple(table for table in TABLES if table.derivation is None)

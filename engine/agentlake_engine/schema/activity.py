@@ -93,6 +93,22 @@ SESSION_EVENTS = table(
     yields=True,
     notes=("Each retry of a request is an api_error of its own. A rate limit is not an api_error as well.",),
 )
+INJECTED_TEXTS = table(
+    "injected_texts",
+    "One row per message with words that the harness wrote, or passed on from another agent. None is in search_text.",
+    SESSION_ID,
+    MESSAGE_ID,
+    column("timestamp", TIME, "When the message was written."),
+    column("text", TEXT, "The words, such as a hook's output, an editor's context or a teammate's message."),
+    *_WHERE_FROM,
+    *_TURN,
+    SPAN,
+    KEY_COLUMN,
+    derivation=Derivation(claims="#injected_claims"),
+    order=BY_TIME,
+    indexed=("text",),
+    yields=True,
+)
 _CHANGE = (
     column("op", TEXT, "add, update, delete or move."),
     column("lines_added", BIGINT, "The lines that it added. NULL where the agent does not record them."),
@@ -234,5 +250,6 @@ SESSION_STATS = derived_table(
 EVENT_CLAIMS = claims_of(SESSION_EVENTS)
 EDIT_CLAIMS = claims_of(EDITS, hidden("recorded", BOOLEAN, "The counts are the agent's, and not read from the call."))
 GIT_CLAIMS = claims_of(GIT_EVENTS)
+INJECTED_CLAIMS = claims_of(INJECTED_TEXTS)
 
 ACTIVITY_TABLES = (SESSION_STATS, TURNS, SESSION_EVENTS, FILE_EDITS, GIT_EVENTS)

@@ -127,7 +127,6 @@ PROMPTS = table(
     column("timestamp", TIME, "When it was written."),
     column("ended_at", TIME, "The latest sign of work before the next row."),
     column("prompt", TEXT, "What was typed."),
-    column("is_turn", BOOLEAN, "False where later records show that it was not delivered, or was repeated."),
     column("interrupted", BOOLEAN, "Whether an interruption comes before the next row."),
     PROJECT,
     SOURCE_AGENT,
@@ -147,7 +146,7 @@ SPANS = derived_table(
     column("turn", BIGINT, "The row of turns that it is part of, with session_id. NULL before the first prompt."),
     sql="""
         SELECT session_id, span,
-            count(*) FILTER (is_turn AND is_copy IS NOT true) OVER (PARTITION BY session_id ORDER BY span) AS turn
+            count(*) FILTER (is_copy IS NOT true) OVER (PARTITION BY session_id ORDER BY span) AS turn
         FROM "#prompts" LEFT JOIN "#message_notes" USING (session_id, message_id)
         QUALIFY turn > 0
     """,

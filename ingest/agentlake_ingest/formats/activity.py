@@ -9,15 +9,18 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from xxhash import xxh3_64_hexdigest
+
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.commands import git_actions, may_use_git, remote_name
 from agentlake_ingest.formats.edits import Edit, edits_of, is_edit_tool
-from agentlake_ingest.formats.parts import CONVERSATIONAL, UNKNOWN_PROJECT, output_text
+from agentlake_ingest.formats.parts import CONVERSATIONAL, INJECTED, UNKNOWN_PROJECT, output_text
 from agentlake_ingest.formats.records import (
     EventKind,
     Fact,
     FileEdit,
     GitEvent,
+    InjectedText,
     Json,
     Message,
     Part,
@@ -29,7 +32,7 @@ from agentlake_ingest.formats.records import (
 from agentlake_ingest.formats.values import RANDOM_ID
 
 #: How the agents word a call that was not permitted.
-_DENIED = re.compile(
+DENIED = re.compile(
     r"(?:<tool_use_error>|Error: )?(?:The user doesn['’]t want to|Claude requested permissions|Permission to use"
     r"|Permission for this action|This command requires approval|This Bash command contains multiple"
     r"|(?:exec command|patch) rejected by user|The user rejected permission|The user has specified a rule)"
@@ -108,6 +111,10 @@ class Activity:
         text = "\n".join(filter(None, map(text_of, said)))
         return text if text or any(part.type == "file" for part in said) else None
 
+    def injected(self, message: Message) -> list[str]:
+        """The words of a user's or a system message that are not in its search text, and that a search should find."""
+        return [text_of(part) for part in message.parts if part.type == "text" and part.provenance == INJECTED]
+
     def edits(self, call: Call) -> list[Edit]:
         """What a successful call changed."""
         found = edits_of(call.use.tool_name or "", call.part.variant.get("params"), call.output)
@@ -157,9 +164,19 @@ class Activity:
         if message.role == "user" and not (self._opening or self.copied) and message.search_text:
             self._opening = message.search_text[:_OPENING_CHARS]
         if not self.subagent and (text := self.prompt(message)) is not None:
-            self.open_span(message, text)
+            self._open_span(message, text)
+        if text := "\n".join(self.injected(message)).strip():
+            self._note_injected(message, text)
 
-    def open_span(self, message: Message, text: str) -> Prompt:
+    def _note_injected(self, message: Message, text: str) -> None:
+        digest = xxh3_64_hexdigest(text.encode())
+        self._repeats[message.origin, digest] += 1
+        key = f"{message.origin} {digest} {self._repeats[message.origin, digest]}"
+        fact = InjectedText(key=key, message_id=message.id, timestamp=message.timestamp, echo=self.copied, text=text)
+        self.place(fact)
+        self.ready.append(fact)
+
+    def _open_span(self, message: Message, text: str) -> None:
         number = self._span.span + 1 if self._span else 1
         self.ready += [self._span] if self._span else []
         self._span = Prompt(
@@ -170,7 +187,6 @@ class Activity:
             span=number,
             prompt=text,
         )
-        return self._span
 
     def place(self, fact: Fact) -> None:
         """Puts a fact on the branch, and in the turn, of the message in hand."""
@@ -186,7 +202,7 @@ class Activity:
 
     def hear(self, message: Message, result: Part, *, awaited: bool) -> None:
         self._note_work(message)
-        if result.is_failure and _DENIED.match(output := output_text(result.variant.get("result"))):
+        if result.is_failure and DENIED.match(output := output_text(result.variant.get("result"))):
             said = _WORDS_OF_USER.search(output)
             self.event(message, "permission_denied", said[1].strip() if said else output)
         if call := self.calls.get(result.call_id or ""):

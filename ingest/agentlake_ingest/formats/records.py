@@ -73,6 +73,8 @@ class Message(msgspec.Struct, kw_only=True):
     #: Only where the source gives a message others than its session's.
     source_agent: str | None = None
     project: str | None = None
+    #: The whole of a result was in a file that is gone. A sync then keeps what it has stored.
+    abridged: bool = False
     #: Set by a sync: the store has it, and its transcript no longer does.
     kept: bool = False
     #: Set by its tally: its git branch, what it shares with its copies, and whether it is known to be one.
@@ -156,13 +158,17 @@ class Prompt(Fact, kw_only=True):
     prompt: str
     ended_at: int = 0
     interrupted: bool = False
-    is_turn: bool = True
 
 
 class SessionEvent(Fact, kw_only=True):
     table = "session_events"
     kind: EventKind
     detail: str | None = None
+
+
+class InjectedText(Fact, kw_only=True):
+    table = "injected_texts"
+    text: str
 
 
 class FileEdit(Fact, kw_only=True):

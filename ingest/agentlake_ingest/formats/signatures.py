@@ -1,6 +1,7 @@
 """Reads a call's output: whether tests failed, and its telling line, masked so that failures of one kind are equal."""
 
 import re
+from http import HTTPStatus
 
 NO_MESSAGE = "failed with no error message"
 
@@ -16,7 +17,7 @@ _OWN_ERROR = re.compile(r"<tool_use_error>|(?:Error: )?apply_patch |String to re
 #: Lines that no error is known by: a harness's header, a runner's banner, a warning.
 _NOISE = re.compile(
     r"(?:exit code|process exited|wall time|chunk id|original token count|total output lines|output:$|script failed$"
-    r"|failed in sandbox:$|traceback \(most|npm warn|warn|hint:|> |at \S.*:\d+\)?$)",
+    r"|failed in sandbox:$|\(bash completed with no output|traceback \(most|npm warn|warn|hint:|> |at \S.*:\d+\)?$)",
     re.IGNORECASE,
 )
 #: Kinds of line, the most telling first.
@@ -56,14 +57,20 @@ _MASKS = (
     (re.compile(r"<path>(?:::\S+|(?::\d+)+|\(\d+,\d+\))"), "<path>"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]+\b", re.IGNORECASE), "<id>"),
     (re.compile(r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{6,}\b|\b(?=\w*\d)(?:[a-z]+_)?[A-Za-z0-9]{16,}\b"), "<id>"),
-    (re.compile(r"(?<![A-Za-z\d])\d+(?:[.:,]\d+)*|(?<=\dT)[\d:.]+"), "<n>"),
-    (re.compile(r"\s+"), " "),
 )
-_TEST_COMMAND = re.compile(r"\b(?:test|pytest|vitest|jest)\b")
-#: The verdicts of Go, Jest, pytest, Vitest and Cargo.
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:[.:,]\d+)*|(?<=\dT)[\d:.]+")
+#: An HTTP status is the kind of a failure, and so is not masked.
+_STATUS = re.compile(
+    r"(?i)(?<!exit )\b(?:status(?:[ _]?code)?|http(?:/[\d.]+)?|error(?: code)?|response(?: code)?|returned"
+    r"|responded with)\W{1,3}([3-5]\d\d)(?!\w|[.:,]\d)|\b([3-5]\d\d)\W{1,3}(?:(?:client|server) error|"
+    + "|".join(status.phrase for status in HTTPStatus if status >= 400)
+    + ")"
+)
+_TEST_COMMAND = re.compile(r"\b(?:test|pytest|unittest|vitest|jest|mocha|nextest|tox)\b")
+#: The verdicts of Go, Jest, pytest, Vitest, Cargo, unittest and Mocha.
 _FAILED_TESTS = re.compile(
     r"^ *(?:--- FAIL: |FAIL\s|FAILED \S+::|=+ .*\b[1-9]\d* failed|(?:Tests:|Test Files) +[1-9]\d* failed"
-    r"|test result: FAILED)",
+    r"|test result: FAILED|[1-9]\d* failed\b.* in [\d.]+s|FAILED \((?:failures|errors)=|[1-9]\d* failing$)",
     re.MULTILINE,
 )
 
@@ -91,4 +98,6 @@ def _masked(line: str) -> str:
     line = _AFTER_FIRST_SENTENCE.sub("", line)
     for pattern, mask in _MASKS:
         line = pattern.sub(mask, line)
-    return line.strip()[:_MAX_LENGTH]
+    statuses = {found.start(found.lastindex or 0) for found in _STATUS.finditer(line)}
+    line = _NUMBER.sub(lambda number: number[0] if number.start() in statuses else "<n>", line)
+    return " ".join(line.split())[:_MAX_LENGTH]

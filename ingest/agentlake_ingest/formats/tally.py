@@ -14,7 +14,7 @@ import orjson
 from xxhash import xxh3_64_hexdigest
 
 from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.activity import Activity
+from agentlake_ingest.formats.activity import DENIED, Activity
 from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import (
     Fact,
@@ -27,7 +27,7 @@ from agentlake_ingest.formats.records import (
     ToolUse,
     Usage,
 )
-from agentlake_ingest.formats.signatures import error_signature, tests_failed
+from agentlake_ingest.formats.signatures import NO_MESSAGE, error_signature, tests_failed
 from agentlake_ingest.formats.values import RANDOM_ID, as_object, as_text
 
 _PATH_PARAMS = ("file_path", "filePath", "notebook_path", "path")
@@ -35,11 +35,16 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTI
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _MCP_TOOL = re.compile(r"mcp__(.+?)(?:__|$)")
 _STATED_EXIT = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
-#: How the agents word a user's refusal.
+#: How the agents word a call that was stopped, and so did not fail: by the user, by a rule, or along with another.
 _DECLINED = re.compile(
-    r"(?:<tool_use_error>|Error: )?(?:The user doesn['’]t want to|\[Request interrupted by user|User rejected"
-    r"|The user (?:rejected|declined|dismissed)|[^\n]{0,80}(?:rejected|aborted) by user)"
+    rf"{DENIED.pattern}|(?:<tool_use_error>|Error: )?(?:\[Request interrupted by user|User rejected"
+    r"|The user (?:rejected|declined|dismissed)|[^\n]{0,80}(?:rejected|aborted|cancell?ed) by (?:the )?user"
+    r"|user (?:rejected|cancelled) MCP tool call|Sibling tool call errored|Cancelled: parallel tool call"
+    r"|Tool execution aborted|PreToolUse:\S+ hook |[^\n]{0,300} was blocked\. For security|patch rejected: "
+    r"|This action was rejected due to)"
 )
+#: A command that ends in a search, which exits with 1 when it finds nothing.
+_ENDS_IN_SEARCH = re.compile(r"""(?:^|[|;&\n])\s*(?:git )?(?:[ef]?grep|rg) (?:[^|;&\n'"]|&\d|'[^']*'|"[^"]*")*+\Z""")
 
 
 class Ending(NamedTuple):
@@ -84,7 +89,7 @@ class Tally:
             elif part.type == "tool_result" and part.call_id:
                 self.activity.hear(message, part, awaited=part.call_id in self.open)
                 if (use := self.open.get(part.call_id)) and use.command:
-                    use.tests_failed |= tests_failed(use.command, output_text(part.variant.get("result")))
+                    use.tests_failed |= self.failed_tests(use.command, part)
                 if ending := self.ending(message, part):
                     self.end(part.call_id, ending)
         settled, self._ready = self._ready, []
@@ -142,13 +147,16 @@ class Tally:
             output, message.timestamp, int(stated[1]) if stated else None, from_command=bool(use and use.command)
         )
 
+    def failed_tests(self, command: str, result: Part) -> bool:
+        return tests_failed(command, output_text(result.variant.get("result")))
+
     def begin(self, use: ToolUse) -> None:
         if use.key in self._keys:
             return
         self._keys.add(use.key)
         self.activity.place(use)
         if use.call_id is None or use.outcome != "unfinished":
-            self._ready.append(use)
+            self._settle(use)
             return
         if abandoned := self.open.get(use.call_id):
             self._ready.append(abandoned)
@@ -164,6 +172,15 @@ class Tally:
         use.outcome, ended_at, use.exit_code, use.error_signature, use.duration_ms = ending
         if use.duration_ms is None and ended_at is not None and ended_at >= use.timestamp:
             use.duration_ms = (ended_at - use.timestamp) // 1000
+        self._settle(use)
+
+    def _settle(self, use: ToolUse) -> None:
+        if (
+            use.exit_code == 1
+            and use.error_signature == NO_MESSAGE
+            and _ENDS_IN_SEARCH.search((use.command or "")[-2000:])
+        ):
+            use.error_signature = "no matches found"
         self._ready.append(use)
 
     def count(self, usage: Usage) -> None:

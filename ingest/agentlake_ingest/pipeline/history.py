@@ -51,6 +51,11 @@ def unite(copies: Sequence[tuple[Conversation, Reading]], shelf: Shelf) -> Conve
     united = shelved[0][0]
     for lesser, _, reading in shelved[1:]:
         alignment = Alignment(lesser, united)
+        if lesser and not alignment.pairs:
+            # Stretches of one session, each in a file of its own.
+            at = next((at for at, each in enumerate(united) if each.timestamp > lesser[0].timestamp), len(united))
+            united = [*united[:at], *lesser, *united[at:]]
+            continue
         united, reading.conflicts = alignment.weave(set(alignment.missing)), alignment.edited
     return Conversation(min((each[1] for each in shelved), key=lambda each: each.created_at), map(shelf.get, united))
 
@@ -96,6 +101,9 @@ class History:
             return self.known is not None
         message_id, mark, kept = self.known[position]
         if kept or message_id != each.id or (mark != each.mark and (each.numbered or self.terms.unread)):
+            return False
+        # The mark of a sequel stands for its content, and that of another message only for its record.
+        if each.abridged and (mark != each.mark or not each.sequel):
             return False
         self.outcome.edited += mark != each.mark
         return True

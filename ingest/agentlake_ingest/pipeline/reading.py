@@ -91,11 +91,13 @@ def read_again(own: Format, stored: Conversation, limits: Limits) -> Conversatio
     #: The records of kept messages, by identity, since a reader may hold a message back.
     kept_records: dict[int, Record] = {}
     made: set[str] = set()
+    #: Stored results, by message and part, until their message has been made again.
+    results: dict[str, dict[str, object]] = {}
 
     def records() -> Iterator[Event]:
         yield session
         number = 1 if raw_record(session) else 0
-        for message in stored.messages:
+        for message in _noting_results(stored.messages, results) if own.reader else stored.messages:
             record = own.record_of(message) if own.reader else message
             if isinstance(record, Record):
                 record.number = number = record.number or number + 1
@@ -111,8 +113,24 @@ def read_again(own: Format, stored: Conversation, limits: Limits) -> Conversatio
                 if own.reader and not message.kept:
                     found = kept_records.pop(id(raw_record(message)), None)
                     message.kept = kept if is_sequel(message) else found is not None
+                if (whole := results.pop(message.id, None)) and message.abridged:
+                    for part in (part for part in message.parts if part.id in whole):
+                        part.variant["result"] = whole[part.id]
                 kept = message.kept
                 made.add(message.id)
                 yield message
 
     return Conversation(session, messages())
+
+
+def _noting_results(messages: Iterable[Message], results: dict[str, dict[str, object]]) -> Iterator[Message]:
+    """No record holds a result that was read from a file beside the transcript. Sequels are noted ahead of time."""
+    group: list[Message] = []
+    for message in messages:
+        if not is_sequel(message):
+            yield from group
+            group = []
+        group.append(message)
+        if found := {part.id: part.variant.get("result") for part in message.parts if part.type == "tool_result"}:
+            results[message.id] = found
+    yield from group

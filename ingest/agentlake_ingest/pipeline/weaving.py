@@ -27,6 +27,7 @@ class Outline(NamedTuple):
     #: It has a time of its own, or is conversation. Two transcripts can share bookkeeping by chance.
     telling: bool
     sequel: bool
+    abridged: bool
     #: Where it is on a :class:`Shelf`.
     offset: int | None = None
 
@@ -34,7 +35,7 @@ class Outline(NamedTuple):
 def outline(session: Session, message: Message, offset: int | None = None) -> Outline:
     numbered = message.id.startswith(f"{session.id}:") or REPEAT in message.id
     telling = message.role != "system" or message.timestamp != session.created_at
-    traits = message.kept, numbered, telling, is_sequel(message)
+    traits = message.kept, numbered, telling, is_sequel(message), message.abridged
     return Outline(message.id, message.timestamp, message.role, mark_of(message), *traits, offset)
 
 
@@ -133,5 +134,7 @@ class Alignment:
             if to in partners or (to - 1 in runs and not each.sequel and waiting[0].timestamp <= each.timestamp):
                 woven += waiting
                 waiting = []
-            woven.append(partners[to] if prefer_older and to in partners else each)
+            partner = partners.get(to, each)
+            was_whole = each.abridged and (each.sequel or each.mark == partner.mark)
+            woven.append(partner if prefer_older or was_whole else each)
         return [*woven, *waiting, *runs.get(len(self.newer) - 1, [])]

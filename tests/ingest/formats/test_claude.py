@@ -71,7 +71,7 @@ def test_subagents_are_sessions_of_their_own(tmp_path):
         ("s/agent-a3", "s", "claude-code/subagent"),
     ]
     assert sessions[0].options["subagent"] == {"hash": "a1", "raw_session_id": "s", "meta": {"agentType": "Explore"}}
-    assert formats_of(typed)[0].companions(typed) == [typed.with_name("agent-a1.meta.json")]
+    assert formats_of(typed)[0].companions(typed)[0] == typed.with_name("agent-a1.meta.json")
 
 
 def test_an_unreadable_companion_is_reported(tmp_path):
@@ -119,7 +119,7 @@ def test_a_file_with_no_time_has_no_session_and_says_so_if_that_loses_a_message(
     [
         t.claude_user("u", "caveat", isMeta=True),
         t.claude_user("u", "So far we", isCompactSummary=True),
-        t.claude_user("u", [t.text("typed"), t.text("\n<command-name>/clear</command-name>")]),
+        t.claude_user("u", [t.text("<ide_selection>x"), t.text("\n<command-name>/clear</command-name>")]),
         t.claude_user("u", "<bash-stdout>ok</bash-stdout>"),
     ],
 )

@@ -310,8 +310,11 @@ def test_where_the_first_three_agents_are_found(tmp_path, monkeypatch):
     assert [path.relative_to(tmp_path).as_posix() for each in formats for path in each.default_locations()] == [
         ".claude/projects",
         ".config/claude/projects",
+        ".config/Claude/local-agent-mode-sessions",
         ".codex/sessions",
         ".codex/archived_sessions",
         ".local/share/opencode/opencode.db",
         ".local/share/opencode/opencode-beta.db",
+        ".local/share/opencode/storage/session",
+        ".local/share/opencode/project",
     ]

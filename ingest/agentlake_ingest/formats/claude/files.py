@@ -1,23 +1,27 @@
 """Claude Code keeps one file for each session, and one for each subagent."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.claude.messages import ClaudeMessages
+from agentlake_ingest.formats.claude.messages import is_preview
+from agentlake_ingest.formats.claude.reader import ClaudeReader
 from agentlake_ingest.formats.claude.tally import ClaudeTally
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.jsonl import skipped
 from agentlake_ingest.formats.locations import Place
-from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
-from agentlake_ingest.formats.protocol import Format, Reader
-from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
+from agentlake_ingest.formats.parts import UNKNOWN_PROJECT, output_text
+from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.records import Event, Json, Record, Session
+from agentlake_ingest.formats.spills import is_plain_name, read_spilled
 from agentlake_ingest.formats.values import (
     UUID,
     UnreadableError,
+    as_list,
     as_text,
+    dig,
     parse_time,
     path_text,
     present,
@@ -37,38 +41,22 @@ _BOOKKEEPING = (
     "last-prompt",
     "pr-link",
 )
-_SOURCE_FIELDS = (
-    ("parent_uuid", "parentUuid"),
-    ("is_sidechain", "isSidechain"),
-    ("user_type", "userType"),
-    ("entrypoint", "entrypoint"),
-    ("cwd", "cwd"),
-    ("version", "version"),
-    ("git_branch", "gitBranch"),
-    ("request_id", "requestId"),
-    ("raw_type", "type"),
-)
-
-
-class ClaudeReader(Reader):
-    def __init__(self, session: Session, limits: Limits) -> None:
-        super().__init__(session, limits)
-        self._messages = ClaudeMessages()
-
-    def add(self, record: Record) -> Iterable[Message]:
-        data = record.data
-        source = {name: value for name, field in _SOURCE_FIELDS if (value := data.get(field)) is not None}
-        source["line"] = record.number
-        timestamp = parse_time(data.get("timestamp")) or self.session.created_at
-        message = self._messages.message(data, self.numbered(record), timestamp, source)
-        return (message,) if message else ()
+_SAVED_TO = re.compile(r"[Ff]ull output saved to: ([^\n]+)")
+_SPILLS = "tool-results"
+_DESKTOP_SESSIONS = "Claude/local-agent-mode-sessions"
 
 
 class ClaudeCode(Format):
     name = AGENT
     title = "Claude Code"
-    places = tuple(Place(f"{home}/projects", {"CLAUDE_CONFIG_DIR": home}) for home in ("~/.claude", "~/.config/claude"))
+    places = (
+        *(Place(f"{home}/projects", {"CLAUDE_CONFIG_DIR": home}) for home in ("~/.claude", "~/.config/claude")),
+        Place(f"<config>/{_DESKTOP_SESSIONS}"),
+        Place(f"%LOCALAPPDATA%/Packages/Claude_*/LocalCache/Roaming/{_DESKTOP_SESSIONS}", systems=("Windows",)),
+    )
     lacks = "Reasoning tokens, which are inside the output, and the git remote."
+    version = 2
+    unread = (("local_*/audit.jsonl", "it is the desktop app's log of a session, which has a transcript too"),)
     reader = ClaudeReader
     tally = ClaudeTally
 
@@ -76,7 +64,9 @@ class ClaudeCode(Format):
         return source.stem != "journal" and any(map(_is_claude_record, source.opening))
 
     def companions(self, path: Path) -> list[Path]:
-        return [_meta(Input(path, Limits())).path] if path.name.startswith("agent-") else []
+        if path.name.startswith("agent-"):
+            return [_meta(Input(path, Limits())).path, _home(path) / _SPILLS]
+        return [path.parent / path.name.partition(".")[0] / _SPILLS]
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         opening = _first_values(source)
@@ -86,7 +76,10 @@ class ClaudeCode(Format):
         meta, notices = _read_meta(source)
         yield _session(source, opening, meta)
         yield from notices
-        yield from source.lines()
+        for line in source.lines():
+            if isinstance(line, Record) and line.data.get("type") == "user":
+                yield from _add_spilled(source, line)
+            yield line
 
     def home_of(self, record: Json, before: Json) -> str | None:
         session_id, agent_id = as_text(record.get("sessionId")), as_text(record.get("agentId"))
@@ -100,6 +93,29 @@ def _is_claude_record(record: Json) -> bool:
     if kind in ("user", "assistant") and type(record.get("message")) is dict:
         return "sessionId" in record or "uuid" in record
     return "type" in record and (not _OWN_FIELDS.isdisjoint(record) or (kind in _BOOKKEEPING and "sessionId" in record))
+
+
+def _home(path: Path) -> Path:
+    """The folder with what lies beside a transcript. A subagent shares its parent's."""
+    return next((each.parent for each in path.parents[:3] if each.name == "subagents"), path.parent)
+
+
+def _add_spilled(source: Input, record: Record) -> Iterator[Notice]:
+    """Gives the record the whole of each result that it only previews."""
+    for block in as_list(dig(record.data, "message", "content")):
+        if not (is_preview(dig(block, "content")) and (call_id := as_text(block.get("tool_use_id")))):
+            continue
+        stated = _SAVED_TO.search(output_text(block["content"]))
+        path = stated[1].strip() if stated else as_text(dig(record.data, "toolUseResult", "persistedOutputPath"))
+        home, owner = _home(source.path), as_text(record.data.get("sessionId")) or source.stem
+        if not path or not is_plain_name(owner):
+            continue
+        try:
+            below = f"{owner}/{_SPILLS}" if home == source.path.parent else _SPILLS
+            if (text := read_spilled(home, below, path, source.limits)) is not None:
+                record.source.setdefault("spilled", {})[call_id] = text
+        except UnreadableError as error:
+            yield Notice(place="", line=record.line, message=str(error))
 
 
 def _first_values(source: Input) -> dict[str, str]:

@@ -1,56 +1,52 @@
-"""Claude's token counts, which every record of a response repeats."""
+"""Claude's responses, and how its calls ended."""
 
+from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.claude.activity import ClaudeActivity
-from agentlake_ingest.formats.records import Json, Message, Part, Usage
-from agentlake_ingest.formats.tally import Ending, Tally, failure, key_of, raw_record
-from agentlake_ingest.formats.values import as_count, as_int, as_list, as_object, as_text, dig
+from agentlake_ingest.formats.claude.usage import ClaudeUsage
+from agentlake_ingest.formats.parts import output_text
+from agentlake_ingest.formats.records import Json, Message, Part, Session
+from agentlake_ingest.formats.tally import Ending, Tally, failure, raw_record
+from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text, dig
 
 
 class ClaudeTally(Tally):
     activity_type = ClaudeActivity
-    #: The id and counts of the latest report, which the next record usually just repeats.
-    _latest: object = None
+
+    def __init__(self, session: Session, limits: Limits) -> None:
+        super().__init__(session, limits)
+        self._usage = ClaudeUsage()
 
     def observe(self, message: Message) -> None:
+        record = raw_record(message)
         if message.role == "assistant":
-            body = as_object(raw_record(message).get("message"))
-            self._count(message, as_object(message.options.get("anthropic")) or body, echo=False)
+            body = as_object(record.get("message"))
+            for usage in self._usage.of(
+                message, record, as_object(message.options.get("anthropic")) or body, echo=False
+            ):
+                self.count(usage)
             self._end_server_calls(message, body)
-        elif message.role == "system" and (data := raw_record(message).get("data")):
+        elif message.role != "system":
+            self._usage.inputs += 1
+            # A queued prompt can come in the middle of a response.
+            self._usage.prompts += bool(message.search_text) and record.get("type", "user") == "user"
+        elif embedded := as_object(dig(record, "data", "message")):
             # A progress record embeds a subagent's response, and may be the only trace of it.
-            embedded = as_object(dig(data, "message", "message"))
-            if as_text(embedded.get("id")):
-                self._count(message, embedded, echo=True)
+            self._usage.inputs += 1
+            if as_text(dig(embedded, "message", "id")):
+                for usage in self._usage.of(message, embedded, embedded["message"], echo=True):
+                    self.count(usage)
 
     def ending(self, message: Message, part: Part) -> Ending | None:
+        record = raw_record(message)
+        details = as_object(record.get("toolUseResult") or record.get("tool_use_result"))
+        if part.is_failure and record.get("toolDenialKind"):
+            return Ending("declined", message.timestamp)
+        if not part.is_failure and as_text(details.get("returnCodeInterpretation")):
+            # Claude Code excuses the exit with 1 of grep, diff and the like. No other agent does.
+            return failure(output_text(part.variant.get("result")), message.timestamp, 1)
         ending = super().ending(message, part)
-        details = as_object(raw_record(message).get("toolUseResult"))
         stated = as_int(details.get("totalDurationMs", details.get("durationMs")))
         return ending if ending is None or stated is None else ending._replace(duration_ms=stated)
-
-    def _count(self, message: Message, response: Json, *, echo: bool) -> None:
-        usage = as_object(response.get("usage"))
-        report = (response.get("id") or message.id, echo, usage)
-        if not usage or report == self._latest:
-            return
-        self._latest = report
-        written = as_count(usage.get("cache_creation_input_tokens"))
-        written_for_an_hour = as_count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
-        self.count(
-            Usage(
-                key=as_text(response.get("id")) or key_of(message.id, message.timestamp),
-                message_id=message.id,
-                timestamp=message.timestamp,
-                echo=echo,
-                model=as_text(response.get("model")),
-                provider="anthropic",
-                input_tokens=as_count(usage.get("input_tokens")),
-                cache_read_tokens=as_count(usage.get("cache_read_input_tokens")),
-                cache_write_tokens=written,
-                output_tokens=as_count(usage.get("output_tokens")),
-                hour_tokens=min(written, written_for_an_hour),
-            )
-        )
 
     def _end_server_calls(self, message: Message, body: Json) -> None:
         """A tool that the provider runs has its result inside a response."""

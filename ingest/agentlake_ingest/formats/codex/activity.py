@@ -3,23 +3,14 @@
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.activity import Activity, Call, resolved, text_of
 from agentlake_ingest.formats.codex.lineage import Lineage
+from agentlake_ingest.formats.codex.messages import HARNESS
 from agentlake_ingest.formats.codex.outputs import read_output
 from agentlake_ingest.formats.edits import Edit, diff_lines, line_count, patch_edits
+from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import Json, Message, Part, Session, ToolUse
 from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.formats.values import as_object, as_text, dig, json_text
 
-#: How a block of user text starts when the harness wrote it.
-_HARNESS = (
-    "<environment_context>",
-    "<subagent_notification>",
-    "<turn_aborted>",
-    "<user_instructions>",
-    "<user_shell_command>",
-    "<user_action>",
-    "<skill>",
-    "# AGENTS.md instructions",
-)
 _AFTER_FILE_LIST = "## My request for Codex:"
 _PATCHED = "Success. Updated the following files"
 
@@ -33,6 +24,7 @@ class CodexActivity(Activity):
         self.remote, self.branch = as_text(dig(meta, "git", "repository_url")), as_text(dig(meta, "git", "branch"))
         self._id = session.id
         self._turn_failed = False
+        self._goal: str | None = None
         #: The watched calls whose commands are still running, by process, and by the id of each poll.
         self._running: dict[str, Call] = {}
         self._polls: dict[str, Call] = {}
@@ -40,7 +32,7 @@ class CodexActivity(Activity):
     def origin(self, message: Message) -> str:
         """A replay may leave records out, so those of a turn go together. The first stands for what precedes them."""
         if message.role == "system":
-            kind, payload = _kind_and_payload(message)
+            kind, payload = kind_and_payload(message)
             if kind == "task_started":
                 self.lineage.start_turn(payload.get("turn_id"))
             elif kind == "session_meta":
@@ -51,7 +43,7 @@ class CodexActivity(Activity):
     def observe(self, message: Message) -> None:
         if message.role != "system":
             return
-        kind, payload = _kind_and_payload(message)
+        kind, payload = kind_and_payload(message)
         if kind == "turn_context":
             self.folder = as_text(payload.get("cwd")) or self.folder
             self.use_model(message, None if self.copied else as_text(payload.get("model")))
@@ -79,11 +71,22 @@ class CodexActivity(Activity):
     def prompt(self, message: Message) -> str | None:
         if message.role != "user":
             return None
-        own = [text for text in map(text_of, message.parts) if text and not text.lstrip().startswith(_HARNESS)]
+        own = [text for text in map(text_of, message.parts) if text and not HARNESS.match(text)]
         if not own and all(part.type == "text" for part in message.parts):
             return None
         _, listed, request = (text := "\n".join(own)).partition(_AFTER_FILE_LIST)
         return request.strip() if listed else text
+
+    def injected(self, message: Message) -> list[str]:
+        if message.parts:
+            return super().injected(message)
+        kind, payload = kind_and_payload(message)
+        if kind == "inter_agent_communication" or (kind == "response_item" and payload.get("type") == "agent_message"):
+            return [output_text(payload.get("content"))]
+        if kind == "thread_goal_updated" and (goal := as_text(dig(payload, "goal", "objective"))) != self._goal:
+            self._goal = goal
+            return [goal or ""]
+        return [as_text(payload.get("message")) or ""] if kind == "compacted" else []
 
     def may_edit(self, use: ToolUse) -> bool:
         """Early releases patch through the shell tool, and late ones from a script."""
@@ -133,7 +136,7 @@ class CodexActivity(Activity):
                 call.recorded += resolved_edits
 
 
-def _kind_and_payload(message: Message) -> tuple[object, Json]:
+def kind_and_payload(message: Message) -> tuple[object, Json]:
     record = raw_record(message)
     payload = as_object(record.get("payload"))
     return payload.get("type") if record.get("type") == "event_msg" else record.get("type"), payload

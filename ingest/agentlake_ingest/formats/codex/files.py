@@ -1,8 +1,10 @@
-"""Codex keeps one rollout file for each session, plain or compressed."""
+"""Codex keeps a rollout file for each session, plain or compressed, and begins another when turns are undone."""
 
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.codex.messages import CodexReader
@@ -12,7 +14,8 @@ from agentlake_ingest.formats.jsonl import skipped
 from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT, output_text
 from agentlake_ingest.formats.protocol import Format
-from agentlake_ingest.formats.records import Event, Json, Message, Session
+from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
+from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.formats.values import UUID, as_object, as_text, dig, parse_time, present
 
 AGENT = "codex-cli"
@@ -28,6 +31,7 @@ class Codex(Format):
     title = "Codex"
     places = tuple(Place(f"~/.codex/{name}", {"CODEX_HOME": "~/.codex"}) for name in ("sessions", "archived_sessions"))
     lacks = "A change of git branch during a session."
+    version = 2
     reader = CodexReader
     tally = CodexTally
 
@@ -43,11 +47,14 @@ class Codex(Format):
             yield from (line if isinstance(line, Notice) else skipped(line.line, why) for line in source.lines())
             return
         yield session
+        segment = _segment(session)
         for line in source.lines():
-            if isinstance(line, Notice) or not header:
-                yield line
-            else:
+            if isinstance(line, Record) and header:
                 header = {}
+                continue
+            if isinstance(line, Record) and segment:
+                line.source["segment"] = segment
+            yield line
 
     def home_of(self, record: Json, before: Json) -> str | None:
         """A fork's header is followed at once by those of its ancestors."""
@@ -55,6 +62,9 @@ class Codex(Format):
             own = as_text(dig(record, "payload", "id")) if parse_time(record.get("timestamp")) else None
             return f"rollout-{own}.jsonl" if own and own != dig(before, "payload", "forked_from_id") else None
         return f"rollout-{record['id']}.jsonl" if _is_bare_header(record) and "instructions" in record else None
+
+    def revised(self, stored: Session) -> Session:
+        return replace(stored, parent_session_id=_parent(stored))
 
     def number_of(self, stored: Message) -> int | None:
         found = _NUMBER.search(stored.id)
@@ -82,9 +92,8 @@ def _session(file: Input, header: Json) -> Session | None:
     named = UUID.search(file.stem)
     subagent = dig(meta, "source", "subagent")
     spawn = as_object(dig(subagent, "thread_spawn"))
-    parents = (spawn.get("parent_thread_id"), meta.get("parent_thread_id"), meta.get("forked_from_id"))
     source = present(**{name: meta.get(name) for name in _SOURCE_FIELDS}, day_dir=_day_folder(file.path))
-    return Session(
+    session = Session(
         id=as_text(meta.get("id")) or (named[0] if named else file.stem),
         source_agent=f"{AGENT}/{as_text(subagent) or as_text(spawn.get('agent_role')) or 'subagent'}"
         if subagent
@@ -92,9 +101,28 @@ def _session(file: Input, header: Json) -> Session | None:
         subagent=bool(subagent),
         created_at=created_at,
         project=as_text(meta.get("cwd")) or _stated_folder(file) or UNKNOWN_PROJECT,
-        parent_session_id=next(filter(as_text, (*parents, dig(meta, "history_base", "thread_id"))), None),
         options={"source": {**source, "adapter": AGENT, "file_name": f"{file.stem}.jsonl", "raw_record": header}},
     )
+    return replace(session, parent_session_id=_parent(session))
+
+
+def _segment(session: Session) -> str | None:
+    """Names a later file of a session, which is ``rollout-TIME-SESSION_SEGMENT.jsonl`` unless it was renamed."""
+    name = as_text(dig(session.options, "source", "file_name")) or ""
+    if named := UUID.match(name.partition(f"{session.id}_")[2]):
+        return named[0]
+    goes_on = dig(raw_record(session), "payload", "history_base", "thread_id") == session.id
+    return f"at-{session.created_at // 1000}" if goes_on else None
+
+
+def _parent(session: Session) -> str | None:
+    """The history that a later file builds on is its own session's."""
+    header = raw_record(session)
+    meta = as_object(header.get("payload", header))
+    spawner = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
+    base = None if _segment(session) else dig(meta, "history_base", "thread_id")
+    parents = (spawner, meta.get("parent_thread_id"), meta.get("forked_from_id"), base)
+    return next(filter(as_text, parents), None) if header else session.parent_session_id
 
 
 def _day_folder(path: Path) -> str | None:

@@ -12,7 +12,7 @@ class Lineage:
         self._seen: set[str] = set()
         #: The child of the root from which this session descends.
         self._first_fork: str | None = None
-        self._turn = ""
+        self._turn = self._timed_turn = ""
         self.replaying = False
         self.add_meta({**meta, "id": session_id})
 
@@ -27,14 +27,15 @@ class Lineage:
                 self._first_fork, self._root, self.replaying = self._root, ancestor, True
 
     def start_turn(self, turn_id: object) -> None:
-        """Ids of turns and of sessions sort by time, so a fork's own turns sort after it."""
+        """Ids of turns and of sessions sort by time, so a fork's own turns sort after it. A random id tells nothing."""
         self._turn = turn_id if type(turn_id) is str and UUID.fullmatch(turn_id) else ""
-        self.replaying = self.replaying and self._turn <= self._own
+        self._timed_turn = self._turn if self._turn[14:15] == "7" else ""
+        self.replaying = self.replaying and self._timed_turn <= self._own
 
     @property
     def scope(self) -> tuple[str, str]:
         """The same for a record and its replays. The turn tells apart sibling forks that happen to do alike."""
-        return self._root, self._turn if self._first_fork and self._turn > self._first_fork else ""
+        return self._root, self._turn if self._first_fork and self._timed_turn > self._first_fork else ""
 
     @property
     def stretch(self) -> str:

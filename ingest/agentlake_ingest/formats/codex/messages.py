@@ -16,24 +16,47 @@ from agentlake_ingest.formats.parts import (
 )
 from agentlake_ingest.formats.protocol import Reader
 from agentlake_ingest.formats.records import Json, Message, Part, Record, Session
-from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text, json_or_text, parse_time
+from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text, dig, json_or_text, parse_time
 
-#: How user text starts when the harness wrote it.
-_INJECTED_OPENINGS = (
-    "<environment_context>",
-    "<user_instructions>",
-    "# AGENTS.md",
-    "<subagent_notification>",
-    "<turn_aborted>",
+#: How a block of user text starts when the harness wrote it.
+HARNESS = re.compile(
+    r"\s*(?:<(?:environment_context|user_instructions|subagent_notification|turn_aborted|user_shell_command|user_action"
+    r"|skill|hook_prompt|goal_context|codex_internal_context|recommended_plugins|external_\w+)[\s>]|# AGENTS\.md"
+    r"|</?image(?: name=[^\n]*)?>\s*$|Warning: (?:The maximum number of unified exec|apply_patch was requested via"
+    r"|Your account was flagged))"
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
 #: The tool whose input is a script that calls the other tools.
 _SCRIPT_TOOL = "exec"
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
+_RECORD_TYPES = """
+    session_meta turn_context response_item event_msg compacted world_state token_usage_record state
+    inter_agent_communication inter_agent_communication_metadata
+"""
+_ITEM_TYPES = """
+    message agent_message reasoning web_search_call image_generation_call ghost_snapshot compaction compaction_summary
+    context_compaction
+"""
+_EVENT_TYPES = """
+    user_message agent_message agent_reasoning agent_reasoning_raw_content token_count item_completed error stream_error
+    task_started task_complete turn_aborted context_compacted undo_completed entered_review_mode exited_review_mode
+    thread_settings_applied thread_name_updated thread_goal_updated thread_rolled_back guardian_assessment
+    exec_command_end patch_apply_end mcp_tool_call_end web_search_end image_generation_end view_image_tool_call
+    dynamic_tool_call_request dynamic_tool_call_response sub_agent_activity collab_agent_spawn_end
+    collab_agent_interaction_end collab_waiting_end collab_close_end collab_resume_end
+"""
+_PAYLOAD_TYPES = {
+    "response_item": frozenset((*_ITEM_TYPES.split(), *_CALLS, *_OUTPUTS)),
+    "event_msg": frozenset(_EVENT_TYPES.split()),
+}
 
 
 class CodexReader(Reader):
+    """A record's ``source`` has the ``segment`` that it is from, unless that is its session's first file."""
+
+    record_types = frozenset(_RECORD_TYPES.split()) | _PAYLOAD_TYPES["response_item"]
+
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
         self._tool_names: dict[str | None, str | None] = {}
@@ -43,18 +66,25 @@ class CodexReader(Reader):
         #: What follows a waiting call waits with it, to keep its place.
         self._held: list[Message] = []
 
+    def type_of(self, record: Record) -> object:
+        return record.data.get("type", record.data.get("record_type"))
+
     def add(self, record: Record) -> list[Message]:
-        self._held.append(self._message(record.number, record.data))
+        envelope = as_text(record.data.get("type")) or ""
+        if known := _PAYLOAD_TYPES.get(envelope):
+            self.check_type(dig(record.data, "payload", "type"), known, envelope)
+        self._held.append(self._message(record.number, record.data, record.source))
         return [] if self._scripts else self.finish()
 
     def finish(self) -> list[Message]:
         held, self._held = self._held, []
         return held
 
-    def _message(self, number: int, record: Json) -> Message:
-        message_id = f"{self.session.id}:{number:06}"
+    def _message(self, number: int, record: Json, source: Json) -> Message:
+        segment = f":{source['segment']}" if "segment" in source else ""
+        message_id = f"{self.session.id}{segment}:{number:06}"
         timestamp = parse_time(record.get("timestamp")) or self.session.created_at
-        options = {"source": {"raw_record": record}}
+        options = {"source": {**source, "raw_record": record}}
         # The first generation has no envelope around an item.
         item = as_object(record.get("payload", record))
         kind = item.get("type") if record.get("type") == "response_item" or item is record else None
@@ -130,9 +160,7 @@ def _conversation(item: Json) -> tuple[str, list[Part]]:
     if role not in ("user", "assistant"):
         role = "system"
     for part in parts:
-        if role == "system" or (
-            role == "user" and part.variant.get("text", "").lstrip().startswith(_INJECTED_OPENINGS)
-        ):
+        if role == "system" or (role == "user" and HARNESS.match(part.variant.get("text", ""))):
             part.provenance = INJECTED
     return role, parts
 

@@ -1,5 +1,6 @@
-"""opencode's database: ``database`` walks the tables of both generations, and ``messages`` maps their rows."""
+"""opencode and Kilo: ``database`` and ``files`` find the sessions, and ``messages`` maps their records."""
 
-from agentlake_ingest.formats.opencode.database import Opencode
+from agentlake_ingest.formats.opencode.database import Kilo, Opencode
+from agentlake_ingest.formats.opencode.files import OpencodeFiles
 
-FORMATS = (Opencode(),)
+FORMATS = (Opencode(), Kilo(), OpencodeFiles())

@@ -43,6 +43,12 @@ class OpencodeActivity(Activity):
         said = [text_of(part) for part in message.parts if part.type == "text" and part.provenance == CONVERSATIONAL]
         return "\n".join(said) if said or record.get("files") else None
 
+    def injected(self, message: Message) -> list[str]:
+        """A command that starts a subagent has its brief in a part with no text."""
+        briefs = (as_text(raw_record(part).get("prompt")) for part in message.parts)
+        told = message.content if message.content == raw_record(message).get("text") else None
+        return [*super().injected(message), *filter(None, (*briefs, told))]
+
     def edits(self, call: Call) -> list[Edit]:
         found, metadata = super().edits(call), as_object(dig(raw_record(call.part), "state", "metadata"))
         files = [as_object(each) for each in as_list(metadata.get("files")) or [metadata.get("filediff")] if each]

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.locations import Place
-from agentlake_ingest.formats.opencode.messages import AGENT, OpencodeReader, options_of, stored_record
-from agentlake_ingest.formats.opencode.tally import OpencodeTally
-from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
-from agentlake_ingest.formats.protocol import Format
-from agentlake_ingest.formats.records import Event, Json, Message, Record, Session
+from agentlake_ingest.formats.opencode.messages import AGENT
+from agentlake_ingest.formats.opencode.sessions import KILO, OpencodeFormat, session_of, time_of, with_spilled
+from agentlake_ingest.formats.records import Event, Json, Record, Session
 from agentlake_ingest.formats.sqlite_rows import (
     Locator,
     SessionTable,
@@ -21,15 +19,7 @@ from agentlake_ingest.formats.sqlite_rows import (
     fingerprints_of,
     parse_cell,
 )
-from agentlake_ingest.formats.values import (
-    UnreadableError,
-    as_int,
-    as_object,
-    as_text,
-    dig,
-    json_or_text,
-    time_from_millis,
-)
+from agentlake_ingest.formats.values import UnreadableError, as_int
 
 
 class Tables(NamedTuple):
@@ -54,44 +44,49 @@ class Tables(NamedTuple):
         )
 
 
-class Opencode(Format):
+def _places(agent: str) -> tuple[Place, ...]:
+    stem = f"~/.local/share/{agent}/{agent}"
+    return Place(f"{stem}.db", {f"{agent.upper()}_DB": f"{stem}.db"}), Place(f"{stem}-*.db")
+
+
+class Opencode(OpencodeFormat):
     name = AGENT
     title = "opencode"
-    places = (
-        Place("~/.local/share/opencode/opencode.db", {"OPENCODE_DB": "~/.local/share/opencode/opencode.db"}),
-        Place("~/.local/share/opencode/opencode-*.db"),
-    )
-    lacks = "The git branch, and which MCP server a tool belongs to."
+    places = _places(AGENT)
     reads = "database"
-    edited_by = "agent"
-    reader = OpencodeReader
-    tally = OpencodeTally
 
     def recognises(self, source: Input) -> bool:
         tables = Tables.of(source)
-        return tables.session_message.has("id", "type", "data") or (
-            tables.session.has("directory")
-            and tables.message.has("id", "data")
-            and tables.part.has("message_id", "data")
+        is_first = tables.session.has("directory") and tables.message.has("id", "data")
+        is_known = tables.session_message.has("id", "type", "data") or (
+            is_first and tables.part.has("message_id", "data")
         )
+        return is_known and _agent(source) == self.name
 
     def sessions(self, source: Input) -> dict[str, str]:
         return fingerprints_of(Tables.of(source))
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
-        return _Reading(Tables.of(source), wanted or (), source.limits).events()
+        return _Reading(source, wanted or (), self.name).events()
 
-    def number_of(self, stored: Message) -> int | None:
-        return as_int(dig(stored.options, "source", "seq"))
 
-    def record_of(self, stored: Message) -> Record | Message:
-        return stored_record(stored)
+class Kilo(Opencode):
+    name = KILO
+    title = "Kilo 7"
+    places = _places(KILO)
+    #: A store may still hold a session of Kilo's as opencode's.
+    rank = Opencode.rank + 1
+
+
+def _agent(source: Input) -> str:
+    own = source.database.execute("SELECT 1 FROM sqlite_master WHERE name GLOB 'kilo_*'").fetchone()
+    return KILO if own or source.path.stem.partition("-")[0] == KILO else AGENT
 
 
 class _Reading:
-    def __init__(self, tables: Tables, session_ids: Collection[str], limits: Limits) -> None:
-        self._tables = tables
-        self._limits = limits
+    def __init__(self, source: Input, session_ids: Collection[str], agent: str) -> None:
+        self._tables = tables = Tables.of(source)
+        self._limits, self._home, self._agent = source.limits, source.path.parent, agent
         self._sessions = [(table, table.locate(session_ids)) for table in (tables.session_v2, tables.session)]
         self._v2_messages = tables.session_message.locate(session_ids, "id", "seq")
         self._v1_messages = tables.message.locate(session_ids, "id", "time_created")
@@ -104,11 +99,12 @@ class _Reading:
             if (row := next(rows, None)) is None or not session_id:
                 yield from self._orphans(session_id)
                 continue
-            session = _session(session_id, row, self._limits)
+            record = {name: cell_json(value) for name, value in row.items()}
+            session = session_of(session_id, record, record, self._limits, self._agent)
             yield session
             seen: set[str] = set()
-            yield from self._v2(session, seen)
-            yield from self._v1(session, seen)
+            for event in chain(self._v2(session, seen), self._v1(session, seen)):
+                yield from with_spilled(event, self._home, self._limits) if isinstance(event, Record) else [event]
             yield from self._notices
             self._notices.clear()
 
@@ -132,7 +128,7 @@ class _Reading:
             row = table.row(locator)
             if (data := self._data(table, row)) is not None:
                 kind, seq = cell_text(row.get("type")), cell_json(row.get("seq"))
-                yield Record(0, data, {"id": message_id, "time": _time(data, row, session), "kind": kind, "seq": seq})
+                yield Record(0, data, {"id": message_id, "time": time_of(data, row, session), "kind": kind, "seq": seq})
 
     def _v1(self, session: Session, seen: set[str]) -> Iterator[Event]:
         parts: dict[str, dict[str, Locator]] = defaultdict(dict)
@@ -147,7 +143,7 @@ class _Reading:
             # Its parts are worth having even if the message's own data is unreadable.
             data = {**(self._data(table, row) or {}), "id": message_id, "sessionID": session.id}
             items = list(self._items(parts[message_id]))
-            yield Record(0, data, {"id": message_id, "time": _time(data, row, session), "parts": items})
+            yield Record(0, data, {"id": message_id, "time": time_of(data, row, session), "parts": items})
         if lost := sum(len(found) for message_id, found in parts.items() if message_id not in seen):
             yield Notice(place=self._tables.part.name, message=f"skipped: no such message in {session.id}", count=lost)
 
@@ -163,24 +159,3 @@ class _Reading:
             why = f"skipped in the row {cell_text(row.get('id'))!r}: {error}"
             self._notices.append(Notice(place=f"{table.name}.data", message=why))
             return None
-
-
-def _time(data: Json, row: Json, session: Session) -> int:
-    stated = time_from_millis(dig(data, "time", "created"))
-    return stated or time_from_millis(row.get("time_created")) or session.created_at
-
-
-def _session(session_id: str, row: Json, limits: Limits) -> Session:
-    record = {name: cell_json(value) for name, value in row.items()}
-    parent, forked_from = as_text(record.get("parent_id")), as_text(record.get("fork_session_id"))
-    boundary = as_object(json_or_text(record.get("fork_boundary"), limits)) if forked_from and not parent else {}
-    return Session(
-        id=session_id,
-        source_agent=f"{AGENT}/{as_text(record.get('agent')) or 'subagent'}" if parent else AGENT,
-        created_at=time_from_millis(record.get("time_created")) or 0,
-        project=as_text(record.get("directory")) or UNKNOWN_PROJECT,
-        subagent=bool(parent),
-        parent_session_id=parent or forked_from,
-        parent_message_id=as_text(boundary.get("messageID")) if boundary.get("type") == "through" else None,
-        options=options_of(record),
-    )

@@ -19,6 +19,11 @@ from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.formats.values import as_list, as_object, as_text, dig, time_from_millis
 
 AGENT = "opencode"
+_MESSAGE_TYPES = """
+    user assistant system synthetic skill shell compaction idle agent-switched model-switched location-switched
+"""
+_PARTS = "text reasoning tool file patch snapshot step-start step-finish compaction subtask agent retry"
+_PART_TYPES = frozenset(_PARTS.split())
 
 
 def options_of(record: Any, **source: Any) -> Json:
@@ -26,13 +31,31 @@ def options_of(record: Any, **source: Any) -> Json:
 
 
 class OpencodeReader(Reader):
-    """A record's ``source`` has its row's ``id`` and ``time``, and then ``parts`` in 1.x or ``kind`` and ``seq``."""
+    """A record's ``source`` has its row's ``id`` and ``time``, and then ``parts`` in 1.x or ``kind`` and ``seq``.
+
+    It may have ``spilled``: the whole of each output that was cut short, by its :func:`spill_path`.
+    """
+
+    record_types = frozenset(_MESSAGE_TYPES.split())
+
+    def type_of(self, record: Record) -> object:
+        # A message of 1.x whose data is unreadable has a notice already.
+        return record.source.get("kind", record.data.get("role", "system"))
 
     def add(self, record: Record) -> Iterator[Message]:
         row = record.source
         if "parts" in row:
-            return _v1_messages(row["id"], row["time"], record.data, row["parts"])
-        return _v2_messages(row["id"], row["time"], record.data, row["kind"], row["seq"])
+            message = _v1_message(row["id"], row["time"], record.data, row["parts"])
+        else:
+            message = _v2_message(row["id"], row["time"], record.data, row["kind"], row["seq"])
+        for part in message.parts:
+            if part.options:
+                self.check_type(raw_record(part).get("type"), _PART_TYPES, "part")
+        return _with_results(message, row.get("spilled", {}))
+
+
+def spill_path(item: Any) -> str | None:
+    return as_text(dig(item, "state", "metadata", "outputPath"))
 
 
 def stored_record(message: Message) -> Record | Message:
@@ -55,14 +78,14 @@ def _stored_kind(message: Message, data: Json) -> str:
     return "shell" if len(message.parts) > 1 else "synthetic" if "text" in data else "compaction"
 
 
-def _v1_messages(message_id: str, timestamp: int, data: Json, items: Iterable[tuple[str, Json]]) -> Iterator[Message]:
+def _v1_message(message_id: str, timestamp: int, data: Json, items: Iterable[tuple[str, Json]]) -> Message:
     """From a row of ``message``, and the ids and data of its rows in ``part``."""
     role = data["role"] if data.get("role") in ("user", "assistant") else "system"
     parts = [_part(item, part_id) for part_id, item in items]
-    return _with_results(message_of(message_id, timestamp, role, parts, options_of(data)))
+    return message_of(message_id, timestamp, role, parts, options_of(data))
 
 
-def _v2_messages(message_id: str, timestamp: int, data: Json, kind: str, seq: object) -> Iterator[Message]:
+def _v2_message(message_id: str, timestamp: int, data: Json, kind: str, seq: object) -> Message:
     """From a row of ``session_message``."""
     role, content, parts = "user", None, []
     if kind == "assistant":
@@ -79,14 +102,16 @@ def _v2_messages(message_id: str, timestamp: int, data: Json, kind: str, seq: ob
         ]
     else:
         role, content = "system", (as_text(data.get("text")) if kind == "system" else as_text(kind))
-    return _with_results(message_of(message_id, timestamp, role, parts, options_of(data, seq=seq), content))
+    return message_of(message_id, timestamp, role, parts, options_of(data, seq=seq), content)
 
 
 def _part(item: Any, part_id: str = "") -> Part:
     fields = as_object(item)
     kind = fields.get("type")
     if kind == "text":
-        part = text_part(fields.get("text"), INJECTED if fields.get("synthetic") is True else CONVERSATIONAL)
+        # A plugin's notes to the user are ignored: the model never sees them.
+        injected = fields.get("synthetic") is True or fields.get("ignored") is True
+        part = text_part(fields.get("text"), INJECTED if injected else CONVERSATIONAL)
     elif kind == "reasoning":
         part = reasoning_part(fields.get("text"))
     elif kind == "tool":
@@ -105,7 +130,7 @@ def _file(file: Json) -> Part:
     return file_part(file.get("mime"), name, url)
 
 
-def _with_results(message: Message) -> Iterator[Message]:
+def _with_results(message: Message, spilled: dict[str | None, str]) -> Iterator[Message]:
     yield message
     for call in message.parts:
         item = call.options["source"]["raw_record"] if call.type == "tool_call" else {}
@@ -117,5 +142,7 @@ def _with_results(message: Message) -> Iterator[Message]:
         rest = {name: value for name, value in state.items() if name != "input"}
         result = next((body for body in bodies if body is not None), rest)
         ended_at = time_from_millis(dig(state, "time", "end") or dig(item, "time", "completed")) or message.timestamp
-        part = result_part(call.call_id, call.tool_name, result, failed=failed)
-        yield message_of(f"{call.id}/result", ended_at, "tool", [part], {AGENT: {"synthetic": True}})
+        part = result_part(call.call_id, call.tool_name, spilled.get(spill_path(item), result), failed=failed)
+        answer = message_of(f"{call.id}/result", ended_at, "tool", [part], {AGENT: {"synthetic": True}})
+        answer.abridged = spill_path(item) not in (None, *spilled)
+        yield answer

@@ -1,13 +1,15 @@
 """opencode's facts: a call's row also says how it ended, and a fork's copies keep their times but not their ids."""
 
 import re
+from collections import Counter
 
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.opencode.activity import OpencodeActivity
 from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import Json, Message, Part, Session, ToolUse, Usage
+from agentlake_ingest.formats.signatures import tests_failed
 from agentlake_ingest.formats.tally import Ending, Tally, failure, key_of, raw_record
-from agentlake_ingest.formats.values import as_count, as_int, as_object, as_text, dig
+from agentlake_ingest.formats.values import as_count, as_dollars, as_int, as_object, as_text, dig
 
 #: The releases that count reasoning inside the output.
 _OLD_RELEASE = re.compile(r"1\.[0-2]\.")
@@ -23,10 +25,24 @@ class OpencodeTally(Tally):
         self._stated: set[str | None] = set()
 
     def observe(self, message: Message) -> None:
-        record = raw_record(message)
-        tokens = as_object(record.get("tokens"))
-        if message.role == "tool" or not tokens:
+        """A message of several steps has the cost of them all, but only the last one's tokens."""
+        if message.role == "tool":
             return
+        record = raw_record(message)
+        steps = [
+            item for item in map(raw_record, message.parts) if item.get("type") == "step-finish" and item.get("tokens")
+        ]
+        if len(steps) < 2 and record.get("tokens"):
+            steps = [record]
+        repeats = Counter[str]()
+        for step in steps:
+            usage = self._usage(message, record, step)
+            repeats[usage.key] += 1
+            usage.key += "+" * (repeats[usage.key] - 1)
+            self.count(usage)
+
+    def _usage(self, message: Message, record: Json, step: Json) -> Usage:
+        tokens = as_object(step["tokens"])
         sent, output, reasoning = (as_count(tokens.get(name)) for name in ("input", "output", "reasoning"))
         read, written = (as_count(dig(tokens, "cache", name)) for name in ("read", "write"))
         key = key_of("opencode", message.timestamp, sent, output, reasoning, read, written)
@@ -34,20 +50,19 @@ class OpencodeTally(Tally):
         if (total == sent + output + read + written) if total else (self._is_old and reasoning <= output):
             reasoning = min(reasoning, output)
             output -= reasoning
-        self.count(
-            Usage(
-                key=key,
-                message_id=message.id,
-                timestamp=message.timestamp,
-                echo=message.timestamp < self._created_at,
-                model=as_text(record.get("modelID")) or as_text(dig(record, "model", "id")),
-                provider=as_text(record.get("providerID")) or as_text(dig(record, "model", "providerID")),
-                input_tokens=sent,
-                cache_read_tokens=read,
-                cache_write_tokens=written,
-                output_tokens=output,
-                reasoning_tokens=reasoning,
-            )
+        return Usage(
+            key=key,
+            message_id=message.id,
+            timestamp=message.timestamp,
+            echo=message.timestamp < self._created_at,
+            model=as_text(record.get("modelID")) or as_text(dig(record, "model", "id")),
+            provider=as_text(record.get("providerID")) or as_text(dig(record, "model", "providerID")),
+            input_tokens=sent,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            output_tokens=output,
+            reasoning_tokens=reasoning,
+            recorded_cost=as_dollars(step.get("cost")),
         )
 
     def call(self, message: Message, part: Part) -> ToolUse:
@@ -57,6 +72,8 @@ class OpencodeTally(Tally):
             self._stated.add(use.call_id)
             use.outcome, _, use.exit_code, use.error_signature, _ = _ending(part, state)
             use.duration_ms = _duration(as_object(state.get("time") or item.get("time")))
+            printed = (state.get(name) for name in ("output", "content", "error"))
+            use.tests_failed = tests_failed(use.command or "", output_text(next(filter(None, printed), None)))
         return use
 
     def ending(self, message: Message, part: Part) -> Ending | None:

@@ -20,8 +20,8 @@ def messages(turn):
     ]
 
 
-def write(folder, turns, generation):
-    path = t.write_opencode(folder / "opencode.db", SESSION, [m for turn in turns for m in messages(turn)], generation)
+def write(folder, turns, generation, name="opencode.db"):
+    path = t.write_opencode(folder / name, SESSION, [m for turn in turns for m in messages(turn)], generation)
     return t.write_tables(path, "", {"credential": [{"id": "key", "value": SECRET}]})
 
 
@@ -30,8 +30,14 @@ def write_upgraded(folder, turns):
     return write(folder, turns, 2)
 
 
+def write_files(folder, turns):
+    return t.write_opencode_files(folder, SESSION, [m for turn in turns for m in messages(turn)])
+
+
 SPECIMENS = [
     Specimen("opencode-1", partial(write, generation=1), moved_by={"XDG_DATA_HOME": "opencode/opencode.db"}),
     Specimen("opencode-2", partial(write, generation=2)),
     Specimen("opencode-upgraded", write_upgraded),
+    Specimen("opencode-files", write_files, moved_by={"XDG_DATA_HOME": "opencode/storage/session"}),
+    Specimen("kilo", partial(write, generation=1, name="kilo.db"), moved_by={"KILO_DB": ""}),
 ]
