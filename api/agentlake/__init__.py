@@ -35,6 +35,7 @@ from agentlake_engine.errors import (
 if TYPE_CHECKING:
     from agentlake.config import StorePath
     from agentlake.lake import Lake
+    from agentlake.read.exports import Exported
     from agentlake.read.schema import ColumnInfo, Example, MacroInfo, Schema, TableInfo
     from agentlake.read.search import Hit, Hits
     from agentlake.read.sessions import SessionHeader
@@ -51,6 +52,7 @@ __all__ = [
     "Error",
     "Example",
     "ExportError",
+    "Exported",
     "Hit",
     "Hits",
     "Lake",
@@ -98,6 +100,7 @@ __all__ = [
 
 _HOMES = {
     "agentlake.lake": ("Lake",),
+    "agentlake.read.exports": ("Exported",),
     "agentlake.read.schema": ("ColumnInfo", "Example", "MacroInfo", "Schema", "TableInfo"),
     "agentlake.read.search": ("Hit", "Hits"),
     "agentlake.read.sessions": ("SessionHeader",),

@@ -20,7 +20,7 @@ from agentlake_engine.store.folder import Snapshot
 from agentlake_engine.store.manifest import Manifest, Source
 
 if TYPE_CHECKING:
-    from agentlake.read import reports, schema, search, status, transcript  # noqa: F401
+    from agentlake.read import exports, reports, schema, search, status, transcript  # noqa: F401
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,6 +42,7 @@ class Lake:
     transcript = _late(lambda: read.transcript.transcript)
     report = _late(lambda: read.reports.report)
     report_sql = _late(lambda: read.reports.report_sql)
+    export_sessions = _late(lambda: read.exports.export_sessions)
     schema = _late(lambda: read.schema.schema)
     status = _late(lambda: read.status.status)
 

@@ -16,6 +16,7 @@ COMMANDS = {
     "sql": "run one read-only statement",
     "search": "find words in conversations and tool bodies",
     "show": "print a session's transcript",
+    "export": "write whole conversations as Markdown, HTML, message JSONL or ATIF",
     "schema": "list tables, columns, indexes, traps and examples",
     "report": "run a ready-made analysis",
     "status": "describe the current snapshot",

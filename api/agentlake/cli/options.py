@@ -11,16 +11,20 @@ def add_options(parser: argparse.ArgumentParser, method: Callable[..., object], 
     """``changes`` has further keywords for ``add_argument``, by the option's name."""
     for option in options_of(method):
         meaning, placeholder, choices = option.about
-        default = "" if option.default in (..., None, 0) else f" (default: {option.default})"
+        default = "" if option.kind is bool or option.default in (..., None, 0) else f" (default: {option.default})"
         how: dict[str, Any] = {"help": f"{meaning[0].lower()}{meaning[1:]}{default}"}
-        if option.kind is bool:
+        name = option.name if option.positional else f"--{option.name.replace('_', '-')}"
+        if option.default is True:
+            name, how = f"--no-{name[2:]}", how | {"action": "store_false", "dest": option.name}
+        elif option.kind is bool:
             how["action"] = "store_true"
         else:
             how |= {"type": option.kind, "metavar": placeholder, "choices": choices or None}
-            how |= {"action": "append"} if option.repeats else {}
+            how |= {"action": "append"} if option.repeats and not option.positional else {}
         if option.default is not ...:
-            how |= {"default": option.default} | ({"nargs": "?"} if option.positional else {})
-        name = option.name if option.positional else f"--{option.name.replace('_', '-')}"
+            how |= {"default": option.default} | (
+                {"nargs": "*" if option.repeats else "?"} if option.positional else {}
+            )
         parser.add_argument(name, **how | changes.get(option.name, {}))
 
 

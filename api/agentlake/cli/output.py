@@ -56,13 +56,17 @@ def terminal_width() -> int:
     return shutil.get_terminal_size((_WIDTH, 0)).columns
 
 
+def end_cleanly_when_told() -> None:
+    """Being told to end then removes an unfinished export, as Ctrl-C does."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 def write_result(
     result: "Result", args: argparse.Namespace, render: Callable[["Result", int], str] = render_result
 ) -> None:
     print_warnings(result.warnings)
-    # Being told to end then removes an unfinished export, as Ctrl-C does.
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_cleanly_when_told()
     if args.output not in (None, "-"):
         if args.format == "text":
             raise UsageError("text is for reading, and is capped", hint="Write a file as csv, ndjson, json or parquet.")

@@ -12,7 +12,7 @@ from agentlake.read.outline import EVENTS, Entry, typed_text
 from agentlake.read.rendering import Element, Node, text_of, wrapped
 from agentlake.read.rendering.calls import Call, brief, output_of, with_cause
 from agentlake.read.rendering.texts import markdown, plain, terminal, typed
-from agentlake.read.rendering.values import pictures, spelled
+from agentlake.read.rendering.values import images_in, picture, spelled
 from agentlake.read.sessions import has_column
 from agentlake.read.snippets import best_match, matches_of_substring, matches_of_words
 from agentlake_engine.search.terminal import as_shown, without_escapes
@@ -53,7 +53,7 @@ class Rendered(msgspec.Struct, omit_defaults=True):
     body: list[Node] | None = None
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     type: str
     tool: str | None
     failed: bool | None
@@ -61,11 +61,11 @@ class _Part(NamedTuple):
     options: Any
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     """The rows behind one entry."""
 
-    parts: list[_Part]
-    result: _Part | None
+    parts: list[Part]
+    result: Part | None
     content: str | None
     options: Any
 
@@ -73,36 +73,53 @@ class _Stored(NamedTuple):
     def record(self) -> str:
         return _record_text(self.content, self.options)
 
+    @property
+    def images(self) -> list[str]:
+        """Each as a ``data:`` address."""
+        holders = [each for part in (*self.parts, self.result) if part for each in (part.variant, part.options)]
+        return images_in(holders, any(part.type == "file" for part in self.parts) and self.options)
+
+    def call(self, project: str) -> Call | None:
+        calls = (
+            Call(each.tool or "", field_of(each, "params"), project) for each in self.parts if each.type == "tool_call"
+        )
+        return next(calls, None)
+
 
 def render(
     lake: Reader, session: str, wanted: Sequence[Wanted], *, project: str = "", styled: bool = True
 ) -> list[Rendered]:
     """Paths are shown from ``project`` on. Unless ``styled``, every text is given just as it is stored."""
+    rows = zip(wanted, stored_rows(lake, session, wanted), strict=True)
+    return [rendered_entry(each, stored, project, styled) for each, stored in rows]
+
+
+def stored_rows(lake: Reader, session: str, wanted: Sequence[Wanted]) -> list[Stored]:
     lake = lake.pinned()
     messages = {each.entry.message for each in wanted}
     messages |= {each.entry.result[0] for each in wanted if each.entry.result and each.open}
-    # Only the raw record has an image's bytes.
-    options = "if(contains(options, 'data:image/'), options::VARCHAR, NULL)"
+    # Only the options have the signature of a thought, and only the raw record has an image's bytes.
+    options = "if(type = 'reasoning' OR contains(options, 'data:image/'), options::VARCHAR, NULL)"
     parts = _parts(lake, _PARTS.format(options=options, condition=_AMONG), [session, sorted(messages)])
     raw = {message for (message, _), part in parts.items() if part.type == "file"}
     raw |= {each.entry.message for each in wanted if each.entry.kind in ("record", "event")}
     records = _records(lake, _RECORDS.format(condition=_AMONG), [session, sorted(raw)]) if raw else {}
 
-    def stored(entry: Entry) -> _Stored:
+    def stored(entry: Entry) -> Stored:
         # A sync may have changed the session since its outline was read.
         own = [parts[entry.message, part] for part in entry.parts if (entry.message, part) in parts]
         own = [_typed_part(entry.text)] if entry.text else own
-        return _Stored(own, parts.get(entry.result or ("", "")), *records.get(entry.message, (None, None)))
+        return Stored(own, parts.get(entry.result or ("", "")), *records.get(entry.message, (None, None)))
 
-    return [_render(each, stored(each.entry), project, styled) for each in wanted]
+    return [stored(each.entry) for each in wanted]
 
 
 def find(lake: Reader, session: str, text: str, *, records: bool = False) -> list[tuple[str, str | None]]:
     """Each message and part that has the text, in any case and with any spacing. A record or a turn has no part."""
     lake, words = lake.pinned(), re.findall(r"\w+", text.lower())
 
-    def has_text(part: _Part) -> bool:
-        readable = without_escapes(_text(part))
+    def has_text(part: Part) -> bool:
+        readable = without_escapes(said_in(part))
         if matches_of_substring(readable, text):
             return True
         # The words may be next to each other only once Markdown's signs are gone.
@@ -119,14 +136,14 @@ def find(lake: Reader, session: str, text: str, *, records: bool = False) -> lis
     ]
 
 
-def _typed_part(text: str) -> _Part:
-    return _Part("text", None, None, {"text": text}, None)
+def _typed_part(text: str) -> Part:
+    return Part("text", None, None, {"text": text}, None)
 
 
-def _parts(lake: Reader, sql: str, params: list[Any]) -> dict[tuple[str, str], _Part]:
+def _parts(lake: Reader, sql: str, params: list[Any]) -> dict[tuple[str, str], Part]:
     decode = msgspec.json.decode
     return {
-        (message, part): _Part(kind, tool, failed, decode(variant), options and decode(options))
+        (message, part): Part(kind, tool, failed, decode(variant), options and decode(options))
         for message, part, kind, tool, failed, variant, options in lake.sql(sql, params).fetchall()
     }
 
@@ -135,10 +152,9 @@ def _records(lake: Reader, sql: str, params: list[Any]) -> dict[str, tuple[str |
     return {key: (content, msgspec.json.decode(options)) for key, content, options in lake.sql(sql, params).fetchall()}
 
 
-def _render(wanted: Wanted, stored: _Stored, project: str, styled: bool) -> Rendered:
-    entry, first = wanted.entry, next(iter(stored.parts), None)
-    call = Call(first.tool or "", _field(first, "params"), project) if first and entry.kind == "call" else None
-    rendered = _heading(entry, stored, call)
+def rendered_entry(wanted: Wanted, stored: Stored, project: str, styled: bool) -> Rendered:
+    entry, call = wanted.entry, stored.call(project)
+    rendered = heading_of(entry, stored, call)
     if not wanted.open and entry.kind not in ("prompt", "reply"):
         return rendered
     texts = [_stored_text(part) for part in (*stored.parts, stored.result) if part] or [stored.record]
@@ -153,20 +169,18 @@ def _render(wanted: Wanted, stored: _Stored, project: str, styled: bool) -> Rend
             body = [plain(without_escapes(text).replace("\r", "\n")) for text in texts]
     else:
         body = [*map(plain, texts)]
-    holders = [each for part in (*stored.parts, stored.result) if part for each in (part.variant, part.options)]
-    has_files = any(part.type == "file" for part in stored.parts)
-    rendered.body = [*_marked(body, wanted), *pictures(holders, has_files and stored.options)]
+    rendered.body = [*_marked(body, wanted), *map(picture, stored.images)]
     return rendered
 
 
-def _heading(entry: Entry, stored: _Stored, call: Call | None) -> Rendered:
+def heading_of(entry: Entry, stored: Stored, call: Call | None) -> Rendered:
     if entry.kind in ("prompt", "reply"):
         return Rendered()
     tool = next((part.tool for part in stored.parts if part.tool), "Tool")
     if call:
         polled = entry.use and entry.use.polled
         return Rendered(tool, [Element("code", [brief(polled)])] if polled else call.line())
-    text = as_shown(next(map(_text, stored.parts), stored.content or "")[:1000])
+    text = as_shown(next(map(said_in, stored.parts), stored.content or "")[:1000])
     if entry.kind == "event":
         return Rendered(EVENTS.get(stored.content or "", "Interrupted by the user"))
     label = {"thought": "Thinking", "result": f"{tool} result", "record": "Record"}.get(entry.kind, "Context")
@@ -177,18 +191,18 @@ def _heading(entry: Entry, stored: _Stored, call: Call | None) -> Rendered:
     return Rendered(label, [Element("span", [brief(text.replace("**", ""))])])
 
 
-def _body(entry: Entry, stored: _Stored, call: Call | None) -> list[Node]:
+def _body(entry: Entry, stored: Stored, call: Call | None) -> list[Node]:
     if call:
         arguments = Element("div.input", call.arguments())
         return [arguments, _output(entry, stored.result, call)] if stored.result else [arguments]
     draw = _DRAWN_AS.get(entry.kind, terminal)
     files = [part for part in stored.parts if part.type == "file"]
-    drawn: list[Node] = [*(draw(_text(part)) for part in stored.parts if part not in files), *map(_file, files)]
+    drawn: list[Node] = [*(draw(said_in(part)) for part in stored.parts if part not in files), *map(_file, files)]
     return drawn or [plain(stored.record)]
 
 
-def _output(entry: Entry, result: _Part, call: Call) -> Element:
-    text, error = _text(result).strip("\n"), entry.use and entry.use.outcome == "error" and (entry.use.error or " ")
+def _output(entry: Entry, result: Part, call: Call) -> Element:
+    text, error = said_in(result).strip("\n"), entry.use and entry.use.outcome == "error" and (entry.use.error or " ")
     if not text.strip():
         # Codex may tell the cause only in a record of its own.
         return Element("div.output", [Element("p.nothing.cause" if error else "p.nothing", ["No output"])])
@@ -196,15 +210,19 @@ def _output(entry: Entry, result: _Part, call: Call) -> Element:
     return Element("div.output", with_cause(nodes, error) if error else nodes)
 
 
-def _file(part: _Part) -> Element:
-    name, kind = (_field(part, key) for key in ("file_name", "media_type"))
-    return Element("p.attachment", [" · ".join(str(each) for each in (name, kind) if each) or "A file"])
+def _file(part: Part) -> Element:
+    return Element("p.attachment", [file_label(part)])
 
 
-def _text(part: _Part) -> str:
+def file_label(part: Part) -> str:
+    name, kind = (field_of(part, key) for key in ("file_name", "media_type"))
+    return " · ".join(str(each) for each in (name, kind) if each) or "A file"
+
+
+def said_in(part: Part) -> str:
     """What it says to a reader."""
     if part.type == "tool_result":
-        return output_of(_field(part, "result"))
+        return output_of(field_of(part, "result"))
     text = _stored_text(part)
     if part.type == "reasoning" and text.startswith("{"):
         # Codex's is a whole record, most of it encrypted.
@@ -213,9 +231,9 @@ def _text(part: _Part) -> str:
     return text
 
 
-def _stored_text(part: _Part) -> str:
+def _stored_text(part: Part) -> str:
     key = {"text": "text", "reasoning": "text", "tool_call": "params", "tool_result": "result"}.get(part.type)
-    value = _field(part, key) if key else part.variant
+    value = field_of(part, key) if key else part.variant
     return "" if value is None else spelled(value)
 
 
@@ -226,7 +244,7 @@ def _record_text(content: str | None, options: Any) -> str:
     return content or ""
 
 
-def _field(part: _Part, name: str) -> Any:
+def field_of(part: Part, name: str) -> Any:
     return part.variant.get(name) if isinstance(part.variant, dict) else None
 
 

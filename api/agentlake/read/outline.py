@@ -182,7 +182,7 @@ def typed_text(text: str) -> str:
     return " ".join(_COMMAND_PIECES.findall(text)).strip() or text if text.lstrip().startswith(_SLASH_COMMAND) else text
 
 
-def _title(prompt: str) -> str:
+def title_of(prompt: str) -> str:
     words = " ".join(re.sub(r"\*\*(\S[^*\n]*)\*\*|^#+ ", r"\1", typed_text(prompt), flags=re.MULTILINE).split())
     return words if len(words) <= _TITLE_CHARACTERS else f"{words[:_TITLE_CHARACTERS].rsplit(' ', 1)[0]}…"
 
@@ -259,7 +259,7 @@ def _stored_turns(lake: Reader, session_id: str, messages: list[_Message]) -> li
         if not (entry := next((each for each in message.entries if each.kind == "prompt"), None)):
             entry = Entry(f"{message_id}#prompt", "prompt", message_id, message.time, size=len(prompt), text=prompt)
             message.entries.append(entry)
-        turns.append(Turn(number, entry.key, _title(prompt[:400]), *facts))
+        turns.append(Turn(number, entry.key, title_of(prompt[:400]), *facts))
     return turns
 
 
@@ -270,7 +270,7 @@ def _inferred_turns(messages: list[_Message], spent: _Spent) -> list[Turn]:
         own = [entry for entry in message.entries if not entry.copied]
         if prompt := next((entry for entry in own if entry.kind == "prompt"), None):
             opening = next((part.opening for part in message.parts if part.id in prompt.parts and part.opening), "")
-            turns.append(Turn(len(turns) + 1, prompt.key, _title(opening), message.time))
+            turns.append(Turn(len(turns) + 1, prompt.key, title_of(opening), message.time))
         if not turns:
             continue
         turn, outcomes = turns[-1], [entry.use.outcome for entry in own if entry.use]
@@ -291,7 +291,7 @@ def _children(lake: Reader, session_id: str) -> list[Child]:
         return []
     ids = [header.session_id for header in headers]
     sql = _CHILDREN.format(ids=", ".join(f"${n}" for n in range(1, len(ids) + 1)))
-    facts = {key: (_title(prompt), cost) for key, prompt, cost in lake.sql(sql, ids).fetchall()}
+    facts = {key: (title_of(prompt), cost) for key, prompt, cost in lake.sql(sql, ids).fetchall()}
     return [Child(header, *facts.get(header.session_id, ())) for header in headers]
 
 

@@ -16,6 +16,7 @@ from starlette.types import Scope
 
 from agentlake.read.filters import PERIOD
 from agentlake.read.outline import outline
+from agentlake.read.rendering import STYLES
 from agentlake.read.status import status
 from agentlake.server.http.responses import error_response, json_response, respond, service_of
 from agentlake.server.http.sql import Output, SqlRequest, respond_with_result
@@ -129,6 +130,7 @@ def add_workbench(app: FastAPI) -> None:
     assert nicegui and nicegui.origin
     app.include_router(router)
     app.mount("/static", _Files(directory=STATIC))
+    app.mount("/styles", _Files(directory=STYLES))
     for name in COMPONENTS:
         app.mount(f"/vendor/{name}", _Files(directory=Path(nicegui.origin).with_name("elements") / name / "dist"))
 

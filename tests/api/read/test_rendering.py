@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from agentlake.read.rendering import Element, text_of, wrapped
 from agentlake.read.rendering.calls import Call, output_of, with_cause
 from agentlake.read.rendering.texts import code, lexer_named, markdown, terminal, typed
-from agentlake.read.rendering.values import pictures
+from agentlake.read.rendering.values import images_in, picture
 from agentlake_engine.search.terminal import as_shown
 
 PATCH = "*** Begin Patch\n*** Update File: /p/a.py\n@@\n keep\n-old\n+new\n*** End Patch\n"
@@ -87,7 +87,12 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.di
 @given(st.dictionaries(NAMES, VALUES) | VALUES, VALUES)
 def test_any_call_can_be_shown(params, result):
     call = Call("Write", params, "/p")
-    tree = [*call.line(), *call.arguments(), call.output(output_of(result), failed=False), *pictures(params, result)]
+    tree = [
+        *call.line(),
+        *call.arguments(),
+        call.output(output_of(result), failed=False),
+        *map(picture, images_in(params, result)),
+    ]
     assert all(isinstance(child, str | Element) for each in elements(tree) for child in each.children)
 
 
@@ -100,7 +105,7 @@ def test_only_the_web_is_linked_and_only_inline_images_are_shown():
         "https://far.test/d",
     }
     offered = ["data:image/svg+xml;base64,AAAA", "https://far.test/c.png", {"mimeType": "image/png", "data": "AAAA"}]
-    assert [each.attributes["src"] for each in pictures(offered)] == ["data:image/png;base64,AAAA"]
+    assert images_in(offered) == ["data:image/png;base64,AAAA"]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,15 @@ and an image is inline. So a tree is safe to build in a page, or to write as HTM
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from pathlib import Path
 
 import msgspec
 
 Span = tuple[int, int]
 
+#: The style sheets for these trees and the entries around them, in the workbench and in an exported page.
+STYLES = Path(__file__).with_name("styles")
 _INLINE = frozenset(("a", "code", "em", "mark", "s", "span", "strong"))
 
 
@@ -27,6 +31,20 @@ Node = Element | str
 def text_of(nodes: Iterable[Node]) -> str:
     """The text as it is read, with a line break after each block."""
     return "".join(node if isinstance(node, str) else text_of(node.children) + _ending(node) for node in nodes)
+
+
+def as_html(nodes: Iterable[Node]) -> str:
+    return "".join(escape(node, quote=False) if isinstance(node, str) else _as_html(node) for node in nodes)
+
+
+def _as_html(element: Element) -> str:
+    tag, *classes = element.selector.split(".")
+    attributes = element.attributes | ({"class": " ".join(classes)} if classes else {})
+    opening = "".join((tag, *(f' {name}="{escape(value)}"' for name, value in attributes.items())))
+    if tag in ("hr", "img"):
+        return f"<{opening}>"
+    # A parser drops the line break that comes first in a ``pre``.
+    return f"<{opening}>{chr(10) * (tag == 'pre')}{as_html(element.children)}</{tag}>"
 
 
 def wrapped(nodes: Sequence[Node], spans: Sequence[Span], selectors: Sequence[str]) -> list[Node]:

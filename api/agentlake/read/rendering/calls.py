@@ -30,9 +30,9 @@ class Call:
 
     def __init__(self, name: str, params: Any, project: str) -> None:
         self._project = project.rstrip("/") + "/"
-        self._rest = dict(params) if isinstance(params, dict) else {} if params is None else {"input": params}
+        self.rest = dict(params) if isinstance(params, dict) else {} if params is None else {"input": params}
         self.subject = next(filter(None, map(self._text, _SUBJECTS)), "")
-        self.command = command_of(self._rest) or ""
+        self.command = command_of(self.rest) or ""
         self.path = next(filter(None, map(self._text, _PATHS)), "")
         self.changes = self._changes(name)
         if self.command:
@@ -52,13 +52,13 @@ class Call:
             return [Element("span", [brief(f"{done} of {len(self.tasks)} done{doing and ' · '}{doing}")])]
         target = f"{self.command or self.script} {self._short(self.path)}".strip()
         if not (self.subject or target):
-            target = spelled(self._rest) if self._rest else ""
+            target = spelled(self.rest) if self.rest else ""
         return [Element(tag, [brief(text)]) for tag, text in (("span", self.subject), ("code", target)) if text]
 
     def arguments(self) -> list[Node]:
         tasks: list[Node] = [Element(f"li.{state}", [text]) for state, text in self.tasks]
         rest = [
-            Element("div", [Element("dt", [key]), Element("dd", [spelled(value)])]) for key, value in self._rest.items()
+            Element("div", [Element("dt", [key]), Element("dd", [spelled(value)])]) for key, value in self.rest.items()
         ]
         shown = (
             self.command and code(self.command, lexer_named("bash")),
@@ -80,16 +80,16 @@ class Call:
         return (self.path and not self.subject and _listing(text, self.path)) or terminal(text)
 
     def _changes(self, name: str) -> list[Change]:
-        for key, value in self._rest.items():
+        for key, value in self.rest.items():
             text = value[-1] if isinstance(value, list) and value else value
             changes, around = patched(text if isinstance(text, str) else "")
             # A file that is being written may itself hold a patch.
             if changes and not self.path:
-                del self._rest[key]
+                del self.rest[key]
                 self.command = around
                 return changes
-        edits = self._rest.get("edits")
-        pairs = [_pair(edit) for edit in (edits if isinstance(edits, list) else [self._rest])]
+        edits = self.rest.get("edits")
+        pairs = [_pair(edit) for edit in (edits if isinstance(edits, list) else [self.rest])]
         if pairs and None not in pairs:
             for names in (("edits",), _OLD, _NEW, _PATHS):
                 self._take(names, (str, list))
@@ -100,21 +100,21 @@ class Call:
         return []
 
     def _tasks(self) -> list[tuple[str, str]]:
-        items = self._rest.get(key := _key(self._rest, _TASKS, list) or "", [])
+        items = self.rest.get(key := _key(self.rest, _TASKS, list) or "", [])
         texts = [isinstance(item, dict) and (item.get("content") or item.get("step")) for item in items]
         if not (texts and all(isinstance(text, str) for text in texts)):
             return []
-        del self._rest[key]
+        del self.rest[key]
         return [
             (_STATES.get(str(item.get("status")), "waiting"), str(text))
             for item, text in zip(items, texts, strict=True)
         ]
 
     def _text(self, name: str) -> str:
-        return str(self._rest[key]) if (key := _key(self._rest, (name,), str)) else ""
+        return str(self.rest[key]) if (key := _key(self.rest, (name,), str)) else ""
 
     def _take(self, names: tuple[str, ...], kind: type | tuple[type, ...]) -> Any:
-        return self._rest.pop(key) if (key := _key(self._rest, names, kind)) else None
+        return self.rest.pop(key) if (key := _key(self.rest, names, kind)) else None
 
     def _short(self, path: str) -> str:
         return path.removeprefix(self._project)
