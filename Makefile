@@ -34,8 +34,14 @@ $(SCALE)/dbt/bin/dbt: | $(SCALE)/.installed
 	$(PYTHON) -m venv $(SCALE)/dbt
 	$(SCALE)/dbt/bin/python -m pip install --quiet 'dbt-duckdb>=1.12' 'dbt-core>=1.11,<1.12'
 
-test-scale: $(SCALE)/.installed $(SCALE)/dbt/bin/dbt $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
-	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin:$(abspath $(SCALE))/dbt/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
+# These judge exports. Harbor needs a newer Python than we do, and its validator needs only pydantic, which the SDKs bring.
+$(SCALE)/harbor/bin/harbor: | $(SCALE)/.installed
+	micromamba create --yes --quiet --prefix $(abspath $(SCALE))/harbor --channel conda-forge python=3.12 pip
+	$(SCALE)/harbor/bin/python -m pip install --quiet 'openai>=3.76' 'anthropic>=2.25' 'pydantic>=2.14'
+	$(SCALE)/harbor/bin/python -m pip install --quiet --no-deps 'harbor>=0.26,<0.27'
+
+test-scale: $(SCALE)/.installed $(SCALE)/dbt/bin/dbt $(SCALE)/harbor/bin/harbor $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
+	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin:$(abspath $(SCALE))/dbt/bin:$(abspath $(SCALE))/harbor/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -95,7 +95,7 @@ def _prose(text: str) -> str:
 
 
 def _inert(source: str, tokens: list[Token]) -> str:
-    if tokens[0].type == "fence":
+    if tokens[0].type in ("fence", "code_block"):
         return _fenced(tokens[0].content.removesuffix("\n"), re.sub(r"[^\w+#-].*", "", tokens[0].info.strip()))
     # An image may get its address from anywhere in the file, and the parser does not look below its depth.
     acts = any(
