@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from bench.parts.exports import EXPORTS
-from bench.parts.latency import COLD, HTTP
+from bench.parts.latency import COLD, HTTP, PYTHON
 from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, UNCHANGED
 from bench.peers import PEERS, RIVALS
 from bench.queries import QUERIES
@@ -41,9 +41,10 @@ def speedup(figures: Figures, subject: str, peers: Sequence[str] = RIVALS) -> fl
 
 
 def goals(figures: Figures) -> Iterator[Goal]:
-    for peer, least in (("sqlite", 10), ("lance", 3), ("duckdb", 2)):
+    for peer, least in (("sqlite", 20), ("lance", 6), ("duckdb", 4)):
         yield _mean_speedup(figures, "Aggregations and JSON", "aggregate", peer, least)
-    yield _every_query(figures)
+    yield _each("Any aggregate", "its fastest peer", figures, _named("aggregate"), RIVALS, 0.9)
+    yield _each("Any lookup", "Lance and plain DuckDB", figures, _named("lookup"), ("lance", "duckdb"), 1)
     yield _mean_speedup(figures, "`contains_tokens` in an aggregate", "tokens", "lance", 20)
     yield from _substrings(figures, "", 10)
     yield _faster("First sync", "agentsview", speedup(figures, FIRST), 1.5)
@@ -55,9 +56,10 @@ def goals(figures: Figures) -> Iterator[Goal]:
         yield _at_most("Store size, with indexes", source, share, 0.5, "{:.0%}")
     for subject in EXPORTS:
         yield _at_most(subject.capitalize(), "DuckDB's bare COPY", _against(figures, subject, "duckdb"), 1.25)
-    served, bare = value(figures, HTTP, OURS), value(figures, HTTP, "duckdb")
-    added_ms = (served - bare) * 1000 if served and bare else None
-    yield _at_most("Small query by HTTP, warm", "bare DuckDB", added_ms, 10, "{:.1f} ms more")
+    for subject, most_ms in ((PYTHON, 1), (HTTP, 3)):
+        ours, bare = value(figures, subject, OURS), value(figures, subject, "duckdb")
+        added_ms = (ours - bare) * 1000 if ours and bare else None
+        yield _at_most(f"A {subject}, repeated", "bare DuckDB", added_ms, most_ms, "{:.1f} ms more")
     yield _at_most("Small query by command line, cold", "`import duckdb`", _against(figures, COLD, "duckdb"), 2.5)
 
 
@@ -115,15 +117,13 @@ def _substrings(figures: Figures, where: str, least: float) -> Iterator[Goal]:
         yield _faster(f"`{name}`{where}", against, speedup(figures, name), least)
 
 
-def _every_query(figures: Figures) -> Goal:
-    losses, unmeasured = [], 0
-    for query in QUERIES:
-        ours, best = value(figures, query.name, OURS), fastest_peer(figures, query.name)
-        if not (ours and best):
-            unmeasured += 1
-        elif ours > max(1.5 * best[0], best[0] + _CLOSE_SECONDS):
-            losses.append(f"`{query.name}` {ours / best[0]:.1f}x")
-    within = f"{len(QUERIES) - len(losses) - unmeasured} of {len(QUERIES)} within"
-    notes = [within, *([f"{unmeasured} not measured"] if unmeasured else []), *losses]
+def _each(work: str, against: str, figures: Figures, names: list[str], peers: Sequence[str], least: float) -> Goal:
+    ratios = {name: ratio for name in names if (ratio := speedup(figures, name, peers))}
+    losses = [f"`{name}` {ratio:.2f}x" for name, ratio in ratios.items() if ratio < least]
+    unmeasured = len(names) - len(ratios)
+    notes = [
+        f"{len(ratios) - len(losses)} of {len(names)} reach it",
+        *[f"{unmeasured} not measured"] * bool(unmeasured),
+    ]
     met = False if losses else None if unmeasured else True
-    return Goal("Any one query", "its fastest peer", "at most 1.5x, or 10 ms more", "; ".join(notes), met)
+    return Goal(work, against, f"{least}x as fast", "; ".join([*notes, *losses]), met)

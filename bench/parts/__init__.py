@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.parts import exports, latency, queries, sync, team
+from bench.parts import analyses, exports, latency, queries, sync, team
 from bench.run import Run
 
 PARTS: dict[str, Callable[[Run], None]] = {
@@ -12,6 +12,8 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "team": team.team,
     "sources": sync.real_sources,
     "queries": queries.time_queries,
+    "analyses": analyses.time_analyses,
+    "python": latency.in_python,
     "translation": latency.translation,
     "export": exports.time_exports,
     "http": latency.over_http,

@@ -1,4 +1,4 @@
-"""What agentlake adds to a small query: translation, HTTP, and starting the command line."""
+"""What agentlake adds to a small query: in Python, by translation, over HTTP, and by starting the command line."""
 
 import subprocess
 import sys
@@ -17,12 +17,24 @@ from bench.results import OURS, Figure
 from bench.run import Run
 from bench.servers import HOST, fetch, free_port, wait_until_up
 
-HTTP, COLD = "small query by HTTP", "small query by command line"
+PYTHON, HTTP, COLD = "small query in Python", "small query by HTTP", "small query by command line"
 
 _SMALL = Query(
     name="small", category="latency", duckdb="SELECT source_agent, count(*) AS n FROM sessions GROUP BY 1 ORDER BY 1"
 )
 _MANY = Repeats(runs=200, budget_seconds=5)
+
+
+def in_python(run: Run) -> None:
+    """A statement that is repeated, and one that has not been seen before."""
+    bare = PlainDuckdb(run.workspace)
+    bare.prepare(_SMALL)
+    with run.recorder.attempt(PYTHON, OURS), agentlake.open(run.workspace.store()) as lake:
+        _check(lake.sql(_SMALL.duckdb).to_json(), bare)
+        run.recorder.add(PYTHON, OURS, Figure(_MANY.seconds(lambda: lake.sql(_SMALL.duckdb).fetchall())))
+        run.recorder.add(PYTHON, bare.name, Figure(_MANY.seconds(lambda: bare.run(_SMALL, None))))
+        first = _MANY.seconds(lambda: lake.sql(fresh(_SMALL.duckdb)).fetchall())
+        run.recorder.add(f"{PYTHON}: first run", OURS, Figure(first))
 
 
 def translation(run: Run) -> None:
@@ -56,7 +68,7 @@ def over_http(run: Run) -> None:
             connection = wait_until_up(server, port, "/health")
 
             def ask() -> bytes:
-                return fetch(connection, "/api/sql", orjson.dumps({"sql": fresh(_SMALL.duckdb)}))
+                return fetch(connection, "/api/sql", orjson.dumps({"sql": _SMALL.duckdb}))
 
             _check(ask(), bare)
             _MANY.seconds(ask)  # Until its spare workers have started, they take the server's cores.

@@ -33,11 +33,11 @@ def twenty_times_as_fast():
 
 def test_one_loss_misses_the_goal_and_is_named():
     figures = twenty_times_as_fast()
-    assert judged(figures, "Any one query").met
-    figures["one-session"]["duckdb"] = Figure(0.02)
-    goal = judged(figures, "Any one query")
+    assert judged(figures, "Any aggregate").met
+    figures["messages-by-day"]["duckdb"] = Figure(0.02)
+    goal = judged(figures, "Any aggregate")
     assert goal.met is False
-    assert "`one-session` 5.0x" in goal.measured
+    assert "`messages-by-day` 0.20x" in goal.measured
 
 
 @pytest.mark.parametrize("figure", [Figure(state="failed"), Figure(0.1, state="capped")])
