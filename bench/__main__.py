@@ -1,9 +1,10 @@
-"""Measures agentlake against its peers. Each run adds to results.json in the work folder, and rewrites the report."""
+"""Measures agentlake against its peers. Each run adds to results.json in the work folder, and judges the goals."""
 
 import argparse
 import os
 import sys
 import tempfile
+import time
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from bench.measure import Repeats
 from bench.parts import GROWTH_PARTS, PARTS
 from bench.peers import PEERS
 from bench.queries import QUERIES, Query
-from bench.report import markdown, table
+from bench.report import scorecard, table, with_figures
 from bench.results import OURS, Recorder, load_results
 from bench.run import Run
 from bench.workspace import GB, Workspace, isolate, remove, size_in_bytes
@@ -21,6 +22,8 @@ from bench.workspace import GB, Workspace, isolate, remove, size_in_bytes
 _GROWTH_PEERS = (OURS, "duckdb", "ripgrep")
 _GROWTH_GOALS = ("rare word", "rare substring")
 _CLEANED = ("stores", "peers", "all")
+_DOCS = Path(__file__).parents[1] / "docs"
+_PAGE, _CHART = _DOCS / "reference" / "performance.md", _DOCS / "images" / "performance.svg"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,10 +39,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--runs", type=int, default=7, help="the most that a median is taken from (default: 7)")
     add("--budget", type=float, default=10, metavar="SECONDS", help="no repeat starts after this (default: 10)")
     add("--cap", type=float, default=60, metavar="SECONDS", help="a query is stopped at this (default: 60)")
+    add("--resume", action="store_true", help="pass over the parts and queries that the last run finished")
     add("--growth", action="store_true", help="only what the conditions on growth need (always so above 2GB)")
     add("--large", default="10GB", metavar="SIZE", help="the size that the report judges growth at (default: 10GB)")
     instead = parser.add_mutually_exclusive_group().add_argument
-    instead("--report", action="store_true", help="measure nothing, and print the report for --size")
+    instead("--report", action="store_true", help="measure nothing, and write the figures for --size into the manual")
     instead("--describe", nargs="+", type=Path, metavar="FOLDER", help="print how varied any transcripts are")
     instead("--clean", choices=_CLEANED, help="remove this from the folder of --size; the results stay")
     return parser
@@ -67,11 +71,19 @@ def main() -> int:
         sources = args.sources and args.sources.resolve()
         run = Run(workspace, recorder, queries, peers, Repeats(args.runs, args.budget), args.cap, growth, sources)
         parts = args.only or (["queries"] if args.queries else GROWTH_PARTS if growth else PARTS)
-        for name in filter(parts.__contains__, PARTS):
-            PARTS[name](run)
+        if not args.resume:
+            recorder.start_over()
+        for part in recorder.unfinished(filter(parts.__contains__, PARTS)):
+            recorder.part, started = part, time.perf_counter()
+            PARTS[part](run)
+            print(f"{part} took {time.perf_counter() - started:.0f} s", file=sys.stderr, flush=True)
+    results = load_results(workspace.root / "results.json")
     if not growth:
-        report = _write_report(workspace, args.large)
-        print(report.read_text() if args.report else f"\nThe report is {report}, with a chart beside it.")
+        print(f"\n{scorecard(results, args.size, args.large)}")
+    if args.report:
+        _PAGE.write_text(with_figures(_PAGE.read_text(), results, args.size, args.large))
+        _CHART.write_text(chart(results.sizes.get(args.size, {}), args.size))
+        print(f"\nThe figures are now in {_PAGE}.")
     for failure in recorder.failures:
         print(f"FAILED: {failure}", file=sys.stderr)
     return 1 if recorder.failures else 0
@@ -93,13 +105,6 @@ def _descriptions(folders: list[Path]) -> str:
     shared = [measure for measure in described[0] if all(measure in each for each in described)]
     rows = [[measure, *(f"{each[measure]:,.2f}".removesuffix(".00") for each in described)] for measure in shared]
     return table(["", *(folder.name for folder in folders)], rows)
-
-
-def _write_report(workspace: Workspace, large_size: str) -> Path:
-    results, report = load_results(workspace.root / "results.json"), workspace.root / f"{workspace.size}.md"
-    report.write_text(markdown(results, workspace.size, large_size))
-    report.with_suffix(".svg").write_text(chart(results.sizes.get(workspace.size, {}), workspace.size))
-    return report
 
 
 if __name__ == "__main__":

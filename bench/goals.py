@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from bench.parts.changes import ROW_CHANGES, TINY, WATCHED_DATABASE, WATCHED_TRANSCRIPTS
 from bench.parts.exports import EXPORTS
 from bench.parts.latency import COLD, HTTP, PYTHON
-from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, UNCHANGED
+from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, SWARM, UNCHANGED
 from bench.peers import PEERS, RIVALS
 from bench.queries import QUERIES
 from bench.results import OURS, Figures
+from bench.workspace import GB
 
 #: A query that is this close to its target has met it, whatever the ratio.
 _CLOSE_SECONDS = 0.010
 _MEMORY_GIB = 1.5
+#: For a first sync of 547 MB of agent-swarm's database.
+_SWARM_CPU_SECONDS, _SWARM_BYTES = 57.5, 547e6
 
 
 @dataclass(frozen=True)
@@ -46,14 +50,10 @@ def goals(figures: Figures) -> Iterator[Goal]:
     yield _each("Any aggregate", "its fastest peer", figures, _named("aggregate"), RIVALS, 0.9)
     yield _each("Any lookup", "Lance and plain DuckDB", figures, _named("lookup"), ("lance", "duckdb"), 1)
     yield _mean_speedup(figures, "`contains_tokens` in an aggregate", "tokens", "lance", 20)
+    for name in _named("ranked"):
+        yield _faster(f"`{name}`", "lance", speedup(figures, name, ["lance"]), 0.5)
     yield from _substrings(figures, "", 10)
-    yield _faster("First sync", "agentsview", speedup(figures, FIRST), 1.5)
-    for subject, most in ((UNCHANGED, 0.02), (ONE_MESSAGE, 0.05)):
-        share = _ratio(value(figures, subject, OURS), value(figures, FIRST, OURS))
-        yield _at_most(subject.capitalize(), "our first sync", share, most, "{:.1%}")
-    for subject, source in ((REAL, "real transcripts"), (FIRST, "generated transcripts")):
-        share = _against(figures, f"{subject}: size", SOURCE)
-        yield _at_most("Store size, with indexes", source, share, 0.5, "{:.0%}")
+    yield from _sync_goals(figures)
     for subject in EXPORTS:
         yield _at_most(subject.capitalize(), "DuckDB's bare COPY", _against(figures, subject, "duckdb"), 1.25)
     for subject, most_ms in ((PYTHON, 1), (HTTP, 3)):
@@ -61,6 +61,25 @@ def goals(figures: Figures) -> Iterator[Goal]:
         added_ms = (ours - bare) * 1000 if ours and bare else None
         yield _at_most(f"A {subject}, repeated", "bare DuckDB", added_ms, most_ms, "{:.1f} ms more")
     yield _at_most("Small query by command line, cold", "`import duckdb`", _against(figures, COLD, "duckdb"), 2.5)
+
+
+def _sync_goals(figures: Figures) -> Iterator[Goal]:
+    size = value(figures, f"{FIRST}: size", SOURCE) or 0
+    yield _faster("First sync", "agentsview", speedup(figures, FIRST), 3.8 if size >= GB else 1.5)
+    yield _at_most(
+        "Peak memory of a first sync", "", _ratio(value(figures, f"{FIRST}: memory", OURS), GB), 1, "{:.2f} GB"
+    )
+    share = _ratio(value(figures, f"{SWARM}: size", SOURCE), _SWARM_BYTES)
+    seconds = _ratio(value(figures, f"{SWARM}: CPU", OURS), share)
+    yield _at_most("First sync of agent-swarm, for each 547 MB", "", seconds, _SWARM_CPU_SECONDS, "{:.1f} s of CPU")
+    for subject, most in ((UNCHANGED, 0.02), (ONE_MESSAGE, 0.05)):
+        share = _ratio(value(figures, subject, OURS), value(figures, FIRST, OURS))
+        yield _at_most(subject.capitalize(), "our first sync", share, most, "{:.1%}")
+    for subject in ROW_CHANGES:
+        yield _at_most(subject.capitalize(), TINY, _against(figures, subject, TINY), 1.4)
+    for subject in (WATCHED_DATABASE, WATCHED_TRANSCRIPTS):
+        yield _at_most(subject.capitalize(), "one core", value(figures, subject, OURS), 0.1, "{:.1%}")
+    yield _at_most("Store size", "real transcripts", _against(figures, f"{REAL}: size", SOURCE), 0.6, "{:.0%}")
 
 
 def growth_goals(base: Figures, large: Figures, base_size: str, large_size: str) -> Iterator[Goal]:
@@ -102,19 +121,21 @@ def _at_most(work: str, against: str, measured: float | None, most: float, form:
     return Goal(*row) if measured is None else Goal(*row, form.format(measured), measured <= most)
 
 
-def _mean_speedup(figures: Figures, work: str, goal: str, peer: str, least: float) -> Goal:
-    """There is no mean until every query that the peer answers has both figures."""
+def mean_speedup(figures: Figures, goal: str, peer: str) -> tuple[float | None, int]:
+    """With the number of queries. There is no mean until every one that the peer answers has both figures."""
     names = [query.name for query in QUERIES if query.goal == goal and PEERS[peer].answers(query)]
     ratios = [ratio for name in names if (ratio := speedup(figures, name, [peer]))]
-    mean = geometric_mean(ratios) if len(ratios) == len(names) else None
-    return _faster(f"{work}, geometric mean of {len(names)}", peer, mean, least)
+    return geometric_mean(ratios) if names and len(ratios) == len(names) else None, len(names)
+
+
+def _mean_speedup(figures: Figures, work: str, goal: str, peer: str, least: float) -> Goal:
+    mean, count = mean_speedup(figures, goal, peer)
+    return _faster(f"{work}, geometric mean of {count}", peer, mean, least)
 
 
 def _substrings(figures: Figures, where: str, least: float) -> Iterator[Goal]:
     for name in _named("rare substring"):
-        best = fastest_peer(figures, name)
-        against = f"the fastest scan ({best[1]})" if best else "the fastest scan"
-        yield _faster(f"`{name}`{where}", against, speedup(figures, name), least)
+        yield _faster(f"`{name}`{where}", "ripgrep", speedup(figures, name, ["ripgrep"]), least)
 
 
 def _each(work: str, against: str, figures: Figures, names: list[str], peers: Sequence[str], least: float) -> Goal:

@@ -1,5 +1,6 @@
 """Clocks and memory."""
 
+import os
 import subprocess
 import threading
 import time
@@ -46,6 +47,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 @dataclass(frozen=True)
 class Usage:
     seconds: float
+    cpu_seconds: float
     #: The largest sum of resident memory over the process and all its descendants.
     peak_bytes: int
     output: str
@@ -53,7 +55,7 @@ class Usage:
 
 def run_command(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Usage:
     peaks, done = [0], threading.Event()
-    started = time.perf_counter()
+    started, used = time.perf_counter(), sum(os.times()[2:4])
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
         watcher = threading.Thread(target=_watch, args=(psutil.Process(child.pid), peaks, done), daemon=True)
         watcher.start()
@@ -63,7 +65,7 @@ def run_command(command: Sequence[str | Path], environment: Mapping[str, str] | 
     watcher.join()
     if child.returncode:
         raise BenchError(f"{' '.join(map(str, command))} ended with {child.returncode}: {errors.strip()[-2000:]}")
-    return Usage(seconds, max(peaks), output)
+    return Usage(seconds, sum(os.times()[2:4]) - used, max(peaks), output)
 
 
 def _watch(parent: psutil.Process, peaks: list[int], done: threading.Event) -> None:

@@ -89,9 +89,18 @@ class Workspace:
         size = size_in_bytes(self.size)
         return built(self.path("corpus", "transcripts"), lambda path: write_transcripts(path, size))
 
-    def swarm_database(self) -> Path:
-        rows = SWARM_LOG_ROWS * min(size_in_bytes(self.size), GB) // GB
-        return built(self.path("corpus", "swarm.sqlite"), lambda path: write_swarm(path, rows))
+    @property
+    def log_rows(self) -> int:
+        return SWARM_LOG_ROWS * min(size_in_bytes(self.size), GB) // GB
+
+    @property
+    def synced_log_rows(self) -> int:
+        """Syncs are timed on a smaller database than queries are, since each is repeated from nothing."""
+        return self.log_rows // 5
+
+    def swarm_database(self, log_rows: int | None = None) -> Path:
+        name = f"swarm-{log_rows}.sqlite" if log_rows else "swarm.sqlite"
+        return built(self.path("corpus", name), lambda path: write_swarm(path, log_rows or self.log_rows))
 
     def source(self, *, swarm: bool = False) -> str:
         return f"swarm={self.swarm_database()}" if swarm else str(self.transcripts())

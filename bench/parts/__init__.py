@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
-from bench.parts import analyses, exports, latency, queries, sync, team
+from bench.parts import analyses, changes, exports, latency, queries, sync, team
 from bench.run import Run
 
 PARTS: dict[str, Callable[[Run], None]] = {
     "sync": sync.first_sync,
     "resync": sync.later_syncs,
     "swarm-sync": sync.swarm_sync,
+    "rows": changes.changed_rows,
+    "watch": changes.watchers,
     "team": team.team,
     "sources": sync.real_sources,
     "queries": queries.time_queries,

@@ -1,6 +1,8 @@
 """What analysts run: the workbench's overview, and the cookbook's queries. No peer has their tables."""
 
+import re
 from functools import partial
+from statistics import median
 
 import agentlake
 from agentlake.read.schema import examples
@@ -22,6 +24,7 @@ _OVERVIEW = (
     ("cost", ["project"]),
     ("health", ["finding", "source"]),
 )
+_CHOOSES = re.compile(r"\b(LIMIT|any_value|arg_max|arg_min|now)\b", re.IGNORECASE)
 
 
 def time_analyses(run: Run) -> None:
@@ -29,10 +32,14 @@ def time_analyses(run: Run) -> None:
         with run.recorder.attempt(OVERVIEW, OURS):
             _overview(lake)
             run.recorder.add(OVERVIEW, OURS, Figure(run.repeats.seconds(partial(_overview, lake))))
+        seconds = {}
         for example in examples():
             with run.recorder.attempt(subject := f"cookbook: {example.title}", OURS):
                 _check(lake, example.sql)
-                run.recorder.add(subject, OURS, Figure(run.repeats.seconds(partial(_rows, lake, example.sql))))
+                seconds[example.title] = run.repeats.seconds(partial(_rows, lake, example.sql))
+                run.recorder.add(subject, OURS, Figure(seconds[example.title], detail=True))
+        for which, pick in (("median", median), ("slowest", max)) if seconds else ():
+            run.recorder.add(f"{which} query of the cookbook", OURS, Figure(pick(seconds.values())))
 
 
 def _overview(lake: agentlake.Lake) -> None:
@@ -46,7 +53,7 @@ def _rows(lake: agentlake.Lake, sql: str) -> object:
 
 
 def _check(lake: agentlake.Lake, sql: str) -> None:
-    """Against the plan without shortcuts. Few of them have a total order, so only the rows' number is compared."""
-    found, plain = (lake.sql(sql, use_index=each).head(0).total for each in (True, False))
-    if differs := difference([(found,)], [(plain,)]):
-        raise BenchError(f"ANSWER DIFFERS from a plain scan: {differs}")
+    """Against the plan without shortcuts, in any order. Where a LIMIT may cut between ties, only the rows' number."""
+    found, plain = (sorted(lake.sql(sql, use_index=each).fetchall(), key=repr) for each in (True, False))
+    if len(found) != len(plain) or (found and not _CHOOSES.search(sql) and difference(found, plain)):
+        raise BenchError(f"ANSWER DIFFERS from a plain scan: {difference(found, plain)}")

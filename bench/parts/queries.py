@@ -22,7 +22,8 @@ def time_queries(run: Run) -> None:
             name: stack.enter_context(closing(Worker(PEERS[name], run.workspace, run.cap_seconds)))
             for name in run.peers
         }
-        for query in run.queries:
+        queries = {query.name: query for query in run.queries}
+        for query in map(queries.__getitem__, run.recorder.unfinished(queries)):
             asked = [name for name in run.peers if PEERS[name].answers(query) and run.takes_part(name, query.name)]
             # Plain DuckDB would need a copy of every message, for a figure that no condition on growth uses.
             if run.growth and not query.substring:

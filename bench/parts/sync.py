@@ -2,9 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from statistics import median
 
 import orjson
 
@@ -20,6 +22,7 @@ FIRST, UNCHANGED, ONE_MESSAGE = "first sync", "sync, no change", "sync, one new 
 SWARM, REAL = "first sync of agent-swarm", "first sync of real transcripts"
 #: Stands where a peer's name does, for the size of what was synced.
 SOURCE = "source"
+_MESSAGES = "SELECT count(*) FROM messages"
 
 
 def first_sync(run: Run) -> None:
@@ -31,8 +34,8 @@ def first_sync(run: Run) -> None:
 
 
 def swarm_sync(run: Run) -> None:
-    workspace = run.workspace
-    _sync_ours(run, SWARM, workspace.swarm_database(), workspace.source(swarm=True), workspace.store_path(swarm=True))
+    path = run.workspace.swarm_database(run.workspace.synced_log_rows)
+    _sync_ours(run, SWARM, path, f"swarm={path}", run.workspace.path("stores", path.stem))
 
 
 def real_sources(run: Run) -> None:
@@ -41,39 +44,48 @@ def real_sources(run: Run) -> None:
 
 
 def later_syncs(run: Run) -> None:
-    """On a copy of the store, and the transcript is put back, so that the peers' rows stay the same as ours."""
-    store = run.workspace.path("stores", "copy")
-    transcript = next(run.workspace.transcripts().rglob(f"{FIRST_SESSION_ID}.jsonl"))
-    original, status, serial = transcript.read_bytes(), transcript.stat(), count()
-    prompt = orjson.loads(original.partition(b"\n")[0])
-
     def sync(new_messages: int) -> float:
-        before = _count_messages(store)
+        before = first_value(store, _MESSAGES)
         for _ in range(new_messages):
-            with transcript.open("ab") as file:
-                file.write(orjson.dumps({**prompt, "uuid": f"appended-{next(serial)}"}) + b"\n")
+            append()
         seconds = run_command(["agentlake", "sync", "--store", store]).seconds
-        if (added := _count_messages(store) - before) != new_messages:
+        if (added := first_value(store, _MESSAGES) - before) != new_messages:
             raise BenchError(f"the store gained {added} messages, not {new_messages}")
         return seconds
 
-    remove(store)
-    shutil.copytree(run.workspace.store(), store)
-    try:
+    with appending(run) as (append, store):
         with run.recorder.attempt(UNCHANGED, OURS):
             sync(0)
             run.recorder.add(UNCHANGED, OURS, Figure(run.repeats.take(lambda: sync(0))))
         with run.recorder.attempt(ONE_MESSAGE, OURS):
             run.recorder.add(ONE_MESSAGE, OURS, Figure(run.repeats.take(lambda: sync(1))))
+
+
+@contextmanager
+def appending(run: Run) -> Iterator[tuple[Callable[[], None], Path]]:
+    """A way to add a message, and a copy of the store. The transcript is put back, so the peers' rows stay ours."""
+    store = run.workspace.path("stores", "copy")
+    transcript = next(run.workspace.transcripts().rglob(f"{FIRST_SESSION_ID}.jsonl"))
+    original, status, serial = transcript.read_bytes(), transcript.stat(), count()
+    prompt = orjson.loads(original.partition(b"\n")[0])
+
+    def append() -> None:
+        with transcript.open("ab") as file:
+            file.write(orjson.dumps({**prompt, "uuid": f"appended-{next(serial)}"}) + b"\n")
+
+    remove(store)
+    shutil.copytree(run.workspace.store(), store)
+    try:
+        yield append, store
     finally:
         transcript.write_bytes(original)
         os.utime(transcript, ns=(status.st_atime_ns, status.st_mtime_ns))
         remove(store)
 
 
-def _count_messages(store: Path) -> int:
+def first_value(store: Path, sql: str) -> int:
     with agentlake.open(store) as lake:
-        return int(lake.sql("SELECT count(*) FROM messages").fetchall()[0][0])
+        return int(lake.sql(sql).fetchall()[0][0])
 
 
 def _sync_ours(run: Run, subject: str, data: Path, source: str, store: Path) -> None:
@@ -97,5 +109,6 @@ def _from_nothing(run: Run, subject: str, who: str, target: Path, sync: Callable
 
     with run.recorder.attempt(subject, who):
         run.recorder.add(subject, who, Figure(run.repeats.take(once)))
+        run.recorder.add(f"{subject}: CPU", who, Figure(median(usage.cpu_seconds for usage in usages)))
         run.recorder.add(f"{subject}: memory", who, Figure(max(usage.peak_bytes for usage in usages), "bytes"))
         run.recorder.add(f"{subject}: size", who, Figure(folder_bytes(target), "bytes"))

@@ -21,6 +21,8 @@ from bench.workspace import built, remove, size_in_bytes
 
 LAPTOPS = 40
 ON_LAPTOP, ON_HUB = "team: one new session on a laptop", "team: that session on the hub"
+#: The laptops together hold one part in this many of the size, since the part syncs it all three times.
+_SHARE = 5
 _NEW_SESSION_BYTES = 400_000
 _TOTALS = """
     SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages), (SELECT count(*) FROM parts),
@@ -33,7 +35,7 @@ def team(run: Run) -> None:
     """Through a folder, and also through S3 where SeaweedFS is installed."""
     if not run.takes_part(OURS, ON_HUB):
         return
-    size = size_in_bytes(run.workspace.size)
+    size = size_in_bytes(run.workspace.size) // _SHARE
     corpus = built(run.workspace.path("corpus", "laptops"), lambda path: write_laptops(path, size, LAPTOPS))
     remove(work := run.workspace.path("stores", "team"))
     try:

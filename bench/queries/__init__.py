@@ -30,7 +30,7 @@ class Query(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     #: then the best few are timed.
     ranked: str | None = None
     #: The goal that this query counts towards.
-    goal: Literal["aggregate", "lookup", "tokens", "rare word", "rare substring"] | None = None
+    goal: Literal["aggregate", "lookup", "tokens", "ranked", "rare word", "rare substring"] | None = None
 
     @property
     def tables(self) -> list[str]:

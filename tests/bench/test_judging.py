@@ -3,7 +3,7 @@ import pytest
 from bench.goals import goals
 from bench.parts.queries import difference
 from bench.queries import QUERIES
-from bench.report import markdown
+from bench.report import scorecard, with_figures
 from bench.results import OURS, Figure, Recorder, load_results
 
 
@@ -53,6 +53,19 @@ def test_later_runs_merge_and_an_absent_peer_is_reported(tmp_path):
     Recorder(path, "1GB").add("one-session", "lance", Figure(state="absent", note="not installed"))
     Recorder(path, "1GB").add("one-session", OURS, Figure(0.5))
     Recorder(path, "1GB").add("one-session", OURS, Figure(0.25))
-    report = markdown(load_results(path), "1GB", "10GB")
-    assert "| one-session | 250.0 ms | absent |" in report
-    assert "lance is absent: not installed" in report
+    page = with_figures("Before\n<!-- figures: queries -->\nstale\n<!-- end -->\nAfter", load_results(path), "1GB", "")
+    assert "| one-session | 250.0 ms | absent |" in page
+    assert (page[:6], "stale" in page, page[-5:]) == ("Before", False, "After")
+    assert "lance is absent: not installed" in scorecard(load_results(path), "1GB", "10GB")
+
+
+def test_a_resumed_run_takes_the_steps_that_failed_or_did_not_end(tmp_path):
+    recorder = Recorder(tmp_path / "results.json", "1GB")
+    for step in recorder.unfinished("abcd"):
+        if step == "b":
+            recorder.add(step, OURS, Figure(state="failed"))
+        if step == "c":
+            break
+    assert list(recorder.unfinished("abcd")) == ["b", "c", "d"]
+    recorder.start_over()
+    assert next(recorder.unfinished("abcd")) == "a"
