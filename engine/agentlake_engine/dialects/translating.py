@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from agentlake_engine.errors import LimitError, UnsupportedError
 
@@ -54,3 +54,19 @@ def refusing(dialect: str) -> Iterator[None]:
             f"the {dialect} dialect cannot translate this statement ({error})",
             hint="Write it another way, or use the duckdb dialect.",
         ) from error
+
+
+class Parts(dict[str, Any]):
+    """A node's parts, which know whether they were asked for."""
+
+    def __init__(self, parts: dict[str, Any]) -> None:
+        super().__init__(parts)
+        self.unread = {name for name, part in parts.items() if part}
+
+    def __getitem__(self, name: str) -> Any:
+        self.unread.discard(name)
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.unread.discard(name)
+        return super().get(name, default)

@@ -78,7 +78,7 @@ def _extreme(call: Aggregate) -> str | None:
 
 
 def _by_key(call: Aggregate) -> str | None:
-    if len(call.arguments) != 2 or call.order:
+    if len(call.arguments) != 2:
         return None
     value, key = call.arguments
     return call.call(_BY_KEY[call.name], value, f"CASE WHEN {value} IS NOT NULL THEN {sortable(key)} END")
@@ -86,7 +86,7 @@ def _by_key(call: Aggregate) -> str | None:
 
 def _first(call: Aggregate) -> str | None:
     value = call.arguments[0]
-    if call.over:
+    if call.over or (call.distinct and call.name == "last"):
         return None
     fields, ascending = call.ranked()
     key = f"named_struct({fields}'k', 0)" if fields else "0"
@@ -120,7 +120,7 @@ def _quantile(call: Aggregate) -> str | None:
     fraction = share[0].known("a quantile") if share else 0.5
     if number.type.id not in {*INTEGERS, "DOUBLE"} or call.type.id != "DOUBLE" or fraction < 0:
         return None
-    if call.over or call.distinct or any(direction.startswith("DESC") for _, direction in call.order):
+    if call.over or call.distinct:
         return None
     kept = f"CASE WHEN {call.condition} THEN {number} END" if call.condition else number
     return f"percentile(CAST({kept} AS DOUBLE), {float(fraction)}D)"
@@ -139,6 +139,15 @@ _AGGREGATES: dict[str, Callable[[Aggregate], str | None]] = {
     "count_star": lambda call: call.call("count", "1"),
     "sum": _total,
 }
+#: Only these are given the order of their rows.
+ORDERED = frozenset(name for name, translate in _AGGREGATES.items() if translate in (_first, _collected, _joined))
+
+
+def is_same_in_any_order(name: str, arguments: Sequence[Value]) -> bool:
+    """A sum of floats is not, nor the choice between rows whose keys tie."""
+    if _AGGREGATES.get(name) in (_total, _mean):
+        return arguments[0].type.id not in FLOATS
+    return _AGGREGATES.get(name) in (_extreme, _quantile) or name in ("count", "count_star", "bool_and", "bool_or")
 
 
 def window(call: Aggregate, rows: str, frame: str) -> str:

@@ -8,6 +8,7 @@ import duckdb
 from agentlake_engine.spark.constants import evaluate, source_of
 from agentlake_engine.spark.functions import translate_call
 from agentlake_engine.spark.functions.casts import cast
+from agentlake_engine.spark.reading import pass_over
 from agentlake_engine.spark.types import BOOLEAN, Type, unsupported
 from agentlake_engine.spark.values import Value, fresh, let, sortable
 from agentlake_engine.sql.text import identifier
@@ -94,6 +95,9 @@ class Expressions:
 
     def _function(self, node: Node) -> Value:
         name, kind, children = name_of(node), Type.of(node["return_type"]), node.get("children", [])
+        lenient = (node.get("function_data") or {}).get("try_cast", False)
+        # The rest of it is what the binder made of the arguments.
+        pass_over(node, "function_data")
         if name == "invoke":
             return Value(kind, self._invoke(children[0], list(map(self, children[1:]))))
         if any(child["expression_class"] == "BOUND_LAMBDA" for child in children):
@@ -104,7 +108,6 @@ class Expressions:
         if node["type"] == "COMPARE_BETWEEN":
             low = comparison("COMPARE_GREATERTHANOREQUALTO", arguments[0], arguments[1])
             return Value(kind, f"({low} AND {comparison('COMPARE_LESSTHANOREQUALTO', arguments[0], arguments[2])})")
-        lenient = node.get("function_data", {}).get("try_cast", False)
         if folded := self._folded(name, arguments, kind, lenient=lenient):
             return folded
         return cast(arguments[0], kind, lenient=lenient) if name == "__cast" else translate_call(name, arguments, kind)

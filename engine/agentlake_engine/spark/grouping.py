@@ -1,7 +1,8 @@
 """GROUP BY, DISTINCT and windows."""
 
-from agentlake_engine.spark.aggregates import Aggregate, window
+from agentlake_engine.spark.aggregates import ORDERED, Aggregate, Order, is_same_in_any_order, window
 from agentlake_engine.spark.expressions import Expressions, name_of
+from agentlake_engine.spark.reading import pass_over
 from agentlake_engine.spark.relations import Operands, Relation, Steps, listed, order_by
 from agentlake_engine.spark.types import BIGINT, Type, unsupported
 from agentlake_engine.spark.values import Value
@@ -22,8 +23,12 @@ def aggregate(steps: Steps, node: Node, source: Relation) -> Relation:
     groups = [operands(translate(group), even_constant=True) for group in node.get("groups", ())]
     values = list(groups)
     for call in node.get("expressions", ()):
-        order = operands.order(translate.order(call.get("order_bys", {}).get("orders", ()))) or source.order
         arguments, kind, condition = _call(call, translate, operands)
+        order: Order = ()
+        if name_of(call) in ORDERED:
+            order = operands.order(translate.order(call.get("order_bys", {}).get("orders", ()))) or source.order
+        elif is_same_in_any_order(name_of(call), arguments):
+            pass_over(call, "order_bys")
         is_distinct = call["aggregate_type"] == "DISTINCT"
         values.append(Value(kind, Aggregate(name_of(call), arguments, kind, is_distinct, condition, order).sql()))
     for positions in node.get("grouping_functions", ()):

@@ -42,6 +42,7 @@ class Operators:
 
     def _get(self, node: Node) -> Relation:
         name, types = name_of(node), list(map(Type.of, node["returned_types"]))
+        positions = [column["index"] for column in node.get("column_indexes", ())]
         if name == "seq_scan":
             scan = self._scans[node["function_data"]["table"]]
             columns, rest, order = read_scan(scan, node["function_data"]["table"], types)
@@ -49,7 +50,6 @@ class Operators:
             return self._series(name, node, types)
         else:
             raise unsupported(f"the table function {name}")
-        positions = [column["index"] for column in node.get("column_indexes", ())]
         if any(n >= len(columns) for n in positions[1:]):
             raise unsupported("rowid")
         # A query that needs no column asks for the row id.

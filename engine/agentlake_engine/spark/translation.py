@@ -13,6 +13,7 @@ from agentlake_engine.plan.plans import Plan
 from agentlake_engine.plan.scans import Scan
 from agentlake_engine.spark.expressions import name_of
 from agentlake_engine.spark.operators import Operators
+from agentlake_engine.spark.reading import reading_all_of
 from agentlake_engine.spark.relations import Relation, Steps, listed
 from agentlake_engine.spark.scans import SCORE, views_of
 from agentlake_engine.spark.types import FLOATS, LOCAL_HINT, unsupported
@@ -56,7 +57,8 @@ def translate(cursor: duckdb.DuckDBPyConnection, plan: Plan) -> Query:
     bound = _bind(cursor, parser.unparse(cursor, root))
     _check_repeated_ctes(bound)
     steps = Steps(cursor)
-    rows = Operators(steps, scans)(bound)
+    with reading_all_of(bound) as watched:
+        rows = Operators(steps, scans)(watched)
     for column in rows.columns:
         if any(kind.id in ("TUPLE", "INTERVAL") or kind.children for kind in column.type.children) or (
             column.type.id == "TUPLE"

@@ -19,3 +19,9 @@ WITH c AS (FROM lab.edges LIMIT 3) FROM c a, c b -- read twice
 WITH c AS (SELECT sum(x) v FROM lab.edges GROUP BY m) FROM c WHERE v = (SELECT max(v) FROM c) -- floating-point sums
 FROM information_schema.tables -- information_schema
 EXPLAIN ANALYZE SELECT 1 -- EXPLAIN ANALYZE
+SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY x DESC) FROM lab.edges -- quantile_cont
+SELECT quantile_cont(n, 0.25 ORDER BY n DESC) FROM lab.edges -- quantile_cont
+SELECT sum(x ORDER BY id) FROM lab.edges -- ORDER BY among
+SELECT stddev(n ORDER BY id) FROM lab.edges -- ORDER BY among
+SELECT arg_max(s, m ORDER BY id DESC) FROM lab.edges -- ORDER BY among
+SELECT last(DISTINCT m) FROM lab.edges -- last(BIGINT)

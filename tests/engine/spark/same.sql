@@ -77,3 +77,4 @@ SELECT n FROM lab.edges UNION SELECT m FROM lab.edges UNION ALL SELECT 2.5 ORDER
 SELECT id, unnest(string_split(s, ' ')) AS word FROM lab.edges ORDER BY ALL
 SELECT id, [n, m][-1], list_contains([n, m], 2), list_transform([n, m], lambda v: v + id), list_filter([n, m], lambda v: v > 0) FROM lab.edges ORDER BY 1
 SELECT * FROM range(3), generate_series(5, 1, -2), unnest(['a', NULL]) ORDER BY ALL
+SELECT sum(m ORDER BY id DESC), count(n ORDER BY s), max(s ORDER BY id), median(m ORDER BY id DESC), quantile_cont(m, 0.25 ORDER BY m) FROM lab.edges

@@ -7,7 +7,9 @@ import pytest
 
 import agentlake
 from agentlake_engine.errors import RefusedError, UnknownColumnError, UnsupportedError, UsageError
+from agentlake_engine.spark import translation
 from agentlake_engine.spark.remote import Remote
+from agentlake_engine.sql import tree
 from bench.queries import QUERIES
 from tests.support.edges import statements, write_edges
 
@@ -27,6 +29,23 @@ def translated(lake, sql, params=None):
 @pytest.mark.parametrize("query", [query for query in QUERIES if not query.on_swarm], ids=lambda query: query.name)
 def test_the_benchmark_is_translated(lake, query):
     assert translated(lake, query.duckdb).startswith("WITH ")
+
+
+def test_every_construct_that_a_cluster_is_tried_with_is_translated(lake):
+    for sql in statements(Path(__file__).with_name("same.sql")):
+        assert translated(lake, f"SELECT count(*) FROM ({sql})").startswith("WITH ")
+
+
+@pytest.mark.parametrize("kind", ["LOGICAL_GET", "LOGICAL_FILTER", "BOUND_AGGREGATE", "BOUND_REF", "ASCENDING"])
+def test_a_part_that_no_rule_knows_is_refused(lake, kind, monkeypatch):
+    def with_more(cursor, sql, bind=translation._bind):
+        plan = bind(cursor, sql)
+        next(node for node in tree.walk(plan) if node.get("type") == kind)["novelty"] = True
+        return plan
+
+    monkeypatch.setattr(translation, "_bind", with_more)
+    with pytest.raises(UnsupportedError, match="novelty"):
+        translated(lake, "SELECT list(n ORDER BY id) FROM lab.edges WHERE m > 0")
 
 
 @pytest.mark.parametrize("line", statements(Path(__file__).with_name("refused.sql")))
