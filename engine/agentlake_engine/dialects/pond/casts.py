@@ -110,9 +110,9 @@ def _read_text(text: Value, target: Type) -> Value:
         return build(target, "encode({0})", text)
     if target == types.INTERVAL:
         refusal = "error('unsupported: a computed interval must end with its unit')"
-        return build(
-            target, rf"(CASE WHEN regexp_full_match({{0}}, '[-+.\d ]+') THEN {refusal} ELSE {{0}} END)::INTERVAL", text
-        )
+        months = r"WHEN regexp_full_match({0}, '-?\d+') THEN {0} || ' months'"
+        bare = rf"WHEN regexp_full_match({{0}}, '[-+.\d ]+') THEN {refusal}"
+        return build(target, f"(CASE {months} {bare} ELSE {{0}} END)::INTERVAL", text)
     if target == DATE:
         dashed = build(TEXT, r"regexp_replace({0}, '^(\d{4,4})(\d\d)(\d\d)$', '\1-\2-\3')", text)
         return cast(_read_text(dashed, TIMESTAMP), DATE)

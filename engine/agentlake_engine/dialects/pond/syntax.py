@@ -14,6 +14,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 from agentlake_engine.dialects.pond.intervals import is_unit
+from agentlake_engine.dialects.pond.pipes import PipeParser
+from agentlake_engine.dialects.translating import Parts
 from agentlake_engine.errors import LimitError, ParseError, SeveralStatementsError, UnsupportedError
 
 DUCKDB_HINT = "Write it another way, or use the duckdb dialect."
@@ -68,7 +70,7 @@ class _Tokenizer(Tokenizer):
     }
 
 
-class _Parser(Parser):
+class _Parser(PipeParser):
     """Keeps each call under the name that was written, where sqlglot would map it to a function of its own."""
 
     IS_PREDICATE_PRECEDENCE = IsPredicatePrecedence.LOW
@@ -145,10 +147,8 @@ def _refuse_misread(tokens: list[Token], sql: str) -> None:
     """What sqlglot would make into a tree of another meaning."""
     for token in tokens:
         written = sql[token.start : token.end + 1]
-        if (
-            token.token_type == TokenType.PIPE_GT
-            or (token.token_type == TokenType.BYTE_STRING and _CODED_ESCAPE.search(written))
-            or (token.token_type == TokenType.NUMBER and token.text[-1] in "eE+-")
+        if (token.token_type == TokenType.BYTE_STRING and _CODED_ESCAPE.search(written)) or (
+            token.token_type == TokenType.NUMBER and token.text[-1] in "eE+-"
         ):
             raise UnsupportedError(f"the pond dialect cannot read {written[:200]}", hint=DUCKDB_HINT)
 
@@ -212,26 +212,10 @@ def check_length(count: int, what: str) -> None:
         )
 
 
-class _Parts(dict[str, Any]):
-    """A node's parts, which know whether they were asked for."""
-
-    def __init__(self, parts: dict[str, Any]) -> None:
-        super().__init__(parts)
-        self.unread = {name for name, part in parts.items() if part}
-
-    def __getitem__(self, name: str) -> Any:
-        self.unread.discard(name)
-        return super().__getitem__(name)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        self.unread.discard(name)
-        return super().get(name, default)
-
-
 @contextmanager
 def reading_all_of(tree: exp.Expr) -> Iterator[None]:
     """Refuses the statement unless the block asks for every part of every node, so that no rule can drop one."""
-    watched = [(node, _Parts(node.args)) for node in tree.walk()]
+    watched = [(node, Parts(node.args)) for node in tree.walk()]
     for node, parts in watched:
         node.args = parts
     yield

@@ -10,8 +10,9 @@ from agentlake_engine.dialects.pond import catalog, types
 from agentlake_engine.dialects.pond.casts import cast, unify
 from agentlake_engine.dialects.pond.functions.lists import item_type
 from agentlake_engine.dialects.pond.namespace import Column, Field, Namespace, Relation, name_columns
+from agentlake_engine.dialects.pond.pipes import PIPED
 from agentlake_engine.dialects.pond.predicates import compare
-from agentlake_engine.dialects.pond.syntax import expect_only, name_of, unsupported
+from agentlake_engine.dialects.pond.syntax import expect_only, name_of, pass_over, unsupported
 from agentlake_engine.dialects.pond.values import Value, build, listing
 from agentlake_engine.errors import QueryError, UnknownColumnError
 from agentlake_engine.sql.text import identifier
@@ -35,13 +36,21 @@ def translate_from(first: exp.Expr, joins: Sequence[exp.Join], names: Namespace)
 
 def rename(columns: list[Column], alias: exp.Expr | None) -> list[Column]:
     """The columns under the names of an alias such as ``t(a, b)``."""
-    given = [name_of(name) for name in alias.args.get("columns") or ()] if alias else []
+    given = [_column_name(name) for name in alias.args.get("columns") or ()] if alias else []
     if not given:
         return columns
     if len(given) > len(columns):
         raise QueryError(f"{len(given)} column names are given for {len(columns)} columns")
     given += [column.name for column in columns[len(given) :]]
     return name_columns([(name, column.type) for name, column in zip(given, columns, strict=True)])
+
+
+def _column_name(node: exp.Expr) -> str:
+    """DataFusion takes no notice of a type after the name."""
+    if isinstance(node, exp.ColumnDef):
+        pass_over(node.args.get("kind") or node.this)
+        node = node.this
+    return name_of(node)
 
 
 def column_list(columns: list[Column]) -> str:
@@ -58,10 +67,17 @@ def _item(node: exp.Expr, names: Namespace) -> Source:
     table = name_of(alias.this) if alias and alias.this else table
     stored_as, fields = names.offer(table, [*columns, *relation.by_name])
     fields[len(columns) :] = [field._replace(in_star=False, by_name=True) for field in fields[len(columns) :]]
+    if node.meta.get(PIPED):
+        fields = [_from_its_table(field, column) for field, column in zip(fields, columns, strict=True)]
     if isinstance(node, exp.Table) and "embedding_model" in (column.name for column in columns):
         fields.append(Field(table, "vector", VECTOR, in_star=False))
     renamed = columns != relation.columns or not isinstance(node.this, exp.Identifier | exp.Anonymous)
     return Source(f"{relation.sql} AS {stored_as}{column_list(columns) if renamed else ''}", fields)
+
+
+def _from_its_table(field: Field, column: Column) -> Field:
+    table = column.label.removesuffix(f".{column.name}")
+    return field._replace(table=table) if table and table != column.label else field
 
 
 def _relation(node: exp.Expr, names: Namespace) -> tuple[str | None, Relation]:

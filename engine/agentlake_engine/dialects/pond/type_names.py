@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from agentlake_engine.dialects.pond import types
-from agentlake_engine.dialects.pond.syntax import unsupported
+from agentlake_engine.dialects.pond.syntax import pass_over, unsupported
 from agentlake_engine.dialects.pond.types import Type
 
 _PLAIN = {
@@ -33,6 +33,9 @@ def read_type(node: exp.Expr) -> Type:
     node.args.get("nested")
     if name == "ARRAY" and len(node.expressions) == 1:
         return types.list_of(read_type(node.expressions[0]))
+    if name in _PLAIN and _PLAIN[name].is_text:
+        for size in node.expressions:
+            pass_over(size)
     sizes = [int(size.this.this) for size in node.expressions if size.this.is_int]
     if name == "DECIMAL":
         return types.decimal(*[*sizes, 0][:2]) if sizes else types.decimal(38, 10)

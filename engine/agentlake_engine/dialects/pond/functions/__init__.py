@@ -41,11 +41,11 @@ LACKING = frozenset(
 
 
 def run(call: Call) -> Value:
-    """Only ``Call.apply`` writes a call's clauses, and it writes them all. A scalar function takes none."""
-    if call.name in _SCALARS and (call.distinct or call.order or call.condition or call.window or call.ignore_nulls):
+    """Only ``Call.apply`` writes a call's clauses, and it writes them all. IGNORE NULLS changes no scalar function."""
+    if call.name in _SCALARS and (call.distinct or call.order or call.condition or call.window):
         raise UnsupportedError(
             f"{call.name} is not an aggregate or a window function",
-            hint="DISTINCT, ORDER BY, FILTER, IGNORE NULLS and OVER go with those. IGNORE NULLS follows its call's ).",
+            hint="DISTINCT, ORDER BY, FILTER and OVER go with those.",
         )
     result = FUNCTIONS.get(call.name, _duckdb_function)(call)
     for value in filter(None, (*call.arguments, *(key.value for key in call.order), call.condition)):

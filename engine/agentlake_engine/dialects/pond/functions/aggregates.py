@@ -22,7 +22,6 @@ _RENAMED = {
     "last_value": "last",
 }
 _REGRESSIONS = "regr_avgx regr_avgy regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy"
-_CENTROIDS = 100
 # DataFusion's t-digest estimate, for a digest that has kept every value: {0} is the sorted list and {1} the fraction.
 _DIGEST = """invoke(lambda _at, _rank: invoke(lambda _below, _above: least(_above, greatest(_below, {0}[_at]
         + (_rank - _at + 0.5) * (_above - _below) / CASE WHEN _at IN (1, len({0})) THEN 1 ELSE 2 END)),
@@ -109,9 +108,9 @@ def _percentile(call: Call) -> Value:
         arguments = [*call.take(1), literal(0.5)]
     if len(arguments) < 2:
         raise call.wrong_count("2")
-    # Keeping every value does as well as the usual number of centroids, or more.
+    # Keeping every value does at least as well as any number of centroids.
     centroids = arguments[2].constant if call.name == "approx_percentile_cont" and len(arguments) == 3 else None
-    if len(arguments) > 2 and not (isinstance(centroids, int) and centroids >= _CENTROIDS):
+    if len(arguments) > 2 and not (isinstance(centroids, int) and centroids > 0):
         raise UnsupportedError(f"{call.name} takes one value and one fraction", hint="Leave out the rest.")
     value, fraction = _number(call, arguments[0]), cast(arguments[1], DOUBLE)
     descending = any(key.direction.startswith("DESC") for key in call.order)

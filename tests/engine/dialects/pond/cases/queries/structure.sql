@@ -43,7 +43,7 @@ SELECT value FROM generate_series(TIMESTAMP '2026-01-01', TIMESTAMP '2026-01-03'
 SELECT id, unnest(string_to_array(s, ',')) FROM samples;
 SELECT x FROM unnest([1, 2]) AS u(x);
 SELECT count(*) FROM datafusion.public.messages /* all */ ;
-SELECT table_name FROM information_schema.tables WHERE table_schema = 'public' AND table_name LIKE '%ss%' ORDER BY 1;
+SELECT table_name FROM information_schema.tables WHERE table_schema = 'public' AND table_name IN ('messages', 'sessions') ORDER BY 1;
 SELECT column_name, ordinal_position, data_type FROM information_schema.columns WHERE table_name = 'parts' AND ordinal_position < 9 ORDER BY 2;
 SELECT max(i), max(x) FROM (SELECT i, o AS x FROM samples);
 SELECT to, user, default, check FROM (SELECT 1 AS to, 2 AS user, 3 AS offset, 4 AS default, 5 AS check);
@@ -62,3 +62,7 @@ SELECT last_value(word ORDER BY n) FROM (VALUES ('b', 1), ('c', 1), ('a', 1)) v(
 SELECT x.c0.c0 AS inner FROM (SELECT struct(struct(1)) AS x);
 SELECT i 'Named' FROM samples WINDOW unused AS (ORDER BY i) ORDER BY 'a', i;
 SELECT 1 AS a UNION ALL SELECT 2.5 UNION SELECT 1 UNION ALL SELECT 'x' UNION ALL BY NAME SELECT 2 AS b, 'y' AS a;
+WITH c(a INT) AS (SELECT 1) SELECT * FROM c, (SELECT 2) AS v(b TEXT);
+SELECT CAST(i AS VARCHAR(MAX)) AS a, CAST(i AS VARCHAR(1 CHARACTERS)) AS b, t + CAST(n AS INTERVAL) AS c FROM samples;
+SELECT abs(i) IGNORE NULLS AS a, lag(abs(i) IGNORE NULLS) OVER (ORDER BY id DESC) AS b FROM samples;
+SELECT approx_percentile_cont(f, 0.3, 50) AS p FROM samples;

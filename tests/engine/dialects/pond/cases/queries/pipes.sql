@@ -1,0 +1,10 @@
+SELECT * FROM samples |> WHERE i > 0 |> SELECT id, i + 1 AS i |> WHERE i > 3;
+SELECT id, b FROM samples ORDER BY id LIMIT 2 |> WHERE NOT b;
+SELECT id, i FROM samples |> ORDER BY id DESC |> LIMIT 4 |> LIMIT 2 OFFSET 1 |> EXTEND i * 2 AS twice;
+SELECT id, i FROM samples |> EXTEND -i AS total |> WHERE samples.id < 2 |> SELECT samples.i, total;
+SELECT * FROM samples |> AGGREGATE count(*) AS n, max(i) GROUP BY id % 2 AS id, b |> AGGREGATE sum(n);
+SELECT 1 AS a UNION ALL SELECT 2 |> WHERE a > 1 |> AS t |> SELECT t.a;
+SELECT id FROM samples |> UNION ALL (SELECT 1), (SELECT 9) |> EXCEPT DISTINCT (SELECT 2) |> INTERSECT DISTINCT (VALUES (1), (2), (9));
+WITH c AS (SELECT id, i FROM samples) SELECT * FROM c |> WHERE i > 0 |> RIGHT JOIN c d ON c.id = d.id |> SELECT c.id, d.i;
+SELECT id FROM samples WHERE id IN (SELECT id FROM samples |> WHERE id > 3);
+SELECT * FROM (SELECT * FROM samples |> WHERE b |> SELECT id) x;
