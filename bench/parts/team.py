@@ -36,7 +36,8 @@ def team(run: Run) -> None:
     if not run.takes_part(OURS, ON_HUB):
         return
     size = size_in_bytes(run.workspace.size) // _SHARE
-    corpus = built(run.workspace.path("corpus", "laptops"), lambda path: write_laptops(path, size, LAPTOPS))
+    laptops = max(2, min(LAPTOPS, size // 10**6))
+    corpus = built(run.workspace.path("corpus", "laptops"), lambda path: write_laptops(path, size, laptops))
     remove(work := run.workspace.path("stores", "team"))
     try:
         agentlake.sync(corpus, work / "whole")
