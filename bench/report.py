@@ -40,7 +40,7 @@ def with_figures(page: str, results: Results, size: str, large_size: str) -> str
         "other": _other(figures),
         "growth": f"At {large_size}:\n\n{_queries(large)}\n\n{_other(large)}" if large else "",
     }
-    return _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", page)
+    return _BLOCK.sub(lambda found: found[1] + (blocks[found[2]] and f"\n{blocks[found[2]]}\n\n") + found[3], page)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
