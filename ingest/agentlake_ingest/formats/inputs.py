@@ -5,20 +5,22 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from agentlake_engine.errors import Error
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.jsonl import read_lines
 from agentlake_ingest.formats.packing import open_plain, plain_name
 from agentlake_ingest.formats.records import Json, Record
-from agentlake_ingest.formats.values import UnreadableError, in_one_line, parse_json, path_text
+from agentlake_ingest.formats.values import UnreadableError, as_object, in_one_line, parse_json, path_text
 
 #: How far into a file to look for what tells its format.
 OPENING_LINES = 20
 HEAD_BYTES = 64 << 10
+_INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[ \t]*[\r\n]")
 
 
 Value = TypeVar("Value")
@@ -97,6 +99,31 @@ class Input:
         if len(data) > self.limits.max_line_bytes:
             raise UnreadableError(in_one_line(self.limits.exceeded("max_line_bytes", "its length")))
         return parse_json(data.removeprefix(b"\xef\xbb\xbf"), self.limits)
+
+    def optional(self) -> Json:
+        """The object in a file that only describes a transcript, and without which that is read all the same."""
+        try:
+            return as_object(self.document)
+        except (OSError, Error, UnreadableError):
+            return {}
+
+    def opens_with(self, *keys: str) -> bool:
+        """Whether its first line is an object with these keys. If no line is an object, whether its head has them."""
+        head = self.head.removeprefix(b"\xef\xbb\xbf").lstrip()
+        if not head.startswith(b"{") or not any(f'"{key}"'.encode() in head for key in keys):
+            return False
+        if self.opening and not _INDENTED.match(head):
+            return self.opening[0].keys() >= set(keys)
+        return all(f'"{key}"'.encode() in head for key in keys)
+
+    def header(self) -> tuple[Json, Iterator[Record | Notice]]:
+        """The first line's object and the other lines, or the whole of a document that is spread over lines."""
+        lines, notices = self.lines(), list[Notice]()
+        for line in () if _INDENTED.match(self.head) else lines:
+            if isinstance(line, Record):
+                return line.data, chain(notices, lines)
+            notices.append(line)
+        return as_object(self.document), iter(())
 
     def beside(self, name: str) -> "Input":
         return Input(self.path.parent / name, self.limits)

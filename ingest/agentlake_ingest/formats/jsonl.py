@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,6 +47,12 @@ def read_lines(path: Path, limits: Limits) -> Iterator[Record | Notice]:
                 yield skipped(line, str(each))
         if not text.isascii() and isinstance(found[-1], dict) and not _is_utf8(text):
             yield Notice(place="", line=line, message="invalid UTF-8 replaced by U+FFFD")
+
+
+def listed_records(items: Iterable[object], first: int = 1) -> Iterator[Record | Notice]:
+    """The items of a document's list."""
+    for number, item in enumerate(items, first):
+        yield Record(number, item) if type(item) is dict else skipped(None, "an item that is not a JSON object")
 
 
 def skipped(line: int | None, why: str) -> Notice:

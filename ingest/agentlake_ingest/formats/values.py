@@ -126,6 +126,11 @@ def as_list(value: object) -> list[Any]:
     return value if type(value) is list else []
 
 
+def as_objects(value: object) -> list[Json]:
+    """The objects of a list."""
+    return [each for each in as_list(value) if type(each) is dict]
+
+
 def as_int(value: object) -> int | None:
     """Some proxies, and any text column, hold numbers as their digits."""
     if type(value) is str and _DIGITS.fullmatch(value):

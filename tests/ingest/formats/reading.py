@@ -130,3 +130,16 @@ def read(*paths, **options):
 def read_log(session_id, rows):
     """agent-swarm's rows are read from the store, and not from a file."""
     return collect(with_facts(installed_formats()["agent-swarm"], read_swarm_session(session_id, rows, Limits())))
+
+
+def prompts(reading):
+    return [fact.prompt for fact in reading.activity if fact.table == "#prompts"]
+
+
+def events(reading):
+    return [(fact.kind, fact.detail) for fact in reading.activity if fact.table == "session_events"]
+
+
+def edits(reading):
+    found = (fact for fact in reading.activity if fact.table == "#edits")
+    return [(fact.path, fact.op, fact.lines_added, fact.lines_removed) for fact in found]

@@ -20,6 +20,7 @@ from agentlake_ingest.formats.values import (
     UUID,
     UnreadableError,
     as_list,
+    as_object,
     as_text,
     dig,
     parse_time,
@@ -61,7 +62,8 @@ class ClaudeCode(Format):
     tally = ClaudeTally
 
     def recognises(self, source: Input) -> bool:
-        return source.stem != "journal" and any(map(_is_claude_record, source.opening))
+        is_qwen = any("systemPayload" in each or "parts" in as_object(each.get("message")) for each in source.opening)
+        return source.stem != "journal" and not is_qwen and any(map(_is_claude_record, source.opening))
 
     def companions(self, path: Path) -> list[Path]:
         if path.name.startswith("agent-"):
