@@ -28,7 +28,7 @@ from agentlake_engine.store.folder import Store
 from bench.measure import BenchError
 from bench.servers import HOST, fetch, free_port, wait_until_up
 
-#: As docs/how-to/serve.md gives them for a pod of 1 GiB.
+#: As docs/how-to/serve.md gives them for a container of 1 GiB.
 POD_SETTINGS = {"AGENTLAKE_WORKER_MEMORY_MB": "210", "AGENTLAKE_WORKER_THREADS": "1", "AGENTLAKE_EXPORT_READ_MB": "16"}
 BUDGET_SECONDS = 1.0
 CAP = 3

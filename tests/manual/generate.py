@@ -7,13 +7,16 @@ import argparse
 import re
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from agentlake.cli import COMMANDS, build_parser
+from agentlake.demo import build_demo
 from agentlake_engine.errors import Error
 from agentlake_engine.schema import TABLES
 from agentlake_engine.settings import SETTINGS, Flag, Number
 from agentlake_ingest.formats.locations import SYSTEMS
 from agentlake_ingest.formats.registry import installed_formats
+from tests.manual import tutorial
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -183,6 +186,16 @@ def regenerated(text):
     return _PART.sub(lambda found: f"{found[1]}{PARTS[found[2]]()}\n{found[3]}", text)
 
 
+def renew_tutorial():
+    """Leaves it alone if only dates and timings would change."""
+    with TemporaryDirectory() as folder:
+        build_demo(store := Path(folder, "lake"))
+        fresh = tutorial.with_output(text := tutorial.PAGE.read_text("utf-8"), store)
+    if tutorial.lasting(fresh) != tutorial.lasting(text):
+        tutorial.PAGE.write_text(fresh, "utf-8")
+
+
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(regenerated(page.read_text("utf-8")), "utf-8")
+    renew_tutorial()
