@@ -24,7 +24,7 @@ _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 #: What a help text or a description writes bare, and a page sets as code.
 _CODE = re.compile(
     r"""`[^`]+`|(?<![\w-])--?[a-z][a-z-]*\b|(?<![\w'])'[^' ]*'(?!\w)|\w+://[\w/]*|\$\.[\w.]*\w|(?<![\w/])/[a-z][\w/-]+"""
-    r"|\b(?:\w+\.)?[A-Za-z]+_[\w.]*\w|(?<!\S)\*(?!\S)"
+    r"|\w+\([^)]*\)|\b(?:\w+\.)?[A-Za-z]+_[\w.]*\w|(?<!\S)\*(?!\S)"
 )
 _CONTEXT = ("source_name", "user_name", "machine", "repo", "branch", "root_session_id")
 

@@ -25,9 +25,9 @@ class Filters(TypedDict, total=False):
     project: Annotated[str | None, About("Any part of the project's path, in any case", "TEXT")]
     agent: Annotated[str | None, About("An agent such as claude-code or codex-cli, with its subagents", "NAME")]
     user: Annotated[str | None, About("The person whose sessions they are, in any case", "NAME")]
-    repo: Annotated[str | None, About("A repository's name, or its end from any slash on, in any case", "NAME")]
-    since: Annotated[Moment | None, About("A date, an ISO time, or a span back from now such as 7d", "TIME")]
-    until: Annotated[Moment | None, About("Likewise; a date takes in its whole day", "TIME")]
+    repo: Annotated[str | None, About("A repository, such as shop or acme/shop, in any case", "NAME")]
+    since: Annotated[Moment | None, About("From this date or ISO time on, or for a span such as 7d", "TIME")]
+    until: Annotated[Moment | None, About("Up to this date, ISO time or span ago; a date is included", "TIME")]
 
 
 class Exactly(str):

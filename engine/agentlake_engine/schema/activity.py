@@ -35,10 +35,10 @@ _EXACT_COST = "TRY_CAST(cost_usd AS DECIMAL(18, 12))"
 _CALLS = "count(*) AS calls, count(*) FILTER (outcome = 'error') AS failures"
 _USAGE = f"sum(total_tokens) AS total_tokens, sum({_EXACT_COST}) AS cost_usd"
 _TOTALS = (
-    column("calls", BIGINT, "Its rows in tool_uses."),
-    column("failures", BIGINT, "Those whose outcome is error."),
-    column("total_tokens", BIGINT, "The sum over its rows in token_usage. NULL if it has none."),
-    column("cost_usd", DOUBLE, "Likewise, in US dollars. NULL if no cost is known."),
+    column("calls", BIGINT, "How many tool calls it has in tool_uses."),
+    column("failures", BIGINT, "How many of those calls have the outcome error."),
+    column("total_tokens", BIGINT, "The tokens of its responses in token_usage. NULL if it has none."),
+    column("cost_usd", DOUBLE, "The estimated cost of those responses, in US dollars. NULL if none is known."),
 )
 _WHERE_FROM = (PROJECT, SOURCE_AGENT, *context_columns(BRANCH))
 _TURN = looked_up(SPANS, "turn")
@@ -155,7 +155,7 @@ FILE_EDITS = derived_table(
     order=BY_TIME,
     notes=(
         "Changes that were made through the shell, as by sed or a formatter, are not here.",
-        "Sums of lines are churn: a line that is edited twice counts twice, so they exceed git's own count.",
+        "A line that is edited twice counts twice, so sums of lines can exceed git's own count.",
     ),
 )
 GIT_EVENTS = table(
@@ -177,7 +177,7 @@ GIT_EVENTS = table(
     order=BY_TIME,
     yields=True,
     notes=(
-        "branch is the one that git names: that of a commit, or the target of a push.",
+        "Here, branch is the one that the commit was made on, or that was pushed to.",
         "Ids are abbreviated to varying lengths, so compare left(sha, 7). An amended commit has two rows.",
     ),
 )
@@ -191,16 +191,16 @@ SESSION_STATS = derived_table(
     column("started_at", TIME, "When it began."),
     column("ended_at", TIME, "When its latest message was written."),
     column("active_ms", BIGINT, "The sum of its turns' durations, in milliseconds. NULL if it has no turns."),
-    column("turns", BIGINT, "Its rows in turns."),
+    column("turns", BIGINT, "How many turns it has."),
     *_TOTALS,
     column("cost_with_subagents_usd", DOUBLE, "Its own cost, and that of its subagents at any depth."),
-    column("lines_added", BIGINT, "The sum over its rows in file_edits. NULL if it has some, and none is known."),
-    column("lines_removed", BIGINT, "Likewise."),
+    column("lines_added", BIGINT, "The lines that its edits added. NULL if it has edits, but no count is known."),
+    column("lines_removed", BIGINT, "The lines that its edits removed, counted in the same way."),
     *looked_up(SESSION_DETAILS, "synced_at"),
     PROJECT,
     SOURCE_AGENT,
     *CONTEXT_COLUMNS,
-    column("messages", BIGINT, "Its rows in messages, copies included."),
+    column("messages", BIGINT, "How many messages it has, including copied ones."),
     column("unpriced_tokens", BIGINT, "The share of total_tokens whose cost is unknown, and so is not in cost_usd."),
     *looked_up(SESSION_DETAILS, "usage_coverage", "opening"),
     sql=f"""
@@ -242,7 +242,7 @@ SESSION_STATS = derived_table(
     """,
     scope="family",
     notes=(
-        "Sum cost_usd over any sessions. cost_with_subagents_usd counts twice unless you leave out the subagents.",
+        "You can sum cost_usd over any sessions. To sum cost_with_subagents_usd, leave out the subagents first.",
         "A session's branch is the first that it was on. turns and token_usage have the branch of each row.",
     ),
 )

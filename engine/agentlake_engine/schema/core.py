@@ -143,7 +143,7 @@ SPANS = derived_table(
     "One row per row of #prompts, from the session's first own turn on.",
     SESSION_ID,
     SPAN,
-    column("turn", BIGINT, "The row of turns that it is part of, with session_id. NULL before the first prompt."),
+    column("turn", BIGINT, "The number of its turn in the session. NULL before the first prompt."),
     sql="""
         SELECT session_id, span,
             count(*) FILTER (is_copy IS NOT true) OVER (PARTITION BY session_id ORDER BY span) AS turn
@@ -219,7 +219,7 @@ PARTS = table(
     column("id", TEXT, "The part's id, which is unique within its message."),
     column("ordinal", INTEGER, "Its position in the message, from 0."),
     column("type", TEXT, "text, reasoning, file, tool_call or tool_result."),
-    column("provenance", TEXT, "conversational, or injected for tool results and what the harness wrote."),
+    column("provenance", TEXT, "conversational, or injected for tool results and text that a program added."),
     column("tool_name", TEXT, "The tool of a call or result."),
     column("call_id", TEXT, "The id that a call shares with its result."),
     column("is_failure", BOOLEAN, "Whether the agent marked a result as an error. NULL for other parts."),
@@ -253,7 +253,7 @@ TOOL_USES = table(
     column("file_path", TEXT, "The path that it names. For a patch, that of the first file."),
     column("outcome", TEXT, "ok, error, declined or unfinished. A non-zero exit is an error."),
     column("exit_code", BIGINT, "The command's exit code, where the agent records it."),
-    column("error_signature", TEXT, "An error's telling line, with paths, numbers and ids masked so that it groups."),
+    column("error_signature", TEXT, "The error's main line, with paths, numbers and ids masked so that it groups."),
     column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
     *by_name(
         *looked_up(SPANS, "turn"),
@@ -279,14 +279,14 @@ TOKEN_USAGE = table(
     column("input_tokens", BIGINT, "Input that was neither read from the cache nor written to it."),
     column("cache_read_tokens", BIGINT, "Input that was read from the cache."),
     column("cache_write_tokens", BIGINT, "Input that was written to the cache."),
-    column("output_tokens", BIGINT, "Output, without the reasoning that is counted apart."),
+    column("output_tokens", BIGINT, "Output, without what is in reasoning_tokens."),
     column("reasoning_tokens", BIGINT, "Reasoning, where the agent counts it apart from the output."),
     column("total_tokens", BIGINT, "The sum of the five token columns, which do not overlap."),
     column("cost_usd", DOUBLE, "An estimate in US dollars. NULL for an unknown model."),
     *by_name(
         *looked_up(SPANS, "turn"),
-        column("cost_source", TEXT, "list, override for your own prices, or recorded for the agent's own figure."),
-        column("coverage", TEXT, "response, total where the agent sums several, or lower_bound."),
+        column("cost_source", TEXT, "Whose price it is: 'list', 'override' (yours) or 'recorded' (the agent's)."),
+        column("coverage", TEXT, "What it covers: one 'response', a 'total' of several, or a 'lower_bound'."),
     ),
     *_CONTEXT_BY_NAME,
     SPAN,
@@ -294,7 +294,7 @@ TOKEN_USAGE = table(
     derivation=Derivation(claims="#usage_claims", fullest="total_tokens DESC"),
     order=BY_TIME,
     notes=(
-        "sum(cost_usd) passes over the responses whose cost is unknown.",
+        "A sum of cost_usd leaves out the responses whose cost is unknown.",
         "A count that the agent does not record is NULL. sessions.usage_coverage tells which sessions have gaps.",
     ),
 )
