@@ -81,7 +81,8 @@ def unlisted_files(store):
     """Files in the data folders that the current snapshot does not need."""
     manifest = manifest_of(store)
     needed = {file.path for file in manifest.files()} | {"CURRENT", "agentlake.lock", "prices.toml"}
-    others = (name for name in files_of(store) if name not in needed and not name.startswith(("checked/", "damaged/")))
+    aside = ("checked/", "checkpoints/", "damaged/")
+    others = (name for name in files_of(store) if name not in needed and not name.startswith(aside))
     return sorted(name for name in others if manifest.id not in name)
 
 

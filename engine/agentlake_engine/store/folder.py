@@ -46,6 +46,8 @@ OWN_FILES = (PRICES, REPOS, VIEWS, QUERIES, REDACT_RULES)
 DAMAGED = "damaged"
 #: An empty file for each source, whose time is when a sync last found the source readable.
 CHECKED = "checked"
+#: Where the reading of each long transcript stopped.
+CHECKPOINTS = "checkpoints"
 #: Marks a copy that only `publish` writes to.
 PUBLISHED = "PUBLISHED"
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from agentlake_engine.store.folder import DAMAGED, EXPORTS, Store
+from agentlake_engine.store.folder import CHECKPOINTS, DAMAGED, EXPORTS, Store
 from agentlake_engine.store.manifest import File, Manifest, Record
 from agentlake_ingest.commit.files import require_intact, write_meta
 
@@ -104,8 +104,9 @@ def unsafe_files(
 
 
 def remove_leftovers(store: Store, unsafe: Iterable[Path]) -> None:
-    """Once an erasure is committed: those files, and the results that a server keeps."""
+    """Once an erasure is committed: those files, the results that a server keeps, and all checkpoints."""
     for path in unsafe:
         path.unlink()
-    if store.path(EXPORTS).exists():
-        shutil.rmtree(store.path(EXPORTS))
+    for folder in map(store.path, (EXPORTS, CHECKPOINTS)):
+        if folder.exists():
+            shutil.rmtree(folder)

@@ -15,6 +15,7 @@ from agentlake_engine.errors import Error, SourceError, StoreError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
+from agentlake_ingest.formats.jsonl import Bookmark
 from agentlake_ingest.formats.packing import is_packed
 from agentlake_ingest.formats.records import Event, Session
 
@@ -70,6 +71,7 @@ class FileFeed(Feed):
     format: Readable
     path: Path
     session_id: str
+    bookmark: Bookmark | None = None
     size: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -77,7 +79,7 @@ class FileFeed(Feed):
 
     def events(self, limits: Limits) -> Iterator[Event]:
         found = False
-        for event in self.format.read(Input(self.path, limits), None):
+        for event in self.format.read(Input(self.path, limits, bookmark=self.bookmark), None):
             if isinstance(event, Session) and not (found := event.id == self.session_id):
                 break
             yield event

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from agentlake_engine.errors import Error
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.jsonl import read_lines
+from agentlake_ingest.formats.jsonl import Bookmark, read_lines
 from agentlake_ingest.formats.packing import open_plain, plain_name
 from agentlake_ingest.formats.records import Json, Record
 from agentlake_ingest.formats.values import UnreadableError, as_object, in_one_line, parse_json, path_text
@@ -61,6 +61,8 @@ class Input:
     scratch: Path | None = None
     #: For a database, mirrored or not.
     memory: Memory | None = None
+    #: For the file of a format that is ``resumable``: where :meth:`lines` begins.
+    bookmark: Bookmark | None = None
 
     @property
     def database(self) -> sqlite3.Connection:
@@ -73,11 +75,11 @@ class Input:
 
     def lines(self) -> Iterator[Record | Notice]:
         """The file as one JSON object on each line."""
-        return read_lines(self.path, self.limits)
+        return read_lines(self.path, self.limits, self.bookmark)
 
     def records(self) -> Iterator[Json]:
-        """For a look ahead, whose notices the real reading repeats."""
-        return (line.data for line in self.lines() if isinstance(line, Record))
+        """For a look ahead from the file's start, whose notices the real reading repeats."""
+        return (line.data for line in read_lines(self.path, self.limits) if isinstance(line, Record))
 
     @cached_property
     def opening(self) -> list[Json]:

@@ -65,7 +65,7 @@ def open_plain(path: Path, limits: Limits) -> Iterator[io.BufferedReader]:
     """Reading raises :class:`SourceError` at compressed data that is damaged, cut short or past the limit."""
     with path.open("rb") as file:
         unpack = _UNPACKERS.get(path.suffix.lower())
-        yield io.BufferedReader(_Chunks(_checked(unpack(file), limits))) if unpack else file
+        yield io.BufferedReader(Chunks(_checked(unpack(file), limits))) if unpack else file
 
 
 def _checked(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
@@ -84,7 +84,7 @@ def _checked(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
         raise SourceError(f"its compressed data is damaged ({error})") from None
 
 
-class _Chunks(io.RawIOBase):
+class Chunks(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._pending = memoryview(b"")
         self._chunks = chunks

@@ -94,6 +94,9 @@ class Format(ABC):
     #: Who takes messages out of it. What a ``person`` takes from the middle is being scrubbed, and leaves the store.
     #: What the ``agent`` deletes, as by an undo, is kept. The store mirrors an ``application``, sessions included.
     edited_by: ClassVar[Literal["person", "agent", "application"]] = "person"
+    #: A file that has only grown is read from where the last sync stopped. For that, :meth:`read` takes its records
+    #: from ``source.lines()``, and the reader and the tally hold only plain values and this package's own classes.
+    resumable: ClassVar[bool] = False
     #: None where :meth:`read` yields messages.
     reader: ClassVar[type[Reader] | None] = None
     tally: ClassVar[type[Tally]] = Tally

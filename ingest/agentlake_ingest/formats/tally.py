@@ -6,6 +6,7 @@ from its agent's own files, from a copy of those tables, or from the store.
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
@@ -15,6 +16,7 @@ from xxhash import xxh3_64_hexdigest
 
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.activity import DENIED, Activity
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import (
     Fact,
@@ -66,10 +68,13 @@ class Tally:
     def __init__(self, session: Session, limits: Limits) -> None:
         self.limits = limits
         self.activity = self.activity_type(session, limits)
-        self.responses: dict[str, Usage] = {}
+        self.responses = Memo[str, Usage]()
+        #: Once set to a list, it gets the key of each response that is counted.
+        self.reported: list[str] | None = None
+        self._coverages = Counter[str]()
         self.open: dict[str, ToolUse] = {}
         self._ready: list[ToolUse] = []
-        self._keys: set[str] = set()
+        self._keys = Memo[str, None]()
         #: Endings that came before their call: clocks run backwards, and a copy is sorted by them.
         self._early: dict[str, Ending] = {}
         #: Set it when the session is known to have spent more than its records tell.
@@ -105,7 +110,7 @@ class Tally:
         """How fully the session's usage is recorded, once it has been finished."""
         if not self._counted:
             return "not_recorded" if self._answered or self.lacks_usage else "complete"
-        found = {usage.coverage for usage in self.responses.values()}
+        found = +self._coverages
         if self.lacks_usage or "lower_bound" in found:
             return "lower_bound"
         return "totals" if "total" in found else "complete"
@@ -153,7 +158,7 @@ class Tally:
     def begin(self, use: ToolUse) -> None:
         if use.key in self._keys:
             return
-        self._keys.add(use.key)
+        self._keys[use.key] = None
         self.activity.place(use)
         if use.call_id is None or use.outcome != "unfinished":
             self._settle(use)
@@ -189,11 +194,15 @@ class Tally:
         if usage.input_tokens is None or usage.output_tokens is None:
             usage.coverage = "lower_bound"
         self.activity.place(usage)
+        if self.reported is not None:
+            self.reported.append(usage.key)
         known = self.responses.get(usage.key)
         if known is None:
             if any(_counts_of(usage)):
                 self.responses[usage.key] = usage
+                self._coverages[usage.coverage] += 1
             return
+        self._coverages[known.coverage] -= 1
         if known.echo and not usage.echo:
             known, usage = usage, known
             self.responses[known.key] = known
@@ -204,6 +213,7 @@ class Tally:
         known.speed, known.service_tier = usage.speed or known.speed, usage.service_tier or known.service_tier
         if known.coverage == "lower_bound":
             known.coverage = usage.coverage
+        self._coverages[known.coverage] += 1
 
 
 _COUNTS = tuple(name for name in Usage.__struct_fields__ if name.endswith(("_tokens", "_searches", "_cost")))

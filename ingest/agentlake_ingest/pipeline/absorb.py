@@ -21,9 +21,11 @@ from agentlake_ingest.discover.reading import feeds_of
 from agentlake_ingest.formats.feeds import Feed
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.pipeline.checkpoints import path_of, prune_checkpoints
 from agentlake_ingest.pipeline.history import Rule, Terms
 from agentlake_ingest.pipeline.merge import Job, Merged, Task, merge_sessions
 from agentlake_ingest.pipeline.reading import Reading, count_skipped
+from agentlake_ingest.pipeline.resuming import added_bytes, is_worth_a_checkpoint
 from agentlake_ingest.pipeline.team.intake import feeds_from_store
 from agentlake_ingest.pipeline.telling import Teller
 from agentlake_ingest.workers import SMALL_WORK_BYTES
@@ -75,6 +77,7 @@ def absorb(changes: Changes) -> set[str]:
     for name, table in _narrowed(tables, tasks).items():
         if stale[name]:
             remove_rows(draft, table, table.segments, DIGEST, pa.array(stale[name], pa.int64()))
+    prune_checkpoints(draft.store)
     draft.warnings += teller.warnings()
     changes.touched |= changed
     return changed
@@ -139,6 +142,7 @@ def _task(
     if not read and not outdated:
         return None
     own = next(iter(copies.values())).format
+    has_grown = stored_format == own and not outdated
     # A repair may have lost the row that says which format is stored.
     stored_format = stored_format or own
     terms = Terms(
@@ -154,7 +158,12 @@ def _task(
         if at_source or session_id in changes.disowned or is_mirrored(Copy(stored_format)):
             terms = Terms("mirror", foreign=True)
     displaced = outdated and MESSAGES.name in changes.earlier
-    return Task(session_id, own, stored_format, [feeds[place] for place in read], terms, displaced)
+    task = Task(session_id, own, stored_format, [feeds[place] for place in read], terms, displaced)
+    if len(copies) == len(read) == 1:
+        task.is_long = is_worth_a_checkpoint(installed_formats().get(own), task.feeds[0], has_grown=has_grown)
+    if task.is_long and has_grown and terms.rule in ("judge", "keep"):
+        task.added = added_bytes(path_of(changes.draft.store, session_id), task.feeds[0])
+    return task
 
 
 def _rule(changes: Changes, session_id: str, copies: Copies, read: Copies) -> Rule:
@@ -171,6 +180,8 @@ def _rule(changes: Changes, session_id: str, copies: Copies, read: Copies) -> Ru
 
 
 def _size(task: Task, copies: Copies) -> int:
+    if task.added is not None:
+        return SESSION_BYTES + task.added
     stored = max((copy.messages for copy in copies.values()), default=0) * MESSAGE_BYTES
     return SESSION_BYTES + sum(feed.size for feed in task.feeds) + (stored if task.displaced or not task.feeds else 0)
 

@@ -16,6 +16,7 @@ from agentlake_ingest.derive.context import lineage
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.formats.values import RANDOM_ID
 from agentlake_ingest.mirror import erase_log_sessions, withhold_session_copies
+from agentlake_ingest.pipeline.checkpoints import drop_checkpoints
 from agentlake_ingest.pipeline.leaving import Chooser
 from agentlake_ingest.pipeline.team.namesakes import base_of, stored_likenesses
 
@@ -38,6 +39,7 @@ def erase_sessions(changes: Changes, session_ids: Collection[str]) -> bool:
     if not ordered:
         return False
     before = dict(draft.tables)
+    drop_checkpoints(draft.store, ordered)
     likenesses = stored_likenesses(draft, [each for each in ordered if not RANDOM_ID.search(base_of(each))])
     for table in map(draft.table, SESSION_TABLES):
         remove_rows(draft, table, may_hold(table, ordered), "session_id", pa.array(ordered, pa.large_string()))

@@ -2,36 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.schema import SESSION_TABLES
-from agentlake_engine.schema.core import KEPT, MARK, MESSAGES, SESSION_DETAILS
+from agentlake_engine.schema.core import KEPT, MARK, MESSAGES, SESSION_DETAILS, USAGE_CLAIMS
 from agentlake_engine.schema.declaring import DIGEST, KEY
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Segment, Table
-from agentlake_ingest.commit.layout import SegmentWriter, digest_of, rows_with
-from agentlake_ingest.formats.feeds import Feed, cause_of
-from agentlake_ingest.formats.protocol import Format
-from agentlake_ingest.formats.records import Json, Message, Session
+from agentlake_ingest.commit.layout import SegmentWriter, digest_of, may_hold, rows_of, rows_with
+from agentlake_ingest.formats.feeds import Feed, FileFeed
+from agentlake_ingest.formats.records import Message, Session
 from agentlake_ingest.formats.registry import installed_formats
-from agentlake_ingest.formats.values import RANDOM_ID
 from agentlake_ingest.pipeline import rows
+from agentlake_ingest.pipeline.checkpoints import drop_checkpoints, path_of
 from agentlake_ingest.pipeline.history import History, Known, Outcome, Terms, unite
-from agentlake_ingest.pipeline.reading import Reading, read_copy
+from agentlake_ingest.pipeline.reading import Conversation, Reading, read_copy
+from agentlake_ingest.pipeline.resuming import Carry
 from agentlake_ingest.pipeline.stored import StoredSessions, Values, is_damaged, mapped_pieces
 from agentlake_ingest.pipeline.team.feed import StoredFeed
-from agentlake_ingest.pipeline.weaving import REPEAT, SHELF_BYTES, Outline, Shelf
-
-#: A session's digests, by table and key.
-Digests = dict[tuple[str, str | int], int]
+from agentlake_ingest.pipeline.weaving import SHELF_BYTES, Outline, Shelf
+from agentlake_ingest.pipeline.writing import Counting, Digests, Sink
 
 
 @dataclass
@@ -44,6 +42,9 @@ class Task:
     terms: Terms
     #: Some of its stored messages may be only in the job's ``earlier`` tables.
     displaced: bool = False
+    #: It has one copy, a long transcript. That has grown by so many bytes, if it can be read from a checkpoint.
+    is_long: bool = False
+    added: int | None = None
 
 
 @dataclass
@@ -77,21 +78,39 @@ class JobResult:
 
 
 def merge_sessions(job: Job) -> JobResult:
-    session_ids = [task.session_id for task in job.tasks]
-    digests, known = _stored_digests(job, session_ids)
     writers = {table.name: SegmentWriter(job.store, table) for table in SESSION_TABLES}
-    result = JobResult([], {}, defaultdict(list))
+    stale: dict[str, list[int]] = defaultdict(list)
+    done: dict[str, Merged] = {}
+
+    def write(entry: rows.Entry) -> None:
+        writers[entry.table].add(entry.rows, entry.size)
+
+    def note(merge: _Merge) -> None:
+        done[merge.task.session_id] = merge.merged
+        for table, digest in merge.sink.stale:
+            stale[table].append(digest)
+
     with TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as scratch:
+        every_id = [task.session_id for task in job.tasks]
         stored = StoredSessions(
-            {**job.tables, **job.earlier}, partial(mapped_pieces, job.store, session_ids, Path(scratch))
+            {**job.tables, **job.earlier}, partial(mapped_pieces, job.store, every_id, Path(scratch))
         )
-        for task in job.tasks:
-            sink = _Sink(digests.pop(task.session_id, {}), writers, result.stale)
+        for task in (task for task in job.tasks if task.added is not None):
+            entries: list[rows.Entry] = []
+            if (merge := _Merge(job, task, stored, Sink({}, entries.append))).resume():
+                for entry in entries:
+                    write(entry)
+                note(merge)
+        session_ids = [session_id for session_id in every_id if session_id not in done]
+        drop_checkpoints(job.store, session_ids)
+        digests, known = _stored_digests(job, session_ids)
+        for task in (task for task in job.tasks if task.session_id not in done):
+            merge = _Merge(job, task, stored, Sink(digests.pop(task.session_id, {}), write))
             with SpooledTemporaryFile(SHELF_BYTES, dir=scratch) as file:
-                merge = _Merge(task, stored, Shelf(file), sink, job.limits)
-                result.sessions.append(merge.run(None if task.displaced else known.pop(task.session_id, [])))
-    result.segments = {name: writer.finish() for name, writer in writers.items()}
-    return result
+                merge.run(None if task.displaced else known.pop(task.session_id, []), Shelf(file))
+            note(merge)
+    segments = {name: writer.finish() for name, writer in writers.items()}
+    return JobResult([done[session_id] for session_id in every_id], segments, stale)
 
 
 def _stored_digests(job: Job, session_ids: list[str]) -> tuple[dict[str, Digests], dict[str, list[Known]]]:
@@ -100,7 +119,7 @@ def _stored_digests(job: Job, session_ids: list[str]) -> tuple[dict[str, Digests
     wanted = pa.array(session_ids, pa.large_string())
     for name, table in job.tables.items():
         columns = [rows.key_column(table), DIGEST, *(("seq", MARK, KEPT) if name == MESSAGES.name else ())]
-        for segment in table.segments:
+        for segment in may_hold(table, session_ids):
             found = rows_with(job.store, table, segment, "session_id", wanted, columns).to_pydict()
             for session_id, key, digest, *more in zip(*map(found.__getitem__, ("session_id", *columns)), strict=True):
                 digests[session_id][name, key] = digest
@@ -109,120 +128,98 @@ def _stored_digests(job: Job, session_ids: list[str]) -> tuple[dict[str, Digests
     return digests, {session_id: [each[seq] for seq in sorted(each)] for session_id, each in numbered.items()}
 
 
-class _Sink:
-    """Takes every entry of one session, and writes those that differ from the stored ones."""
-
-    def __init__(self, stored: Digests, writers: Mapping[str, SegmentWriter], stale: Mapping[str, list[int]]) -> None:
-        self._stored, self._writers, self._stale = stored, writers, stale
-        self.chosen: set[tuple[str, str | int]] = set()
-        self.fingerprint, self.changed = 0, False
-
-    def add(self, entry: rows.Entry) -> None:
-        """Of two entries with one key, the first stands."""
-        if not entry.rows or (key := (entry.table, entry.key)) in self.chosen:
-            return
-        self.chosen.add(key)
-        self.fingerprint += entry.digest
-        if (stored := self._stored.pop(key, None)) != entry.digest:
-            if stored is not None:
-                self._stale[entry.table].append(stored)
-            self._writers[entry.table].add(entry.rows, entry.size)
-            self.changed = True
-
-    def close(self) -> int:
-        """Retires the stored rows that no entry stood for, and returns how many of them are messages."""
-        for (table, _), digest in self._stored.items():
-            self._stale[table].append(digest)
-            self.changed = True
-        return sum(table == MESSAGES.name for table, _ in self._stored)
-
-
-class _Counting:
-    """Takes all the messages of a session, even without a tally or after one has failed."""
-
-    def __init__(self, own: Format | None, session: Session, session_id: str, limits: Limits) -> None:
-        #: A tally sees the session as its agent wrote it, and the rows have the id under which it is stored.
-        self.session, self.scope = session, session_id.removeprefix(session.id)
-        if self.scope:
-            self.session = replace(session, id=session_id, options={**session.options, rows.ORIGINAL_ID: session.id})
-        self.tally = own.tally_of(session)(session, limits) if own else None
-        self.claims: list[rows.Entry] = []
-        self.learned: Json = {}
-        self.trouble: str | None = None
-
-    def add(self, message: Message | None) -> None:
-        """None ends the session."""
-        if tally := self.tally:
-            try:
-                for fact in tally.add(message) if message else tally.finish():
-                    fact = replace(fact, key=self._scoped(fact.key)) if self.scope else fact
-                    self.claims.append(rows.claim_entry(self.session, fact))
-                if message and message.origin and self.scope:
-                    message.origin = self._scoped(message.origin)
-                if not message:
-                    self.learned = {"usage_coverage": tally.coverage(), **tally.activity.details()}
-            except Exception as error:
-                self.tally, self.trouble = None, cause_of(error)
-
-    def _scoped(self, key: str) -> str:
-        """Where two sessions have one id, their other ids may be alike too."""
-        return key if RANDOM_ID.search(key) else key + self.scope
-
-
 class _Merge:
-    def __init__(self, task: Task, stored: StoredSessions, shelf: Shelf, sink: _Sink, limits: Limits) -> None:
-        self.task, self.stored, self.shelf, self.sink, self.limits = task, stored, shelf, sink, limits
+    def __init__(self, job: Job, task: Task, stored: StoredSessions, sink: Sink) -> None:
+        self.job, self.task, self.stored, self.sink = job, task, stored, sink
         self.merged = Merged([Reading() for _ in task.feeds])
-        #: The stored rows lack something that their facts came from, so the stored facts stay.
-        self.holds_facts = False
+        self.format = installed_formats().get(task.format or "")
+        self.carry: Carry | None = None
 
-    def run(self, known: Sequence[Known] | None) -> Merged:
-        task, merged, formats = self.task, self.merged, installed_formats()
-        copies = [
-            (copy, reading)
-            for feed, reading in zip(task.feeds, merged.readings, strict=True)
-            if (copy := read_copy(formats.get(task.format or ""), feed.events(self.limits), self.limits, reading))
-        ]
-        if copies:
-            session, fresh = unite(copies, self.shelf) if len(copies) > 1 else copies[0][0]
-            history = History(session, task.terms, merged.readings, self.shelf, known, self._load, merged.outcome)
-            messages = history.messages(fresh)
-            first = next(messages, None)
-            self._write(task.format or "", history.session, chain([first] if first else [], messages))
-        elif task.stored_format and (loaded := self._load()):
-            self._write(task.stored_format, loaded[0], map(self.shelf.get, loaded[1]))
+    def resume(self) -> bool:
+        """Reads only what has been added. Whatever goes wrong, reading the whole file puts right or reports."""
+        job, session_id = self.job, self.task.session_id
+        details = rows_of(job.store, job.tables[SESSION_DETAILS.name], [session_id], [DIGEST])[DIGEST].to_pylist()
+        with suppress(Exception), self._carrying() as carry:
+            if carry and carry.resume(next(iter(details), None), self.sink):
+                [((session, messages), reading)] = self._read()
+                if rows.session_entry(session).digest == carry.start.session:
+                    self._write(self.task.format or "", session, messages)
+                    gone, self.merged.changed = self.sink.close(), self.sink.changed
+                    return not (gone or reading.failure or self.merged.trouble)
+        return False
+
+    def run(self, known: Sequence[Known] | None, shelf: Shelf) -> None:
+        task, merged, load = self.task, self.merged, partial(self._load, shelf)
+        with self._carrying():
+            if copies := self._read():
+                session, fresh = unite(copies, shelf) if len(copies) > 1 else copies[0][0]
+                history = History(session, task.terms, merged.readings, shelf, known, load, merged.outcome)
+                messages = history.messages(fresh)
+                first = next(messages, None)
+                self._write(task.format or "", history.session, chain([first] if first else [], messages))
+            elif task.stored_format and (loaded := load()):
+                self._write(task.stored_format, loaded[0], map(shelf.get, loaded[1]))
         gone = self.sink.close()
         if task.terms.rule == "mirror":
             merged.outcome.dropped = gone
         merged.changed = self.sink.changed
-        return merged
 
-    def _load(self) -> tuple[Session, list[Outline]] | None:
+    @contextmanager
+    def _carrying(self) -> Iterator[Carry | None]:
+        feed = self.task.feeds[0] if self.task.is_long else None
+        if not (self.format and isinstance(feed, FileFeed)):
+            yield None
+            return
+        path = path_of(self.job.store, self.task.session_id)
+        with closing(Carry(path, self.format, feed, self.job.limits, self.merged.readings[0])) as self.carry:
+            yield self.carry
+
+    def _read(self) -> list[tuple[Conversation, Reading]]:
+        limits = self.job.limits
+        return [
+            (copy, reading)
+            for feed, reading in zip(self.task.feeds, self.merged.readings, strict=True)
+            if (copy := read_copy(self.format, feed.events(limits), limits, reading, self.carry))
+        ]
+
+    def _load(self, shelf: Shelf) -> tuple[Session, list[Outline]] | None:
         own = installed_formats().get(self.task.stored_format or "")
-        loaded, self.merged.trouble = self.stored.shelved(self.task.session_id, own, self.shelf, self.limits)
+        loaded, self.merged.trouble = self.stored.shelved(self.task.session_id, own, shelf, self.job.limits)
         return loaded
 
     def _write(self, format_name: str, session: Session, messages: Iterable[Message]) -> None:
-        sink, own = self.sink, installed_formats().get(format_name)
-        counting = _Counting(own, session, self.task.session_id, self.limits)
-        sink.add(rows.session_entry(session := counting.session))
-        for seq, message in enumerate(messages, 1):
-            if (MESSAGES.name, message.id) in sink.chosen:
-                names = (f"{message.id}{REPEAT}{number}" for number in count(2))
-                message.id = next(name for name in names if (MESSAGES.name, name) not in sink.chosen)
-            counting.add(message)
-            sink.add(rows.message_entry(session, message, seq))
-            if message.parts:
-                sink.add(rows.parts_entry(session, message))
-            self.merged.outcome.kept += message.kept
-            self.holds_facts |= is_damaged(message)
+        sink, carry, own = self.sink, self.carry, installed_formats().get(format_name)
+        counting = Counting(own, session, self.task.session_id, self.job.limits, carry.tally if carry else None)
+        sink.add(head := rows.session_entry(counting.session))
+        #: Where the stored rows lack something that their facts came from, the stored facts stay.
+        holds_facts, seq = False, carry.start.rows[1] if carry else 0
+        for message in chain(messages, [None]):
+            if carry and counting.tally and carry.is_due(seq):
+                self._add_claims(counting)
+                carry.hold_tally(counting.tally, sink)
+            if message:
+                sink.add_message(counting, message, seq := seq + 1)
+                self.merged.outcome.kept += message.kept
+                holds_facts |= is_damaged(message)
         counting.add(None)
         self.merged.trouble = counting.trouble or self.merged.trouble
-        self.holds_facts |= counting.tally is None
-        for entry in chain(self._stored_claims(counting.scope) if self.holds_facts else (), counting.claims):
+        holds_facts |= counting.tally is None
+        for entry in self._stored_claims(counting.scope) if holds_facts else ():
             sink.add(entry)
-        stored = list(self._counted_before(SESSION_DETAILS, "")) if self.holds_facts else ()
-        sink.add(rows.details_entry(session, format_name, stored[0] if stored else counting.learned, sink.fingerprint))
+        self._add_claims(counting)
+        stored = list(self._counted_before(SESSION_DETAILS, "")) if holds_facts else ()
+        learned = stored[0] if stored else counting.learned
+        sink.add(rows.details_entry(counting.session, format_name, learned, sink.fingerprint))
+        outcome = self.merged.outcome
+        if carry and counting.tally and not (holds_facts or outcome.kept or outcome.held or self.merged.trouble):
+            carry.finish(counting.tally, sink, head)
+
+    def _add_claims(self, counting: Counting) -> None:
+        for entry in counting.claims:
+            if entry.table == USAGE_CLAIMS.name and self.carry and self.carry.tally:
+                self.sink.reopen(name := (entry.table, entry.key), self.sink.chosen.pop(name, None))
+            self.sink.add(entry)
+        counting.claims.clear()
 
     def _counted_before(self, like: Table, scope: str) -> Iterator[Values]:
         """The session's rows of a table as the stores that it comes from have them, and then as this one has."""

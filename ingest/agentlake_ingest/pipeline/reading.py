@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from agentlake_engine.errors import SourceError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.feeds import CorruptError, guarded
 from agentlake_ingest.formats.jsonl import SKIPPED
-from agentlake_ingest.formats.protocol import Format
+from agentlake_ingest.formats.protocol import Format, Reader
 from agentlake_ingest.formats.records import Event, Message, Record, Session
 from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.pipeline.rows import is_sequel, mark_of
@@ -40,14 +40,26 @@ def count_skipped(notices: Iterable[Notice]) -> int:
     return sum(notice.count for notice in notices if notice.message.startswith(SKIPPED))
 
 
-def read_copy(own: Format | None, events: Iterable[Event], limits: Limits, reading: Reading) -> Conversation | None:
+class Pause(Protocol):
+    """Lets a reading go on with an earlier one's reader, and sees the reader before it is finished."""
+
+    reader: Reader | None
+
+    def hold_reader(self, reader: Reader) -> None: ...
+
+
+def read_copy(
+    own: Format | None, events: Iterable[Event], limits: Limits, reading: Reading, pause: Pause | None = None
+) -> Conversation | None:
     """A failure ends the messages early, and is in ``reading``. None if it came before the session."""
-    stream = _counted(guarded(mapped(own, events, limits)), reading)
+    stream = _counted(guarded(mapped(own, events, limits, pause)), reading)
     session = next(stream, None)
     return Conversation(session, stream) if isinstance(session, Session) else None  # type: ignore[arg-type]
 
 
-def mapped(own: Format | None, events: Iterable[Event], limits: Limits) -> Iterator[Session | Message | Notice]:
+def mapped(
+    own: Format | None, events: Iterable[Event], limits: Limits, pause: Pause | None = None
+) -> Iterator[Session | Message | Notice]:
     """The events of one session, with its records turned into messages."""
     reader, begun = None, False
     for event in events:
@@ -59,9 +71,13 @@ def mapped(own: Format | None, events: Iterable[Event], limits: Limits) -> Itera
         elif not isinstance(event, Session):
             yield event
         elif not begun:
-            reader, begun = own.reader(event, limits) if own and own.reader else None, True
+            if own and own.reader:
+                reader = (pause and pause.reader) or own.reader(event, limits)
+            begun = True
             yield event
     if own and reader:
+        if pause:
+            pause.hold_reader(reader)
         yield from reader.finish()
         for kind, count in reader.unknown_types.items():
             yield Notice(place=own.name, message=f"{UNKNOWN_TYPE}{kind}", count=count)
@@ -82,7 +98,7 @@ def _counted(stream: Iterable[Session | Message | Notice], reading: Reading) -> 
             yield each
     except SourceError as error:
         reading.failure, reading.corrupt = error.message, isinstance(error, CorruptError)
-    reading.ending = mark_of(last) if last else None
+    reading.ending = mark_of(last) if last else reading.ending
 
 
 def read_again(own: Format, stored: Conversation, limits: Limits) -> Conversation:

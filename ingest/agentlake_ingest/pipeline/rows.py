@@ -87,7 +87,7 @@ def message_entry(session: Session, message: Message, seq: int) -> Entry:
         raw,
         mark_of(message, raw),
         message.kept,
-        _hashed(message.origin or f"{session.id} {message.id}"),
+        hashed(message.origin or f"{session.id} {message.id}"),
         session.created_at + _ECHO * message.echo,
     )
     return entry(MESSAGES, message.id, [row])
@@ -134,11 +134,11 @@ def parts_entry(session: Session, message: Message) -> Entry:
 
 def claim_entry(session: Session, fact: Fact) -> Entry:
     claims, values = _claim_layout(fact.table)
-    key = _hashed(fact.key)
+    key = hashed(fact.key)
     return entry(claims, key, [(*values(_Claim(session, fact)), key)])
 
 
-def _hashed(key: str) -> int:
+def hashed(key: str) -> int:
     return signed(xxh3_64_intdigest(key.encode()))
 
 

@@ -58,6 +58,7 @@ class ClaudeCode(Format):
     lacks = "Reasoning tokens, which are inside the output, and the git remote."
     version = 2
     unread = (("local_*/audit.jsonl", "it is the desktop app's log of a session, which has a transcript too"),)
+    resumable = True
     reader = ClaudeReader
     tally = ClaudeTally
 

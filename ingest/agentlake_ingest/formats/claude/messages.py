@@ -7,6 +7,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from agentlake_ingest.formats.activity import text_of
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import (
     CONVERSATIONAL,
     INJECTED,
@@ -65,8 +66,8 @@ class ClaudeMessages:
     """Maps the records of one session, in order."""
 
     def __init__(self) -> None:
-        self._digests: dict[str, int] = {}
-        self._tool_names: dict[str | None, str | None] = {}
+        self._digests = Memo[str, int]()
+        self._tool_names = Memo[str | None, str | None]()
 
     def message(
         self, record: Json, spare_id: str, timestamp: int, source: Json, spilled: Json | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.claude.messages import BLOCK_TYPES, ClaudeMessages, as_prompt
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.protocol import Reader
 from agentlake_ingest.formats.records import Message, Record, Session
 from agentlake_ingest.formats.tally import key_of, raw_record
@@ -66,7 +67,7 @@ class _Queue:
         #: By id, each as the prompt that it may be. The last still waits for the next operation if ``_entered``.
         self._undecided: dict[str, Message] = {}
         self._entered: str | None = None
-        self._said: set[str] = set()
+        self._said = Memo[str, None]()
 
     def add(self, message: Message) -> list[Message]:
         record = raw_record(message)
@@ -77,19 +78,23 @@ class _Queue:
             if record.get("operation") == "enqueue" and (prompt := as_prompt(message, record.get("content"))):
                 self._entered, self._undecided[message.id] = message.id, prompt
         elif message.role == "user":
-            self._said |= _words(message)
+            self._hear(message)
         elif (queued := dig(record, "attachment", "prompt")) and (prompt := as_prompt(message, queued)):
-            self._said |= _words(prompt)
+            self._hear(prompt)
         if not self._held and not self._undecided:
             return [message]
         self._held.append(message)
         return self.release(_QUEUE_REACH)
 
+    def _hear(self, message: Message) -> None:
+        for words in _words(message):
+            self._said[words] = None
+
     def release(self, reach: int) -> list[Message]:
         released = []
         while self._held:
             prompt = self._undecided.get(self._held[0].id)
-            if prompt and not self._said.isdisjoint(_words(prompt)):
+            if prompt and any(words in self._said for words in _words(prompt)):
                 prompt = None
             if prompt and len(self._held) <= reach:
                 break

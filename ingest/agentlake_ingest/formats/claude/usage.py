@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.records import Json, Message, Usage
 from agentlake_ingest.formats.tally import key_of
 from agentlake_ingest.formats.values import RANDOM_ID, as_count, as_dollars, as_list, as_object, as_text, dig
@@ -30,8 +31,9 @@ class ClaudeUsage:
     def __init__(self) -> None:
         #: The tally counts these up.
         self.inputs = self.prompts = 0
-        self._latest: dict[str, _Response] = {}
-        self._by_size: dict[str, _Response] = {}
+        #: Each id's latest size.
+        self._latest = Memo[str, str]()
+        self._by_size = Memo[str, _Response]()
         #: The latest report, which the next record usually just repeats.
         self._report: object = None
 
@@ -66,14 +68,14 @@ class ClaudeUsage:
             )
 
     def _key(self, name: str, step: Json, request: object) -> str:
-        found = self._latest.get(name)
+        found = self._by_size.get(size := self._latest.get(name, ""))
         if not (found and self._goes_on(found, request)):
             sent = [as_count(step.get(field)) for field in _SENT]
             found = self._by_size.get(size := f"{name} {sent}")
             if not found or self._is_another(found, name, request):
                 repeat = found.repeat + 1 if found else 0
                 found = self._by_size[size] = _Response(f"{size} {repeat}", repeat, request, any(sent))
-        found.inputs, found.prompts, self._latest[name] = self.inputs, self.prompts, found
+        found.inputs, found.prompts, self._latest[name] = self.inputs, self.prompts, size
         return found.key
 
     def _goes_on(self, latest: _Response, request: object) -> bool:

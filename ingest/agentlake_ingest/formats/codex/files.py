@@ -32,6 +32,7 @@ class Codex(Format):
     places = tuple(Place(f"~/.codex/{name}", {"CODEX_HOME": "~/.codex"}) for name in ("sessions", "archived_sessions"))
     lacks = "A change of git branch during a session."
     version = 2
+    resumable = True
     reader = CodexReader
     tally = CodexTally
 
@@ -48,6 +49,8 @@ class Codex(Format):
             return
         yield session
         segment = _segment(session)
+        if source.bookmark and source.bookmark.number:
+            header = {}
         for line in source.lines():
             if isinstance(line, Record) and header:
                 header = {}

@@ -5,6 +5,7 @@ from typing import Any
 
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.codex.outputs import read_output, runs_of
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import (
     INJECTED,
     call_part,
@@ -59,8 +60,8 @@ class CodexReader(Reader):
 
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
-        self._tool_names: dict[str | None, str | None] = {}
-        self._own_ids: set[str] = set()
+        self._tool_names = Memo[str | None, str | None]()
+        self._own_ids = Memo[str, None]()
         #: A script's call waits for its output, to collect the commands that it runs meanwhile.
         self._scripts: dict[str | None, Message] = {}
         #: What follows a waiting call waits with it, to keep its place.
@@ -115,7 +116,7 @@ class CodexReader(Reader):
         own = as_text(record.get("id"))
         if own is None or own in self._own_ids:
             return None
-        self._own_ids.add(own)
+        self._own_ids[own] = None
         return own
 
     def _call_part(self, item: Json) -> Part:

@@ -1,9 +1,9 @@
 """Codex's token counts. An event gives a running total, and newer releases also write a record for each request."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from agentlake_ingest.formats.codex.lineage import Lineage
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.records import Json, Message, Usage
 from agentlake_ingest.formats.tally import key_of
 from agentlake_ingest.formats.values import as_count, as_object, as_text, dig
@@ -30,8 +30,8 @@ class CodexUsage:
         #: The counts of the latest request, if only an event or only a record has told of it so far.
         self._lone_event: list[int] | None = None
         self._lone_record: tuple[list[int], Usage] | None = None
-        self._requests: set[str] = set()
-        self._repeats = Counter[str]()
+        self._requests = Memo[str, None]()
+        self._repeats = Memo[str, int]()
 
     def add(self, message: Message, kind: object, payload: Json) -> Iterator[Usage]:
         if kind == "token_count":
@@ -79,12 +79,12 @@ class CodexUsage:
         told, self._lone_event = self._lone_event, None
         if spent is None or spent == told or request in self._requests:
             return
-        self._requests.add(request)
+        self._requests[request] = None
         yield from self.finish()
         # The key is that of the event to come, which the parent has if a fork's replay ends before it.
         key = key_of(self._lineage.scope, [a + b for a, b in zip(self._total, spent, strict=True)], spent)
-        self._repeats[key] += 1
-        usage = self._usage(message, key if self._repeats[key] == 1 else f"{key} {self._repeats[key]}", spent)
+        repeat = self._repeats[key] = self._repeats.get(key, 0) + 1
+        usage = self._usage(message, key if repeat == 1 else f"{key} {repeat}", spent)
         usage.model = as_text(payload.get("effective_model")) or usage.model
         self._lone_record = spent, usage
 
