@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from bench.parts.changes import ROW_CHANGES, TINY, WATCHED_DATABASE, WATCHED_TRANSCRIPTS
+from bench.parts.changes import APPENDED, ROW_CHANGES, SHORT, TINY, WATCHED_DATABASE, WATCHED_TRANSCRIPTS
 from bench.parts.exports import EXPORTS
 from bench.parts.latency import COLD, HTTP, PYTHON
 from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, SWARM, UNCHANGED
@@ -77,6 +77,7 @@ def _sync_goals(figures: Figures) -> Iterator[Goal]:
         yield _at_most(subject.capitalize(), "our first sync", share, most, "{:.1%}")
     for subject in ROW_CHANGES:
         yield _at_most(subject.capitalize(), TINY, _against(figures, subject, TINY), 1.4)
+    yield _at_most(APPENDED.capitalize(), SHORT, _against(figures, APPENDED, SHORT), 1.2)
     for subject in (WATCHED_DATABASE, WATCHED_TRANSCRIPTS):
         yield _at_most(subject.capitalize(), "one core", value(figures, subject, OURS), 0.1, "{:.1%}")
     yield _at_most("Store size", "real transcripts", _against(figures, f"{REAL}: size", SOURCE), 0.6, "{:.0%}")

@@ -1,5 +1,6 @@
 """A folder of Claude Code and Codex transcripts, written on every core."""
 
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from random import Random
@@ -27,6 +28,12 @@ def write_transcripts(folder: Path, size: int) -> None:
     """Writes about ``size`` bytes."""
     with ProcessPoolExecutor() as pool:
         list(pool.map(_write, _plan(folder, size), chunksize=4))
+
+
+def write_transcript(folder: Path, size: int) -> None:
+    """The first session at another size, without its subagents."""
+    _write(_Session(folder, 0, False, size))
+    shutil.rmtree(next(folder.rglob(f"{FIRST_SESSION_ID}.jsonl")).with_suffix(""), ignore_errors=True)
 
 
 def write_laptops(folder: Path, size: int, count: int) -> list[Path]:

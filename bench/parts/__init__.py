@@ -10,6 +10,7 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "resync": sync.later_syncs,
     "swarm-sync": sync.swarm_sync,
     "rows": changes.changed_rows,
+    "append": changes.appended_lines,
     "watch": changes.watchers,
     "team": team.team,
     "sources": sync.real_sources,

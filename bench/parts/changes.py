@@ -1,4 +1,4 @@
-"""What a small change costs: one row of a large database against the same in a tiny one, and a watcher's CPU."""
+"""What a small change costs: in a large database or transcript against the same in a tiny one, and a watcher's CPU."""
 
 import sqlite3
 import subprocess
@@ -12,14 +12,16 @@ from pathlib import Path
 import psutil
 
 import agentlake
+from bench.corpus.transcripts import FIRST_SESSION_ID, write_transcript
 from bench.measure import BenchError, run_command
-from bench.parts.sync import appending, first_value
+from bench.parts.sync import append_prompt, appending, first_value
 from bench.results import OURS, Figure
 from bench.run import Run
-from bench.workspace import built
+from bench.workspace import GB, built, size_in_bytes
 
 #: Stands where a peer's name does.
-TINY = "a tiny database"
+TINY, SHORT = "a tiny database", "a short transcript"
+APPENDED = "sync, one line appended to a long transcript"
 WATCHED_DATABASE, WATCHED_TRANSCRIPTS = "watching a database", "watching transcripts"
 _NEW_LOG = "sync, one new row in the largest table"
 #: Each adds one to what its check counts.
@@ -43,7 +45,7 @@ DELETE FROM session_logs WHERE id > 'changed-' AND id < 'changed.';
 UPDATE session_logs SET iteration = 1 WHERE iteration <> 1;
 UPDATE agent_tasks SET status = rtrim(status, '!') WHERE rowid = 1;
 """
-_TINY_LOG_ROWS = 200
+_TINY_LOG_ROWS, _SHORT_BYTES = 200, 50_000
 #: A watcher gets this many changes, one a second, for each of ``--runs``.
 _CHANGES_FOR_EACH_RUN = 4
 _PATIENCE_SECONDS = 120
@@ -56,6 +58,18 @@ def changed_rows(run: Run) -> None:
                 with run.recorder.attempt(subject, who):
                     seconds = run.repeats.take(partial(_sync_after, partial(database.execute, change), store, check))
                     run.recorder.add(subject, who, Figure(seconds))
+
+
+def appended_lines(run: Run) -> None:
+    """The long transcript has half the corpus's size. Each has a store of its own, and keeps the lines it gains."""
+    for who, size in ((OURS, min(size_in_bytes(run.workspace.size), GB) // 2), (SHORT, _SHORT_BYTES)):
+        folder = built(run.workspace.path("corpus", f"transcript-{size}"), partial(write_transcript, size=size))
+        store = built(run.workspace.path("stores", folder.name), partial(agentlake.sync, folder))
+        append = partial(append_prompt, next(folder.rglob(f"{FIRST_SESSION_ID}.jsonl")))
+        once = partial(_sync_after, append, store, "SELECT count(*) FROM messages")
+        with run.recorder.attempt(APPENDED, who):
+            once()
+            run.recorder.add(APPENDED, who, Figure(run.repeats.take(once)))
 
 
 def watchers(run: Run) -> None:

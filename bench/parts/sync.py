@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -61,22 +61,23 @@ def later_syncs(run: Run) -> None:
             run.recorder.add(ONE_MESSAGE, OURS, Figure(run.repeats.take(lambda: sync(1))))
 
 
+def append_prompt(transcript: Path) -> None:
+    with transcript.open("r+b") as file:
+        prompt = orjson.loads(file.readline())
+        end = file.seek(0, os.SEEK_END)
+        file.write(orjson.dumps({**prompt, "uuid": f"appended-{end}"}) + b"\n")
+
+
 @contextmanager
 def appending(run: Run) -> Iterator[tuple[Callable[[], None], Path]]:
     """A way to add a message, and a copy of the store. The transcript is put back, so the peers' rows stay ours."""
     store = run.workspace.path("stores", "copy")
     transcript = next(run.workspace.transcripts().rglob(f"{FIRST_SESSION_ID}.jsonl"))
-    original, status, serial = transcript.read_bytes(), transcript.stat(), count()
-    prompt = orjson.loads(original.partition(b"\n")[0])
-
-    def append() -> None:
-        with transcript.open("ab") as file:
-            file.write(orjson.dumps({**prompt, "uuid": f"appended-{next(serial)}"}) + b"\n")
-
+    original, status = transcript.read_bytes(), transcript.stat()
     remove(store)
     shutil.copytree(run.workspace.store(), store)
     try:
-        yield append, store
+        yield partial(append_prompt, transcript), store
     finally:
         transcript.write_bytes(original)
         os.utime(transcript, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -115,7 +115,7 @@ def test_duckdb_and_polars_read_every_column_after_every_change(store, projects,
     changes = [
         lambda: agentlake.sync([projects, execute(tmp_path / "messages.db", script)], store),
         lambda: agentlake.sync(write_claude(projects, "fork", exchange("a") + exchange("b", at=9)), store),
-        lambda: agentlake.sync(projects, store, user="someone else"),
+        lambda: agentlake.sync([projects, "fork"], store, user="someone else"),
         lambda: agentlake.forget("a", store),
         lambda: agentlake.sync(execute(tmp_path / "messages.db", "DROP TABLE users"), store),
     ]
