@@ -1,4 +1,4 @@
-"""The SQL that finds a search's hits: a query for each mode, over conversations, tools' bodies and titles."""
+"""The SQL that finds a search's hits: a query for each mode, over each place that holds words."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,9 +11,7 @@ from agentlake_engine.errors import UsageError
 if TYPE_CHECKING:
     from agentlake.read.wording import Terms
 
-TITLE = "title"
-#: A long output holds a few of any sentence's words by chance, so it counts for less than what was said.
-_TOOL_WEIGHT = 0.5
+TITLE, HARNESS = "title", "injected"
 
 
 class Place(NamedTuple):
@@ -25,6 +23,8 @@ class Place(NamedTuple):
     columns: str
     join: str = ""
     message: str = "found"
+    #: A long output holds a few of any sentence's words by chance, so it counts for less than what was said.
+    weight: float = 1
 
 
 CONVERSATION = Place("messages", "search_text", "found.message_id, NULL, found.role, NULL")
@@ -34,7 +34,9 @@ TOOLS = Place(
     "found.message_id, found.id, found.type, found.tool_name",
     "JOIN core.messages AS message USING (session_id, message_id)",
     "message",
+    weight=0.5,
 )
+INJECTED = Place("injected_texts", "text", f"found.message_id, NULL, '{HARNESS}', NULL", weight=0.5)
 TITLES = Place(
     "session_stats",
     "title",
@@ -54,9 +56,9 @@ class Matching:
 
     def __init__(self, lake: Reader, places: Sequence[Place], filters: Filters, timeout: float | None) -> None:
         self._lake, self._filters, self._timeout = lake, filters, timeout
-        #: A store that was last synced by an earlier release has no titles, and knows neither roots nor copies.
+        #: A store that was last synced by an earlier release lacks some places, and knows neither roots nor copies.
         self.knows_families = has_column(lake.manifest, "messages", "is_copy")
-        self._places = [place for place in places if self.knows_families or place is not TITLES]
+        self._places = [place for place in places if has_column(lake.manifest, place.table, place.text)]
         self.params: dict[str, Any] = {}
 
     def substring(self, text: str) -> str:
@@ -82,13 +84,12 @@ class Matching:
             rows = f"(SELECT unnest({ids}::VARCHAR[]) AS session_id, unnest({values}::FLOAT[]) AS _score)"
         else:
             rows = f"fts('core.{place.table}', {self._param(terms.query())})"
-        weight = _TOOL_WEIGHT if place is TOOLS and terms.should else 1
-        return self._rows(place, rows, f"found._score * {weight}")
+        return self._rows(place, rows, f"found._score * {place.weight if terms.should or place is INJECTED else 1}")
 
     def _rows(self, place: Place, rows: str, score: str, *tests: str) -> str:
         message = place.message
         root = f"{message}.root_session_id" if self.knows_families else "NULL"
-        own = [f"NOT {message}.is_copy"] * (self.knows_families and place is not TITLES)
+        own = [f"NOT {message}.is_copy"] * (self.knows_families and place in (CONVERSATION, TOOLS))
         return f"""FROM (
             SELECT found.session_id, {place.columns},
                    {message}.timestamp, {message}.project, {message}.source_agent, {root}, {score}

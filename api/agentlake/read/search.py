@@ -1,4 +1,4 @@
-"""Finds words or a substring in conversations, in their titles, and in tools' calls and results."""
+"""Finds words or a substring in conversations, in their titles, in what harnesses wrote, and in tools' bodies."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,13 +8,17 @@ import msgspec
 
 from agentlake.read import Reader
 from agentlake.read.filters import Filters, unmatched, valid_text
-from agentlake.read.matching import COLUMNS, CONVERSATION, TITLE, TITLES, TOOLS, Matching
+from agentlake.read.matching import COLUMNS, CONVERSATION, HARNESS, INJECTED, TITLE, TITLES, TOOLS, Matching, Place
 from agentlake.read.options import About
 from agentlake_engine.errors import UsageError
 
 _MODES = ("words", "any", "substring")
 _UNITS = ("message", "session")
-_PLACES = {"all": (CONVERSATION, TITLES, TOOLS), "conversation": (CONVERSATION, TITLES), "tools": (TOOLS,)}
+_PLACES = {
+    "all": (CONVERSATION, TITLES, TOOLS, INJECTED),
+    "conversation": (CONVERSATION, TITLES),
+    "tools": (TOOLS,),
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Hit:
     message_id: str
     #: None for a hit in the conversation.
     part_id: str | None
-    #: The message's role, or ``title``, ``tool_call`` or ``tool_result``.
+    #: The message's role, or ``title``, ``injected``, ``tool_call`` or ``tool_result``.
     kind: str
     tool_name: str | None
     timestamp: datetime
@@ -66,7 +70,7 @@ def search(
     timeout: float | None = None,
     **filters: Unpack[Filters],
 ) -> Hits:
-    """The best hits in conversations, titles and tools' calls and results, each with a snippet.
+    """The best hits in conversations, titles, tools' calls and results, and what harnesses wrote, with snippets.
 
     History that a fork copied is found once, in the session that it belongs to.
     """
@@ -112,9 +116,9 @@ def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tu
     """Read only now, and only for the hits that are shown."""
     from agentlake_engine.search.documents import without_payloads
 
-    texts: dict[tuple[str, str, str | None], str] = {}
-    for place, part_id in ((CONVERSATION, "NULL"), (TOOLS, "id")):
-        own = [hit for hit in hits if hit.kind != TITLE and (hit.part_id is not None) == (place is TOOLS)]
+    texts: dict[tuple[Place, str, str, str | None], str] = {}
+    for place, part_id in ((CONVERSATION, "NULL"), (INJECTED, "NULL"), (TOOLS, "id")):
+        own = [hit for hit in hits if _place_of(hit) is place]
         if not own:
             continue
         sessions, messages = sorted({hit.session_id for hit in own}), sorted({hit.message_id for hit in own})
@@ -122,7 +126,7 @@ def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tu
             SELECT session_id, message_id, {part_id}, {place.text}::VARCHAR FROM core.{place.table}
             WHERE session_id IN ({_marks(sessions)}) AND message_id IN ({_marks(messages)})"""
         for session, message, part, text in lake.sql(sql, [*sessions, *messages], timeout=timeout).fetchall():
-            texts[session, message, part] = without_payloads(_body(text) if place is TOOLS else text or "")
+            texts[place, session, message, part] = without_payloads(_body(text) if place is TOOLS else text or "")
     titles: dict[str, tuple[str, str]] = {}
     if titled := [hit.session_id for hit in hits if hit.kind == TITLE]:
         sql = f"""
@@ -133,9 +137,13 @@ def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tu
     return [
         (replace(hit, message_id=titles[hit.session_id][0]), titles[hit.session_id][1])
         if hit.kind == TITLE
-        else (hit, texts[hit.session_id, hit.message_id, hit.part_id])
+        else (hit, texts[_place_of(hit), hit.session_id, hit.message_id, hit.part_id])
         for hit in hits
     ]
+
+
+def _place_of(hit: Hit) -> Place:
+    return {TITLE: TITLES, HARNESS: INJECTED}.get(hit.kind, CONVERSATION if hit.part_id is None else TOOLS)
 
 
 def _marks(values: list[str]) -> str:

@@ -251,5 +251,3 @@ EVENT_CLAIMS = claims_of(SESSION_EVENTS)
 EDIT_CLAIMS = claims_of(EDITS, hidden("recorded", BOOLEAN, "The counts are the agent's, and not read from the call."))
 GIT_CLAIMS = claims_of(GIT_EVENTS)
 INJECTED_CLAIMS = claims_of(INJECTED_TEXTS)
-
-ACTIVITY_TABLES = (SESSION_STATS, TURNS, SESSION_EVENTS, FILE_EDITS, GIT_EVENTS)

@@ -13,7 +13,7 @@ from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text,
 
 _INTERRUPTED = "[Request interrupted by user"
 #: Where an attachment or a system record has its words, and those that only list what the model may use.
-_WORDS = ("prompt", "content", "stdout", "messages", "blockingError", "planContent")
+_WORDS = ("prompt", "content", "text", "message", "messages", "stdout", "stderr", "blockingError", "planContent")
 _LISTINGS = ("skill_listing",)
 _COMMAND_FIELD = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 _NO_MODEL = "<synthetic>"
@@ -66,8 +66,10 @@ class ClaudeActivity(Activity):
         if message.role != "system" or (record := raw_record(message)).get("type") not in ("attachment", "system"):
             return super().injected(message)
         holder = as_object(record.get("attachment")) or record
-        texts = () if holder.get("type") in _LISTINGS else (output_text(holder.get(name)) for name in _WORDS)
-        return list(dict.fromkeys(text.strip() for text in texts if not text.startswith("{")))
+        fields = (
+            () if holder.get("type") in _LISTINGS else (dig(holder, name, name) or holder.get(name) for name in _WORDS)
+        )
+        return list(dict.fromkeys(output_text(field).strip() for field in fields if field and type(field) is not dict))
 
     def edits(self, call: Call) -> list[Edit]:
         found = edits_of(call.use.tool_name or "", call.part.variant.get("params"), call.output)

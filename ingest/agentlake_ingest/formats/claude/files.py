@@ -55,7 +55,7 @@ class ClaudeCode(Format):
         Place(f"<config>/{_DESKTOP_SESSIONS}"),
         Place(f"%LOCALAPPDATA%/Packages/Claude_*/LocalCache/Roaming/{_DESKTOP_SESSIONS}", systems=("Windows",)),
     )
-    lacks = "Reasoning tokens, which are inside the output, and the git remote."
+    lacks = "Reasoning tokens, which are inside the output, side requests such as a title's, and the git remote."
     version = 2
     unread = (("local_*/audit.jsonl", "it is the desktop app's log of a session, which has a transcript too"),)
     resumable = True

@@ -26,39 +26,18 @@ from agentlake_ingest.formats.values import as_object, as_text, dig, json_text
 #: How a block of user text starts when the harness wrote it, or passed it on from another agent.
 HARNESS = re.compile(
     r"\s*(?:<(?:command-(?:name|message|args)|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+|system-reminder"
-    r"|task-notification|teammate-message|cross-session-message|agent-message|fork-boilerplate|tick"
-    r"|(?:session-start|user-prompt-submit)-hook)[\s>]|\[Request interrupted by user"
+    r"|task-notification|teammate-message|cross-session-message|agent-message|fork-boilerplate|tick|ci-monitor-event"
+    r"|(?:session-start|user-prompt-submit)-hook)[\s>]|\[Request interrupted by user|\[Cross-session idle notice\]"
+    r"|Another Claude session sent a message:\n|Stop hook feedback:\n"
     r"|This session is being continued from a previous conversation)"
 )
 #: These can also come before a person's words, in one block.
 _ENVELOPE = re.compile(r"\s*<(ide_\w+|system-reminder)>")
 _PREVIEW = "<persisted-output>"
-_SERVER_TOOLS = (
-    "web_search",
-    "web_fetch",
-    "code_execution",
-    "bash_code_execution",
-    "text_editor_code_execution",
-    "tool_search",
-    "advisor",
-    "mcp",
-)
-BLOCK_TYPES = frozenset(
-    {
-        "text",
-        "thinking",
-        "redacted_thinking",
-        "image",
-        "document",
-        "file",
-        "tool_use",
-        "tool_result",
-        "server_tool_use",
-        "fallback",
-        "compaction",
-    }
-    | {f"{tool}_tool_result" for tool in _SERVER_TOOLS}
-)
+_SERVER_TOOLS = "web_search web_fetch code_execution bash_code_execution text_editor_code_execution tool_search advisor"
+_BLOCKS = "text thinking redacted_thinking image document file tool_use tool_result server_tool_use fallback compaction"
+BLOCK_TYPES = frozenset((*_BLOCKS.split(), *(f"{tool}_tool_result" for tool in (*_SERVER_TOOLS.split(), "mcp"))))
+_ROLES = ("user", "assistant")
 _RESPONSE_FIELDS = ("id", "model", "stop_reason", "stop_sequence", "usage")
 
 
@@ -84,7 +63,8 @@ class ClaudeMessages:
         source["raw_record"] = record
         options: Json = {"source": source}
         role = (as_text(body.get("role")) or record.get("type")) if type(body) is dict else None
-        if type(body) is not dict or role not in ("user", "assistant"):
+        # The log of requests repeats messages, in records of other types.
+        if type(body) is not dict or role not in _ROLES or record.get("type", role) not in _ROLES:
             message = message_of(message_id, timestamp, "system", [], options, _system_content(record))
             return attached_prompt(message) or message
         parts = self._parts(body.get("content"), record)

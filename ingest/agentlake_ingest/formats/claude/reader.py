@@ -26,6 +26,7 @@ _RECORD_TYPES = """
     agent-name agent-color agent-setting mode permission-mode bridge-session worktree-state relocated task-summary
     file-history-snapshot attribution-snapshot content-replacement history-suppression isolation-latch
     fork-context-ref speculation-accept marble-origami-commit marble-origami-snapshot marble-origami-reset
+    cost-state file-history-delta api-request api-request-blob api-request-shape atis-latch session-owner tools-used
 """
 #: How many messages after a prompt was queued its own record can still come.
 _QUEUE_REACH = 500
@@ -72,7 +73,7 @@ class _Queue:
     def add(self, message: Message) -> list[Message]:
         record = raw_record(message)
         if record.get("type") == "queue-operation":
-            if record.get("operation") != "remove":
+            if record.get("operation") != "remove" or record.get("reason") not in (None, "absorbed_mid_turn"):
                 self._undecided.pop(self._entered or "", None)
             self._entered = None
             if record.get("operation") == "enqueue" and (prompt := as_prompt(message, record.get("content"))):

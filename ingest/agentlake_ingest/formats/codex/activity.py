@@ -1,9 +1,11 @@
 """Codex's prompts, events and edits. A fork replays them, and a long command prints in later calls."""
 
+from itertools import compress
+
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.activity import Activity, Call, resolved, text_of
 from agentlake_ingest.formats.codex.lineage import Lineage
-from agentlake_ingest.formats.codex.messages import HARNESS
+from agentlake_ingest.formats.codex.messages import REQUEST, typed_parts
 from agentlake_ingest.formats.codex.outputs import read_output
 from agentlake_ingest.formats.edits import Edit, diff_lines, line_count, patch_edits
 from agentlake_ingest.formats.parts import output_text
@@ -11,7 +13,8 @@ from agentlake_ingest.formats.records import Json, Message, Part, Session, ToolU
 from agentlake_ingest.formats.tally import raw_record
 from agentlake_ingest.formats.values import as_object, as_text, dig, json_text
 
-_AFTER_FILE_LIST = "## My request for Codex:"
+#: Where a compaction has its summary, and a voice call what was said.
+_WORDS = {"compacted": "message", "realtime_item": "text"}
 _PATCHED = "Success. Updated the following files"
 
 
@@ -31,6 +34,7 @@ class CodexActivity(Activity):
 
     def origin(self, message: Message) -> str:
         """A replay may leave records out, so those of a turn go together. The first stands for what precedes them."""
+        self.lineage.reach(raw_record(message).get("ordinal"))
         if message.role == "system":
             kind, payload = kind_and_payload(message)
             if kind == "task_started":
@@ -71,11 +75,12 @@ class CodexActivity(Activity):
     def prompt(self, message: Message) -> str | None:
         if message.role != "user":
             return None
-        own = [text for text in map(text_of, message.parts) if text and not HARNESS.match(text)]
+        typed = compress(message.parts, typed_parts(message.parts, kind_and_payload(message)[1]))
+        own = list(filter(None, map(text_of, typed)))
         if not own and all(part.type == "text" for part in message.parts):
             return None
-        _, listed, request = (text := "\n".join(own)).partition(_AFTER_FILE_LIST)
-        return request.strip() if listed else text
+        text, *request = REQUEST.split("\n".join(own), maxsplit=1)
+        return request[0].strip() if request else text
 
     def injected(self, message: Message) -> list[str]:
         if message.parts:
@@ -86,7 +91,9 @@ class CodexActivity(Activity):
         if kind == "thread_goal_updated" and (goal := as_text(dig(payload, "goal", "objective"))) != self._goal:
             self._goal = goal
             return [goal or ""]
-        return [as_text(payload.get("message")) or ""] if kind == "compacted" else []
+        if kind == "item_completed" and dig(payload, "item", "type") == "Plan":
+            return [as_text(payload["item"].get("text")) or ""]
+        return [as_text(payload.get(_WORDS[kind])) or ""] if type(kind) is str and kind in _WORDS else []
 
     def may_edit(self, use: ToolUse) -> bool:
         """Early releases patch through the shell tool, and late ones from a script."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentlake_engine.store.manifest import Notice
+from agentlake_ingest.formats.codex.lineage import spawner_of
 from agentlake_ingest.formats.codex.messages import CodexReader
 from agentlake_ingest.formats.codex.tally import CodexTally
 from agentlake_ingest.formats.inputs import Input
@@ -122,9 +123,8 @@ def _parent(session: Session) -> str | None:
     """The history that a later file builds on is its own session's."""
     header = raw_record(session)
     meta = as_object(header.get("payload", header))
-    spawner = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
     base = None if _segment(session) else dig(meta, "history_base", "thread_id")
-    parents = (spawner, meta.get("parent_thread_id"), meta.get("forked_from_id"), base)
+    parents = (spawner_of(meta), meta.get("forked_from_id"), base)
     return next(filter(as_text, parents), None) if header else session.parent_session_id
 
 

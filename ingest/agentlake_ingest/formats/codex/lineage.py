@@ -1,7 +1,12 @@
 """A fork's rollout begins with a replay of its parent's, under new timestamps."""
 
 from agentlake_ingest.formats.records import Json
-from agentlake_ingest.formats.values import UUID, as_text
+from agentlake_ingest.formats.values import UUID, as_int, as_text, dig
+
+
+def spawner_of(meta: Json) -> str | None:
+    spawn = dig(meta, "source", "subagent", "thread_spawn")
+    return as_text(dig(spawn, "parent_thread_id")) or as_text(meta.get("parent_thread_id"))
 
 
 class Lineage:
@@ -14,7 +19,10 @@ class Lineage:
         self._first_fork: str | None = None
         self._turn = self._timed_turn = ""
         self.replaying = False
-        self.add_meta({**meta, "id": session_id})
+        #: Late releases say where a subagent's own records begin, and may not call it a fork.
+        self._start = as_int(meta.get("subagent_history_start_ordinal")) or 0
+        origin = meta.get("forked_from_id") or (spawner_of(meta) if self._start > 1 else None)
+        self.add_meta({"id": session_id, "forked_from_id": origin})
 
     def add_meta(self, meta: Json) -> None:
         """A fork's own header is followed by its parent's, then by its grandparent's."""
@@ -25,6 +33,10 @@ class Lineage:
         for ancestor in (session_id, as_text(meta.get("forked_from_id"))):
             if ancestor and ancestor != self._root:
                 self._first_fork, self._root, self.replaying = self._root, ancestor, True
+
+    def reach(self, ordinal: object) -> None:
+        if self._start and type(ordinal) is int and ordinal >= self._start:
+            self.replaying = False
 
     def start_turn(self, turn_id: object) -> None:
         """Ids of turns and of sessions sort by time, so a fork's own turns sort after it. A random id tells nothing."""

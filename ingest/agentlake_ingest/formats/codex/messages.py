@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from agentlake_engine.limits import Limits
+from agentlake_ingest.formats.activity import text_of
 from agentlake_ingest.formats.codex.outputs import read_output, runs_of
 from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import (
@@ -20,12 +21,14 @@ from agentlake_ingest.formats.records import Json, Message, Part, Record, Sessio
 from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text, dig, json_or_text, parse_time
 
 #: How a block of user text starts when the harness wrote it.
-HARNESS = re.compile(
+_HARNESS = re.compile(
     r"\s*(?:<(?:environment_context|user_instructions|subagent_notification|turn_aborted|user_shell_command|user_action"
-    r"|skill|hook_prompt|goal_context|codex_internal_context|recommended_plugins|external_\w+)[\s>]|# AGENTS\.md"
-    r"|</?image(?: name=[^\n]*)?>\s*$|Warning: (?:The maximum number of unified exec|apply_patch was requested via"
-    r"|Your account was flagged))"
+    r"|skill|hook_prompt|goal_context|codex_internal_context|recommended_plugins|external_\w+|heartbeat"
+    r"|codex_delegation|app-context|in-app-browser-context)[\s>]|# AGENTS\.md|</?image(?: name=[^\n]*)?>\s*$"
+    r"|Warning: (?:The maximum number of unified exec|apply_patch was requested via|Your account was flagged))"
 )
+#: An editor or the desktop app puts its context before a person's words, in one block.
+REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
 #: The tool whose input is a script that calls the other tools.
@@ -33,11 +36,11 @@ _SCRIPT_TOOL = "exec"
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
 _RECORD_TYPES = """
     session_meta turn_context response_item event_msg compacted world_state token_usage_record state
-    inter_agent_communication inter_agent_communication_metadata
+    inter_agent_communication inter_agent_communication_metadata realtime_item retained_context security_risk_score
 """
 _ITEM_TYPES = """
     message agent_message reasoning web_search_call image_generation_call ghost_snapshot compaction compaction_summary
-    context_compaction
+    context_compaction configuration_update
 """
 _EVENT_TYPES = """
     user_message agent_message agent_reasoning agent_reasoning_raw_content token_count item_completed error stream_error
@@ -160,10 +163,24 @@ def _conversation(item: Json) -> tuple[str, list[Part]]:
     parts = [_content_part(block) for block in blocks]
     if role not in ("user", "assistant"):
         role = "system"
-    for part in parts:
-        if role == "system" or (role == "user" and HARNESS.match(part.variant.get("text", ""))):
+    for part, typed in zip(parts, typed_parts(parts, item), strict=True):
+        if role == "system" or (role == "user" and not typed):
             part.provenance = INJECTED
     return role, parts
+
+
+def typed_parts(parts: list[Part], item: Json) -> list[bool]:
+    """Which parts of a user's message a person sent. Late releases also name the kind of each block."""
+    kinds = as_list(dig(item, "internal_chat_message_metadata_passthrough", "content_item_kinds"))
+    named = [as_text(kind) or "" for kind in kinds] if len(kinds) == len(parts) else [""] * len(parts)
+    return [
+        part.type != "text" or (_is_typed(text_of(part)) and (kind.startswith("user.") or "." not in kind))
+        for part, kind in zip(parts, named, strict=True)
+    ]
+
+
+def _is_typed(text: str) -> bool:
+    return not (found := _HARNESS.match(text)) or ("browser" in found[0] and bool(REQUEST.search(text)))
 
 
 def _content_part(block: Any) -> Part:

@@ -76,7 +76,10 @@ class CodexTally(Tally):
                 return None
         if polled in self._running and output.exit_code is not None:
             # The poll that saw the end reports it, and one failure must not count twice.
-            started = self._running[polled][0].call_id or ""
+            first = self._running[polled][0]
+            if poll := self.open.get(call_id):
+                poll.tests_failed, first.tests_failed = poll.tests_failed or first.tests_failed, False
+            started = first.call_id or ""
             seen = self._exits.get(started) or Ending("ok", message.timestamp)
             self._exits[started] = Ending("ok", seen.timestamp, duration_ms=seen.duration_ms)
             self._stop_waiting(polled)

@@ -10,7 +10,7 @@ from agentlake_ingest.formats.values import as_int, as_list, as_object, as_text,
 
 _OPERATIONS: dict[object, Operation] = {"add": "add", "added": "add", "delete": "delete", "deleted": "delete"}
 #: The worktree of the project that holds every session outside a repository.
-_NO_REPOSITORY = "/"
+NO_REPOSITORY = "/"
 
 
 class OpencodeActivity(Activity):
@@ -29,7 +29,7 @@ class OpencodeActivity(Activity):
         record = raw_record(message)
         if message.role == "assistant":
             self.use_model(message, as_text(record.get("modelID")) or as_text(dig(record, "model", "id")))
-            if (root := as_text(dig(record, "path", "root"))) and root != _NO_REPOSITORY:
+            if (root := as_text(dig(record, "path", "root"))) and root != NO_REPOSITORY:
                 self.worktree = root
             if error := as_object(record.get("error")):
                 self._fail(message, error)

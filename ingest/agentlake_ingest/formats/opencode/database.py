@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.locations import Place
+from agentlake_ingest.formats.opencode.activity import NO_REPOSITORY
 from agentlake_ingest.formats.opencode.messages import AGENT
 from agentlake_ingest.formats.opencode.sessions import KILO, OpencodeFormat, session_of, time_of, with_spilled
 from agentlake_ingest.formats.records import Event, Json, Record, Session
@@ -19,7 +20,7 @@ from agentlake_ingest.formats.sqlite_rows import (
     fingerprints_of,
     parse_cell,
 )
-from agentlake_ingest.formats.values import UnreadableError, as_int
+from agentlake_ingest.formats.values import UnreadableError, as_int, present
 
 
 class Tables(NamedTuple):
@@ -64,7 +65,9 @@ class Opencode(OpencodeFormat):
         return is_known and _agent(source) == self.name
 
     def sessions(self, source: Input) -> dict[str, str]:
-        return fingerprints_of(Tables.of(source))
+        tables = Tables.of(source)
+        checkouts = _checkouts(source, tables)
+        return {key: f"{digest}{checkouts.get(key, '')}" for key, digest in fingerprints_of(tables).items()}
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         return _Reading(source, wanted or (), self.name).events()
@@ -83,6 +86,20 @@ def _agent(source: Input) -> str:
     return KILO if own or source.path.stem.partition("-")[0] == KILO else AGENT
 
 
+def _checkouts(source: Input, tables: Tables) -> dict[str, str]:
+    """The repository's main checkout, for each session that began elsewhere: in a subfolder, or in a worktree."""
+    found: dict[str, str] = {}
+    for table in (tables.session, tables.session_v2) if SessionTable(source, "project", "id").has("worktree") else ():
+        if table.has("project_id", "directory"):
+            rows = source.database.execute(
+                f"""SELECT s.id, p.worktree FROM "{table.name}" s JOIN project p ON p.id = s.project_id
+                WHERE p.worktree NOT IN (s.directory, '', ?)""",
+                [NO_REPOSITORY],
+            )
+            found |= {cell_text(session_id): cell_text(folder) for session_id, folder in rows}
+    return found
+
+
 class _Reading:
     def __init__(self, source: Input, session_ids: Collection[str], agent: str) -> None:
         self._tables = tables = Tables.of(source)
@@ -91,6 +108,7 @@ class _Reading:
         self._v2_messages = tables.session_message.locate(session_ids, "id", "seq")
         self._v1_messages = tables.message.locate(session_ids, "id", "time_created")
         self._parts = tables.part.locate(session_ids, "id", "message_id")
+        self._checkouts = _checkouts(source, tables)
         self._notices: list[Notice] = []
 
     def events(self) -> Iterator[Event]:
@@ -101,6 +119,7 @@ class _Reading:
                 continue
             record = {name: cell_json(value) for name, value in row.items()}
             session = session_of(session_id, record, record, self._limits, self._agent)
+            session.options["source"] |= present(worktree=self._checkouts.get(session_id))
             yield session
             seen: set[str] = set()
             for event in chain(self._v2(session, seen), self._v1(session, seen)):

@@ -32,7 +32,7 @@ _KILO_RELEASE = re.compile(r"7\.\d+\.")
 
 
 class OpencodeFormat(Format):
-    lacks = "The git branch, and which MCP server a tool belongs to."
+    lacks = "The git branch, which MCP server a tool belongs to, and side requests such as a title's."
     version = 2
     edited_by = "agent"
     reader = OpencodeReader
