@@ -26,6 +26,10 @@ class Filters(TypedDict, total=False):
     agent: Annotated[str | None, About("An agent such as claude-code or codex-cli, with its subagents", "NAME")]
     user: Annotated[str | None, About("The person whose sessions they are, in any case", "NAME")]
     repo: Annotated[str | None, About("A repository, such as shop or acme/shop, in any case", "NAME")]
+    branch: Annotated[str | None, About("A git branch's name", "NAME")]
+    model: Annotated[
+        str | None, About("Any part of a model's name: its own cost, or else the sessions that used it", "TEXT")
+    ]
     since: Annotated[Moment | None, About("From this date or ISO time on, or for a span such as 7d", "TIME")]
     until: Annotated[Moment | None, About("Up to this date, ISO time or span ago; a date is included", "TIME")]
 
@@ -38,15 +42,27 @@ class _Test(NamedTuple):
     column: str
     #: Writes the condition, from the column and the filter's value.
     condition: Callable[[str, Any], str]
+    #: One that has every value of the column.
+    values: str = "core.sessions"
+
+
+def _contains(column: str, text: str) -> str:
+    return f"contains(lower({column}), lower({constant(text)}))"
 
 
 _TESTS = {
-    "project": _Test("project", lambda column, text: f"contains(lower({column}), lower({constant(text)}))"),
+    "project": _Test("project", _contains),
     "agent": _Test("source_agent", lambda column, name: f"starts_with({column} || '/', {constant(name + '/')})"),
     "user": _Test("user_name", lambda column, name: f"lower({column}) = lower({constant(name)})"),
     "repo": _Test(
         "repo", lambda column, name: f"ends_with('/' || lower({column}), lower({constant('/' + name.strip('/'))}))"
     ),
+    "branch": _Test(
+        "branch",
+        lambda column, name: f"{column} = {constant(name)}",
+        f"({' UNION '.join(f'SELECT branch FROM core.{each}' for each in ('session_stats', 'token_usage', 'turns'))})",
+    ),
+    "model": _Test("model", _contains, "core.token_usage"),
     "since": _Test("timestamp", lambda column, moment: f"{column} >= {constant(moment)}"),
     "until": _Test("timestamp", lambda column, moment: f"{column} < {constant(moment)}"),
 }
@@ -59,19 +75,37 @@ def chosen(filters: Filters) -> dict[str, Any]:
     return {name: value for name, value in filters.items() if value}
 
 
-def conditions(filters: Filters, table: str = "", zone: str = "UTC") -> list[str]:
-    """In the ``duckdb`` dialect, with no parameters."""
-    return [_condition(name, value, table, zone) for name, value in chosen(filters).items()]
+def conditions(filters: Filters, table: str = "", zone: str = "UTC", *, has_model: bool = False) -> list[str]:
+    """In the ``duckdb`` dialect, with no parameters. Rows that have no model go by those that their session used."""
+    session = f"{table}.session_id" if table else "session_id"
+    return [
+        f"{session} IN (SELECT session_id FROM core.token_usage WHERE {_condition(name, value)})"
+        if name == "model" and not has_model
+        else _condition(name, value, table, zone)
+        for name, value in chosen(filters).items()
+    ]
+
+
+def values_of(name: str) -> tuple[str, str]:
+    """A filter's column, and the rows in which to find its values."""
+    return _TESTS[name].column, _TESTS[name].values
 
 
 def unmatched(
-    lake: Reader, filters: Filters, *, also: str = "", zone: str = "UTC", timeout: float | None = None
+    lake: Reader,
+    filters: Filters,
+    *,
+    also: str = "",
+    also_has_model: bool = False,
+    zone: str = "UTC",
+    timeout: float | None = None,
 ) -> tuple[str, ...]:
     """A warning for each filter that by itself leaves nothing. ``also`` is a query for rows outside any session."""
 
     def known_instead(table: str, column: str, tests: list[str], known: str) -> list[Any] | None:
         """None if some row passes the tests."""
-        rows = f"(SELECT {column} FROM core.{table}{f' UNION ALL SELECT {column} FROM ({also})' * bool(also)})"
+        others = f" UNION ALL SELECT {column} FROM ({also})" * bool(also and (column != "model" or also_has_model))
+        rows = f"(SELECT {column} FROM {table}{others})"
         if lake.sql(f"SELECT 1 FROM {rows} WHERE {' AND '.join(tests)} LIMIT 1", timeout=timeout).fetchall():
             return None
         return [value for (value,) in lake.sql(f"SELECT {known} FROM {rows}", timeout=timeout).fetchall()]
@@ -79,11 +113,13 @@ def unmatched(
     given, warnings = chosen(filters), []
     period = {name: given.pop(name) for name in PERIOD if name in given}
     for name, value in given.items():
-        column = _TESTS[name].column
-        if (values := known_instead("sessions", column, [_condition(name, value)], f"DISTINCT {column}")) is not None:
+        column, table = values_of(name)
+        if (values := known_instead(table, column, [_condition(name, value)], f"DISTINCT {column}")) is not None:
             warnings.append(f"no {name} matches {value!r}. The store has {_listed(str(value), values)}.")
     tests = [_condition(name, value, zone=zone) for name, value in period.items()]
-    if tests and (ends := known_instead("messages", "timestamp", tests, "unnest([min(timestamp), max(timestamp)])")):
+    if tests and (
+        ends := known_instead("core.messages", "timestamp", tests, "unnest([min(timestamp), max(timestamp)])")
+    ):
         asked = " and ".join(f"{name} {value}" for name, value in period.items())
         held = f"runs from {ends[0]:%Y-%m-%d} to {ends[1]:%Y-%m-%d} (UTC)" if ends[0] else "has no messages"
         warnings.append(f"nothing happened {asked}. The store {held}.")
@@ -150,7 +186,7 @@ def valid_text(text: str) -> str:
 
 
 def _condition(name: str, value: Any, table: str = "", zone: str = "UTC") -> str:
-    column, condition = _TESTS[name]
+    column, condition, _ = _TESTS[name]
     column = f"{table}.{column}" if table else column
     if isinstance(value, Exactly):
         return f"{column} = {constant(valid_text(value))}"

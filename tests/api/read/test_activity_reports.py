@@ -85,6 +85,31 @@ def test_changes(store):
     assert report(store, "changes", "repo sessions") == [("host.example/acme/app", 4)]
 
 
+def test_changes_go_down_to_a_file_or_a_commit(store):
+    file = "host.example/acme/app/a.py"
+    assert report(store, "changes", "file edits sessions", by="file") == [(file, 1, 1)]
+    assert report(store, "changes", "kind message_id detail", by=[]) == [
+        ("commit", "commit-call", "Fix"),
+        ("edit", "write-call", None),
+    ]
+    assert report(store, "changes", "session_id", by=[], group={"file": file}) == [("main",)]
+    behind = report(store, "changes", "session_id lines_added commits", by="session", group={"commit": "1234567"})
+    assert behind == [("main", 3, 1), ("main/agent-help", 0, 0), ("main/agent-warm", 0, 0)]
+    assert report(store, "changes", "commit_sha files commits", by="commit") == [("1234567", 1, 1)]
+
+
+def test_the_filters_by_branch_and_model(store):
+    assert report(store, "cost", "model", by="model", model="GPT") == [("gpt-5",)]
+    assert report(store, "changes", "commits", by="total", branch="fix", model="sonnet") == [(1,)]
+    for name in ("activity", "time", "changes"):
+        assert report(store, name, "user_name", by="user", model="gpt") == [("bo",)]
+    with agentlake.open(store) as lake:
+        assert [hit.session_id for hit in lake.search("look", model="gpt").hits] == [codex_id(1)]
+        assert not lake.search("look", model="sonnet").hits
+        assert "The store has gpt-5, claude-sonnet-4-5" in lake.report("changes", model="opus").warnings[0]
+        assert "The store has fix" in lake.report("cost", branch="fx").warnings[0]
+
+
 def test_the_new_keys(store):
     assert report(store, "cost", "root_session_id sessions", by="root") == [("main", 3), (codex_id(1), 1)]
     assert report(store, "cost", "user_name machine cache_hit_pct", by="user,machine") == [

@@ -52,7 +52,9 @@ def report(
     result = lake.sql(sql if limit is None else f"{sql}\nLIMIT {limit:d}", timeout=timeout)
     if chosen(filters):
         also = f"WITH {question.relations} FROM {question.report.facts}" if question.has_other_facts else ""
-        result.warnings += unmatched(lake, filters, also=also, zone=question.zone, timeout=timeout)
+        result.warnings += unmatched(
+            lake, filters, also=also, also_has_model=question.has_model, zone=question.zone, timeout=timeout
+        )
     if name == "cost":
         sessions = covered_sessions(lake, question.columns)
         gaps = fill("gaps", relations=question.relations, sessions=sessions, conditions=question.conditions())

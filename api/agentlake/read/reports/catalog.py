@@ -15,6 +15,7 @@ _COLUMNS = {
     "session": "session_id",
     "user": "user_name",
     "root": "root_session_id",
+    "commit": "commit_sha",
     "tool": "tool_name",
     "error": "error_signature",
 }
@@ -83,11 +84,12 @@ REPORTS = {
     ),
     "changes": Report(
         "files, lines, commits and pull requests, with their cost",
-        _EVERYWHERE,
+        ("file", "commit", "kind", *_EVERYWHERE),
         relations.changes,
         "changes",
         default=("repo",),
         grouped=("changes", "lines_added DESC NULLS LAST"),
+        listed=("changed", "timestamp DESC, session_id, message_id, call_id, file"),
         measure=("lines_added", "sum(lines_added)"),
         minor=("previous_lines_added", "sessions", "edits", "pushes", "unpriced_tokens"),
     ),

@@ -14,7 +14,9 @@ from agentlake_engine.sql.text import identifier
 Group = Mapping[str, str | None]
 
 #: The columns that every table of facts has in ``SELECT *``, or that a report's own SQL lists.
-_ALWAYS_THERE = (*PERIODS, "project", "agent", "session", "tool", "error", "finding", "source")
+_ALWAYS_THERE = (*PERIODS, "project", "agent", "session", "tool", "error", "finding", "source", "file", "kind")
+#: The rows that lack one of these are no group of their own.
+_OF_SOME_ROWS = ("file", "commit", "kind")
 #: More than any period before the one that a moment is in can reach back.
 _TWO_PERIODS = {"day": timedelta(days=3), "week": timedelta(days=15), "month": timedelta(days=63)}
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
@@ -33,7 +35,12 @@ class Question:
         by = report.default if by is None else by
         self.is_grouped = bool(by) or not report.listed
         self.keys = list(dict.fromkeys(key for key in by or ["session"] * self.is_grouped if key != TOTAL))
-        named = dict.fromkeys([*self.keys, *group, *(key for key in chosen(filters) if key not in PERIOD)])
+        #: Whether a filter by model chooses its rows, or else their sessions.
+        self.has_model = name == "cost"
+        by_session = () if self.has_model or "session" not in report.dimensions else ("model",)
+        named = dict.fromkeys(
+            [*self.keys, *group, *(key for key in chosen(filters) if key not in (*PERIOD, *by_session))]
+        )
         for key in named:
             if key not in report.dimensions:
                 raise UsageError(f"the {name} report has no {key!r}", hint=f"It has {', '.join(report.dimensions)}.")
@@ -75,7 +82,9 @@ class Question:
             for key, value in self.group.items()
             if period is None or key not in PERIODS
         ]
-        return "\n    AND ".join([*conditions(self.filters | (period or {}), zone=self.zone), *narrowed]) or "true"
+        narrowed += [f"{column_of(key)} IS NOT NULL" for key in self.keys if key in _OF_SOME_ROWS]
+        filtered = conditions(self.filters | (period or {}), zone=self.zone, has_model=self.has_model)
+        return "\n    AND ".join([*filtered, *narrowed]) or "true"
 
     def _value(self, key: str) -> str:
         if key not in PERIODS:

@@ -51,7 +51,11 @@ def moments(lake: Reader, columns: Sequence[str]) -> str:
 
 
 def changes(lake: Reader, columns: Sequence[str]) -> str:
-    return f"{spend(lake, columns)},\n{fill('facts/changes', columns=_listed(columns))}"
+    if "commit_sha" not in columns:
+        return f"{spend(lake, columns)},\n{fill('facts/changes', name='changes', columns=_listed(columns))}"
+    own = list(dict.fromkeys("root_session_id" if each == "commit_sha" else each for each in columns))
+    facts = fill("facts/changes", name="without_commits", columns=_listed(own))
+    return f"{spend(lake, own)},\n{facts},\n{fill('facts/committed')}"
 
 
 def named_sessions(lake: Reader, columns: Sequence[str]) -> str:
