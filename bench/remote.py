@@ -8,12 +8,8 @@ import argparse
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
-
-from botocore.handlers import BUILTIN_HANDLERS
 
 import agentlake
 from agentlake_engine.settings import CACHE_DIR
@@ -23,24 +19,9 @@ from bench.peers.base import Rows
 from bench.peers.ours import Agentlake, fresh
 from bench.queries import QUERIES, Query
 from bench.report import table
-from bench.seaweed import running_s3
+from tests.support.seaweed import running_s3, transfers
 
 _HEADER = ("Query", "Local, first", "Local, warm", "S3, cold", "S3, cached", "S3, warm", "Cold requests", "Cold MB")
-
-
-@contextmanager
-def transfers() -> Iterator[list[int]]:
-    """The size of each response to the S3 clients that are created inside the block."""
-    sizes: list[int] = []
-
-    def count(response_dict: dict[str, Any] | None, **_: Any) -> None:
-        sizes.append(int(response_dict["headers"].get("content-length", 0)) if response_dict else 0)
-
-    BUILTIN_HANDLERS.append(handler := ("response-received.s3", count))
-    try:
-        yield sizes
-    finally:
-        BUILTIN_HANDLERS.remove(handler)
 
 
 def answer(lake: agentlake.Lake, query: Query) -> Rows:

@@ -89,7 +89,7 @@ def _totals(store: Path) -> list[float]:
 
 @contextmanager
 def _bucket(folder: Path) -> Iterator[str]:
-    from bench.seaweed import running_s3
+    from tests.support.seaweed import running_s3
 
     folder.mkdir()
     with running_s3(folder) as s3, patch.dict(os.environ, s3.environment, AGENTLAKE_CACHE_DIR=str(folder / "cache")):

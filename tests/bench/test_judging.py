@@ -1,6 +1,10 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from bench.goals import goals
+from bench.load import POD_SETTINGS
 from bench.parts.queries import difference
 from bench.queries import QUERIES
 from bench.report import scorecard, with_figures
@@ -69,3 +73,8 @@ def test_a_resumed_run_takes_the_steps_that_failed_or_did_not_end(tmp_path):
     assert list(recorder.unfinished("abcd")) == ["b", "c", "d"]
     recorder.start_over()
     assert next(recorder.unfinished("abcd")) == "a"
+
+
+def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():
+    page = (Path(__file__).parents[2] / "docs/how-to/serve.md").read_text()
+    assert dict(re.findall(r"^([A-Z_]+)=(\w+)$", page, re.M)) == POD_SETTINGS

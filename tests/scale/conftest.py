@@ -2,9 +2,9 @@ import secrets
 
 import pytest
 
-from bench.seaweed import running_s3
 from tests.support.publishing import write_history
 from tests.support.sail import running_sail
+from tests.support.seaweed import running_s3
 
 
 @pytest.fixture(scope="session")

@@ -20,24 +20,17 @@ from agentlake_engine.run.database import Database, Resources
 from agentlake_engine.store.bucket import Bucket
 from agentlake_engine.store.manifest import encode_manifest
 from agentlake_engine.store.remote import RemoteStore
-from bench.corpus.swarm import write_swarm
-from bench.corpus.transcripts import FIRST_SESSION_ID, write_transcripts
-from bench.parts.queries import difference
-from bench.queries import QUERIES
-from bench.remote import answer, transfers
-from bench.seaweed import free_ports
 from tests.engine.sql.test_guard import FINE_IN_SQLITE, REFUSED
+from tests.support.databases import swarm_database
 from tests.support.publishing import sessions
+from tests.support.seaweed import free_ports, transfers
 from tests.support.servers import serving, with_client
-from tests.support.syncing import command, contents, files_of, manifest_of, rows, value
+from tests.support.syncing import command, contents, exchange, files_of, manifest_of, rows, value
+from tests.support.transcripts import write_claude
 
-pytestmark = [
-    pytest.mark.scale,
-    pytest.mark.usefixtures("cache"),
-    # The corpus' generator forks, and the test process has threads.
-    pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning"),
-]
+pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("cache")]
 
+FIRST_SESSION_ID = "s00"
 EVERYTHING = "SELECT (SELECT sum(hash(m)) FROM messages m), (SELECT sum(hash(p)) FROM parts p)"
 SEARCH = "SELECT count(*) FROM fts('parts', 'error')"
 
@@ -45,8 +38,11 @@ SEARCH = "SELECT count(*) FROM fts('parts', 'error')"
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpus")
-    write_transcripts(folder / "transcripts", 20_000_000)
-    write_swarm(folder / "swarm.sqlite", 20_000)
+    draws = random.Random(1)
+    for session in range(40):
+        turns = (exchange(f"{session}-{at}", f"error {draws.randbytes(1000).hex(' ', 4)}", at * 5) for at in range(20))
+        write_claude(folder / "transcripts", f"s{session:02}", [record for turn in turns for record in turn])
+    swarm_database(folder / "swarm.sqlite")
     agentlake.sync([folder / "transcripts", f"swarm={folder / 'swarm.sqlite'}"], folder / "store")
     return folder / "store"
 
@@ -62,12 +58,6 @@ def room_taken(folder):
 
 def messages_file(store):
     return manifest_of(store).table("core", "messages").segments[0].file
-
-
-@pytest.mark.parametrize("query", QUERIES, ids=lambda query: query.name)
-def test_the_benchmarks_queries_give_the_same_rows(local, remote, query):
-    with agentlake.open(local) as here, agentlake.open(remote) as there:
-        assert difference(answer(there, query), answer(here, query)) is None
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pytest
 
 import agentlake
 from agentlake_engine.errors import ClusterError, Error, QueryTimeoutError
-from bench.seaweed import free_ports
 from tests.support.edges import write_edges
+from tests.support.seaweed import free_ports
 
 pytestmark = pytest.mark.scale
 

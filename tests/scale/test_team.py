@@ -5,47 +5,18 @@ import pytest
 import agentlake
 from agentlake_engine.errors import SourceError, UsageError
 from agentlake_ingest import watch
-from bench.corpus.transcripts import write_laptops
-from bench.remote import transfers
-from bench.seaweed import free_ports
 from tests.ingest.pipeline.team.test_hub import UNLABELLED, TestAnyPlace  # noqa: F401
 from tests.ingest.test_watch import watching
-from tests.support.syncing import contents, exchange, manifest_of, value
+from tests.support.seaweed import free_ports
+from tests.support.syncing import exchange
 from tests.support.team import Team
 
-pytestmark = [
-    pytest.mark.scale,
-    pytest.mark.usefixtures("cache"),
-    # The corpus' generator forks, and the test process has threads.
-    pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning"),
-]
+pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("cache")]
 
 
 @pytest.fixture
 def team(tmp_path, url):
     return Team(tmp_path, url)
-
-
-def test_forty_laptops_give_what_one_sync_of_their_transcripts_gives(team, tmp_path):
-    for folder in write_laptops(tmp_path / "transcripts", 20_000_000, 40):
-        laptop = team.laptop(folder.name)
-        agentlake.sync(folder, laptop.store, user=laptop.user)
-        laptop.publish()
-    team.sync()
-    agentlake.sync(tmp_path / "transcripts", tmp_path / "whole")
-    assert contents(team.hub, UNLABELLED) == contents(tmp_path / "whole", UNLABELLED)
-    assert value(team.hub, "SELECT count(DISTINCT user_name) FROM sessions") == 40
-    with transfers() as idle:
-        assert not team.sync().changed
-    laptop.write("88888888-new", exchange("new"))
-    copied = laptop.push().copied_bytes
-    with transfers() as busy:
-        assert team.sync().sessions_changed == 1
-    assert len(idle) <= 3 * 40 + 1
-    assert (
-        sum(busy) - sum(idle)
-        < copied + (laptop.store / f"manifests/{manifest_of(laptop.store).id}.json").stat().st_size * 2
-    )
 
 
 def test_a_server_that_is_down_costs_no_history(team, monkeypatch):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.seaweed import free_ports
+from tests.support.seaweed import free_ports
 
 
 @dataclass(frozen=True)

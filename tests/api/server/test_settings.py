@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,6 @@ from agentlake.server.mcp.server import TOOLS
 from agentlake.server.settings import Settings
 from agentlake_engine.errors import StoreError, UsageError
 from agentlake_engine.settings import BOUNDED, HTTP_BUDGET_MS, WORKER_MEMORY_MB
-from bench.load import POD_SETTINGS
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -112,10 +110,6 @@ def test_put_refuses(server, change, error):
     response = server.http.put("/api/config", json=body)
     assert (response.status_code, response.json()["error"][: len(error)]) == (400, error)
     assert server.http.get("/api/config").json()["configs"] == []
-
-
-def test_the_load_test_has_the_settings_that_the_docs_give_for_a_pod():
-    assert dict(re.findall(r"^([A-Z_]+)=(\w+)$", (DOCS / "how-to/serve.md").read_text(), re.M)) == POD_SETTINGS
 
 
 def test_the_docs_have_every_route_and_tool(server):

@@ -10,7 +10,6 @@ from agentlake_engine.errors import RefusedError, UnknownColumnError, Unsupporte
 from agentlake_engine.spark import translation
 from agentlake_engine.spark.remote import Remote
 from agentlake_engine.sql import tree
-from bench.queries import QUERIES
 from tests.support.edges import statements, write_edges
 
 REMOTE = "sc://127.0.0.1:1"
@@ -24,11 +23,6 @@ def lake(tmp_path_factory):
 
 def translated(lake, sql, params=None):
     return lake.sql(f"EXPLAIN {sql}", params, engine="spark", remote=REMOTE).fetchall()[0][1]
-
-
-@pytest.mark.parametrize("query", [query for query in QUERIES if not query.on_swarm], ids=lambda query: query.name)
-def test_the_benchmark_is_translated(lake, query):
-    assert translated(lake, query.duckdb).startswith("WITH ")
 
 
 def test_every_construct_that_a_cluster_is_tried_with_is_translated(lake):

@@ -1,4 +1,4 @@
-"""A real S3 server on loopback: SeaweedFS, whose `weed` must be on PATH."""
+"""A real S3 server on loopback: SeaweedFS, whose `weed` must be on PATH. The benchmark uses it too."""
 
 import json
 import secrets
@@ -15,8 +15,7 @@ from typing import Any
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-
-from bench.measure import BenchError
+from botocore.handlers import BUILTIN_HANDLERS
 
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 _START_SECONDS = 120
@@ -50,7 +49,7 @@ def free_ports(count: int) -> list[int]:
 def running_s3(folder: Path) -> Iterator[S3]:
     weed = shutil.which("weed")
     if weed is None:
-        raise BenchError("SeaweedFS's `weed` is not on PATH: `make test-scale` installs it")
+        raise RuntimeError("SeaweedFS's `weed` is not on PATH: `make test-scale` installs it")
     ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
     s3 = S3(endpoint, "lake", _environment(endpoint), _environment(endpoint))
@@ -75,6 +74,21 @@ def running_s3(folder: Path) -> Iterator[S3]:
             yield s3
         finally:
             server.kill()
+
+
+@contextmanager
+def transfers() -> Iterator[list[int]]:
+    """The size of each response to the S3 clients that are created inside the block."""
+    sizes: list[int] = []
+
+    def count(response_dict: dict[str, Any] | None, **_: Any) -> None:
+        sizes.append(int(response_dict["headers"].get("content-length", 0)) if response_dict else 0)
+
+    BUILTIN_HANDLERS.append(handler := ("response-received.s3", count))
+    try:
+        yield sizes
+    finally:
+        BUILTIN_HANDLERS.remove(handler)
 
 
 def _environment(endpoint: str) -> dict[str, str]:
@@ -104,4 +118,4 @@ def _wait_until_writable(s3: S3, server: subprocess.Popen[bytes], log: Path) -> 
                 return
             except (BotoCoreError, ClientError):
                 time.sleep(0.2)
-    raise BenchError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")
+    raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")
