@@ -32,7 +32,7 @@ class Gaps(NamedTuple):
 class SyncReport:
     #: The id of the current snapshot. None if the store still has none.
     snapshot: str | None
-    #: Whether this sync published it.
+    #: Whether this sync made it.
     changed: bool
     #: How many sessions came, changed or went.
     sessions_changed: int

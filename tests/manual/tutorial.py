@@ -23,7 +23,7 @@ def with_output(text, store):
             assert main(shlex.split(block[2])) == 0, output.getvalue()
         return f"{block[1]}{output.getvalue()}{block[3]}"
 
-    with patch.dict("os.environ", AGENTLAKE_STORE=str(store), AGENTLAKE_TZ="", COLUMNS="116"), chdir(store.parent):
+    with patch.dict("os.environ", AGENTLAKE_STORE=str(store), AGENTLAKE_TZ="", COLUMNS="120"), chdir(store.parent):
         return _BLOCK.sub(run, text)
 
 

@@ -152,7 +152,7 @@ def _headline(report: SyncReport) -> str:
     if not report.changed:
         return f"Nothing new in snapshot {report.snapshot} ({report.seconds:.1f} s)"
     changed = f"{counted(report.sessions_changed, 'session')} changed, {report.bytes / 1e6:,.1f} MB in all"
-    return f"Published snapshot {report.snapshot} in {report.seconds:.1f} s: {changed}"
+    return f"Made snapshot {report.snapshot} in {report.seconds:.1f} s: {changed}"
 
 
 def _describe(source: Source, report: SyncReport) -> str:

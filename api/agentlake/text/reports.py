@@ -13,8 +13,8 @@ from agentlake.text.tables import GAP, numeric_positions, render_table, summary_
 if TYPE_CHECKING:
     from agentlake_engine.run.result import Result
 
-#: A column of text is squeezed to this before any column is left out.
-_NARROWEST = 20
+#: A column of text is squeezed to the first before a minor column is left out, and to the second before any other.
+_LEGIBLE, _NARROWEST = 36, 20
 #: These stay that narrow until all the other text is whole.
 _IDS = ("session_id", "example_session", "message_id", "example_message", "root_session_id")
 #: Values of these differ at their end, so they lose their middle.
@@ -41,8 +41,9 @@ def render_report(result: "Result", limit: int, *, width: int, minor: Sequence[s
 
     if not fits(prose + width):
         headers = {name: _folded(name) if len(name) > widest[name] else [name] for name in names}
+    legible = max(min(prose, _LEGIBLE), _NARROWEST)
     for name in dict.fromkeys([*minor, *reversed(names)]):
-        if not fits(_NARROWEST) and name in headers and len(headers) > 1:
+        if not fits(legible if name in minor else _NARROWEST) and name in headers and len(headers) > 1:
             del headers[name]
     cap = next((cap for cap in range(prose + width, 1, -1) if fits(cap)), 1)
     columns = [

@@ -69,10 +69,9 @@ class Catalog:
         if source:
             names = {folded_name(name): name for name in (CORE, *(known.name for known in manifest.sources))}
             if folded_name(source) not in names:
-                raise UsageError(
-                    f"the store has no source {source!r}",
-                    hint=f"Those with tables are: {', '.join(schemas)}." if schemas else "No source has tables.",
-                )
+                known = ", ".join(each.name for each in manifest.sources) or "none"
+                hint = f"Those with tables are: {', '.join(schemas)}." if schemas else f"Its sources are: {known}."
+                raise UsageError(f"the store has no source {source!r}", hint)
             self.source = names[folded_name(source)]
 
     def resolve(self, schema: str | None, name: str) -> Table:

@@ -56,3 +56,11 @@ def test_an_id_that_was_cut_still_finds_its_session(store):
         ]
         assert any("/" in each for each in whole)
         assert [lake.transcript(each, limit=0).session.session_id for each in cut] == whole
+
+
+@pytest.mark.parametrize("width", [100, 120, 140])
+@pytest.mark.parametrize("by", ["error", "tool,error"])
+def test_an_error_stays_legible_at_the_cost_of_minor_columns(store, capsys, monkeypatch, by, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    assert main(["report", "failures", "--by", by, "--store", str(store)]) == 0
+    assert "bash: docker: command not found" in capsys.readouterr().out
