@@ -46,3 +46,10 @@ def test_failures_of_one_kind_have_one_signature(outputs, signature):
 
 def test_a_signature_is_short():
     assert len(error_signature("error: " + "word " * 100_000, from_command=False)) <= 160
+
+
+@pytest.mark.parametrize("line", ["Request failed with status code {}", "HTTP {}", "curl: The URL returned error: {}"])
+def test_an_http_status_is_not_masked(line):
+    assert [error_signature(line.format(code), from_command=False) for code in (403, 504, 12)] == [
+        line.format(shown) for shown in (403, 504, "<n>")
+    ]
