@@ -17,7 +17,7 @@ from agentlake_ingest.commit import draft
 from agentlake_ingest.commit.ledger import decode_ledger
 from agentlake_ingest.pipeline import upgrade
 from tests.ingest.commit import faulty_sync
-from tests.support.syncing import contents, exchange, manifest_of, rows, unlisted_files
+from tests.support.syncing import column, contents, exchange, manifest_of, rows, unlisted_files
 from tests.support.transcripts import write_claude
 
 HERE = Path(__file__).parent
@@ -51,6 +51,27 @@ def test_without_its_sources_it_keeps_every_record_and_ends_as_a_fresh_sync_does
     before = rows(old, RECORDS)
     assert migrated_without_sources(old) == fresh
     assert (manifest_of(old).format, rows(old, RECORDS), unlisted_files(old)) == (FORMAT, before, [])
+
+
+def test_without_its_sources_it_gets_the_figures_that_its_release_got_wrong(tmp_path):
+    """Its sessions have an advisor, a relay, a queued prompt, a compaction and a message of two steps."""
+    store = shutil.copytree(HERE / "format-1-miscounted", tmp_path / "lake")
+
+    def figures():
+        return [
+            column(store, "SELECT sum(total_tokens) FROM token_usage GROUP BY session_id ORDER BY session_id"),
+            column(store, "SELECT sum(cost_usd) FROM token_usage WHERE session_id = 'steps'"),
+            column(store, "SELECT outcome FROM tool_uses ORDER BY call_id"),
+            column(
+                store, "SELECT search_text FROM messages WHERE session_id = 'queued' AND search_text > '' ORDER BY 1"
+            ),
+            column(store, "SELECT source_agent FROM sessions WHERE session_id = 'steps'"),
+        ]
+
+    editor = "<ide_opened_file>a.py</ide_opened_file>"
+    assert figures() == [[10, 37, 15, 205, 31], [None], ["error", "ok"], [editor, "first"], ["opencode"]]
+    migrated_without_sources(store)
+    assert figures() == [[710, 946, 15, 310, 42], [0.5], ["declined", "error"], ["and the walrus", "first"], ["kilo"]]
 
 
 def test_with_its_sources_it_ends_the_same_and_has_nothing_to_say(old, sources, fresh):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from agentlake_ingest.formats.swarm.logs import LogRow
-from tests.ingest.formats.conversation import log_rows
 from tests.ingest.formats.reading import counts, formats_of, read, read_log
+from tests.ingest.formats.specimens.claude import log_rows
 from tests.support import transcripts as t
 
 HELLO = t.claude_user("u1", "hello")

@@ -1,7 +1,8 @@
 import pytest
 
-from tests.ingest.formats.conversation import opencode_messages
+from tests.ingest.formats.conversation import Turn
 from tests.ingest.formats.reading import connect, counts, fingerprints, formats_of, read
+from tests.ingest.formats.specimens import opencode
 from tests.support import transcripts as t
 
 M1, M2 = (t.opencode_message(f"m{number}", "user", [t.text(f"prompt {number}")], at=number) for number in (1, 2))
@@ -36,9 +37,9 @@ def test_only_the_sessions_asked_for_are_read_and_changed(path):
 
 @pytest.mark.parametrize("generation", [1, 2])
 def test_a_forks_copies_are_echoes_with_the_originals_keys(path, generation):
-    t.write_opencode(path, "a", opencode_messages())
+    t.write_opencode(path, "a", opencode.messages(Turn()))
     t.write_opencode(
-        path, "b", [{**each, "id": f"new-{each['id']}"} for each in opencode_messages()], generation, at=60
+        path, "b", [{**each, "id": f"new-{each['id']}"} for each in opencode.messages(Turn())], generation, at=60
     )
     original, fork = (read(path, session_ids=[each]) for each in "ab")
     assert {(fact.key, True) for fact in original.uses + original.usages if not fact.echo} == {

@@ -61,10 +61,10 @@ def test_a_result_between_the_lines_of_one_response_does_not_split_it(tmp_path):
 def test_what_a_response_was_priced_by(store, projects):
     plain = {"input_tokens": 1_000_000, "output_tokens": 0}
     store.mkdir()
-    (store / "prices.toml").write_text("[models.ours]\ninput = 2\noutput = 4\n")
+    (store / "prices.toml").write_text("[ours]\ninput = 2\noutput = 4\n")
     records = [
-        t.claude_assistant("a", "", model="claude-opus-4-6", tokens=plain, costUSD=99),
-        t.claude_assistant("b", "", model="claude-opus-4-6", tokens={**plain, "speed": "fast"}),
+        t.claude_assistant("a", "", model="claude-opus-4-8", tokens=plain, costUSD=99),
+        t.claude_assistant("b", "", model="claude-opus-4-8", tokens={**plain, "speed": "fast"}),
         t.claude_assistant("c", "", model="ours", tokens=plain),
         t.claude_assistant("d", "", model="unheard-of", tokens=plain, costUSD=0.5),
         t.claude_assistant("e", "", model="unheard-of", tokens=plain),

@@ -1,8 +1,11 @@
 """Whoever wrote them, the words of Claude Code, Codex and opencode can be found. Only a person's are a prompt."""
 
+import shutil
+
 import pytest
 
 import agentlake
+from agentlake_ingest.formats import registry
 from agentlake_ingest.formats.records import InjectedText, Prompt
 from tests.ingest.formats.reading import read
 from tests.support import transcripts as t
@@ -24,7 +27,7 @@ def said(path):
 
 
 def attached(kind, **fields):
-    return {"type": "attachment", "uuid": kind, "timestamp": t.iso(), "attachment": {"type": kind, **fields}}
+    return {"type": "attachment", "parentUuid": None, "timestamp": t.iso(), "attachment": {"type": kind, **fields}}
 
 
 def queue(operation, **fields):
@@ -151,14 +154,20 @@ def write_spilled(projects, agent, recorded):
 
 
 @pytest.mark.parametrize("agent", ["claude", "subagent", "opencode"])
-def test_a_result_in_a_file_of_its_own_is_found_and_outlasts_that_file(store, projects, agent):
+def test_a_result_in_a_file_of_its_own_is_found_and_outlasts_that_file(store, projects, monkeypatch, agent):
     whole = write_spilled(projects, agent, "C:\\elsewhere\\out.txt") / "out.txt"
     whole.write_text("start, and at last a wombat")
     agentlake.sync(projects, store)
     whole.unlink()
     if agent == "opencode":
         t.write_tables(projects / "opencode.db", "UPDATE session SET title = 'renamed'", {})
-    agentlake.sync(store=store)
+    for path in projects.rglob("*.jsonl"):
+        path.write_bytes(path.read_bytes() + t.jsonl([t.claude_user("later", "and more")]))
+    assert agentlake.sync(store=store).sessions_changed == 1
+    shutil.rmtree(projects)
+    projects.mkdir()
+    monkeypatch.setattr(registry, "SHARED_VERSION", registry.SHARED_VERSION + 1)
+    assert agentlake.sync(store=store).changed
     assert [hit[1:] for hit in hits(store, "wombat")] == [("tool_result", "start, and at last a wombat")]
 
 

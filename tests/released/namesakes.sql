@@ -1,0 +1,12 @@
+CREATE TABLE turns (session_id TEXT, turn INTEGER, repo TEXT, branch TEXT);
+INSERT INTO turns VALUES ('main', 70, 'ours', 'trunk'), ('fork', 80, 'theirs', NULL);
+CREATE TABLE session_stats (session_id TEXT, user_name TEXT, machine TEXT, seq INTEGER, is_copy INTEGER);
+INSERT INTO session_stats VALUES ('main', 'ada', 'desk', 900, 1);
+CREATE TABLE file_edits (call_id TEXT, program TEXT, mcp_server TEXT, tests_failed TEXT, cost_source TEXT);
+INSERT INTO file_edits VALUES ('bad', 'editor', 'none', 'maybe', 'guess');
+CREATE TABLE git_events (source_name TEXT, root_session_id TEXT);
+INSERT INTO git_events VALUES ('by hand', 'main');
+CREATE TABLE session_events (note TEXT);
+INSERT INTO session_events VALUES ('first');
+CREATE TABLE injected_texts (text TEXT);
+INSERT INTO injected_texts VALUES ('second');
