@@ -44,6 +44,7 @@ def sync(
     keep_removed: bool = False,
     drop_kept: str | Iterable[str] = (),
     exclude_project: Patterns = None,
+    embed: bool | SourcePath | None = None,
     progress: Progress = silent,
 ) -> "SyncReport":
     """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
@@ -52,11 +53,13 @@ def sync(
     and columns of databases, and ``user`` and ``machine`` label the sources. ``keep_removed`` keeps the messages that
     were taken from the middle of a transcript, and ``drop_kept`` names sessions, or ``all``, that lose what their
     transcripts no longer have. ``exclude_project`` replaces the patterns of the projects that the store leaves out.
-    ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``.
+    ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``. ``embed`` is remembered: True or
+    a model's name or folder has conversations embedded for search by meaning, and False deletes their vectors.
 
     If a source fails, the others are synced all the same, and then a ``SourceError`` is
     raised whose ``report`` says what was done.
     """
+    from agentlake_ingest.embed.choice import embedded
     from agentlake_ingest.report import SyncError
     from agentlake_ingest.sync import sync_store
 
@@ -71,7 +74,8 @@ def sync(
         keep_removed=keep_removed,
         exclude_project=_projects(exclude_project),
     )
-    report = sync_store(local_store(store), options, progress)
+    choice, target = _model(embed), local_store(store)
+    report = embedded(target, sync_store(target, options, progress), choice, progress)
     if report.failed:
         raise SyncError(report)
     return report
@@ -91,6 +95,7 @@ def watch(
     keep_removed: bool = False,
     drop_kept: str | Iterable[str] = (),
     exclude_project: Patterns = None,
+    embed: bool | SourcePath | None = None,
     progress: Progress = silent,
     stop: threading.Event | None = None,
 ) -> "Iterator[SyncReport]":
@@ -111,7 +116,7 @@ def watch(
         keep_removed=keep_removed,
         exclude_project=_projects(exclude_project),
     )
-    return watch_store(local_store(store), options, progress, stop or threading.Event())
+    return watch_store(local_store(store), options, progress, stop or threading.Event(), _model(embed))
 
 
 def verify(store: StorePath = None, *, repair: bool = False, progress: Progress = silent) -> "VerifyReport":
@@ -196,6 +201,16 @@ def _place(url: SourcePath) -> str:
     if not (location := os.fspath(url)):
         raise UsageError("the place of the copy is empty", hint="Name a folder, or s3://BUCKET/PREFIX.")
     return normalized(location)
+
+
+def _model(embed: bool | SourcePath | None) -> bool | str | None:
+    if embed is None or isinstance(embed, bool):
+        return embed
+    from agentlake.read.filters import valid_text
+
+    if not embed:
+        raise UsageError("the model's name is empty", hint="Name a model on Hugging Face, or a folder.")
+    return valid_text(embed if isinstance(embed, str) else str(user_path(embed).absolute()))
 
 
 def _projects(given: Patterns) -> list[str] | None:

@@ -116,6 +116,8 @@ SPARK_REMOTE = Text("SPARK_REMOTE", "URL", "The Spark Connect server for `--engi
 NO_COLOR = Text("NO_COLOR", "any text", "Search does not colour its matches")
 SYNC_WORKERS = Number("AGENTLAKE_SYNC_WORKERS", 0, "processes",
     "Processes of a large sync, in place of one a core, up to 3")
+EMBED_THREADS = Number("AGENTLAKE_EMBED_THREADS", 0, "threads",
+    "Threads that embed, in place of one a core, up to 8, or one for a watcher", most=1024)
 
 MAX_SQL_BYTES = Number("AGENTLAKE_MAX_SQL_BYTES", MIB, "bytes", "The size of one statement")
 MAX_BODY_BYTES = Number("AGENTLAKE_MAX_BODY_BYTES", 8 * MIB, "bytes", "The size of one HTTP request's body")

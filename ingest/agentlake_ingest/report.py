@@ -48,6 +48,9 @@ class SyncReport:
     #: What every sync of the store leaves out: the patterns of projects, and the rules of `forget` as its options.
     excluded_projects: tuple[str, ...] = ()
     forget_rules: tuple[str, ...] = ()
+    #: With `--embed`: the texts that this sync has embedded, and the messages and titles that still have to be.
+    embedded: int = 0
+    unembedded: int = 0
 
     @property
     def failed(self) -> tuple[Source, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from agentlake_engine.errors import NoStoreError, NotFoundError
 from agentlake_engine.schema.core import KEPT, MESSAGES
+from agentlake_engine.search.vectors import unembedded
 from agentlake_engine.store.folder import CHECKED, Store, make_folder
 from agentlake_engine.store.manifest import Manifest
 from agentlake_ingest.commit.damage import require_whole
@@ -61,6 +62,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         warnings=tuple(draft.warnings),
         excluded_projects=tuple(draft.erasures.patterns),
         forget_rules=tuple(map(str, draft.erasures.rules)),
+        unembedded=unembedded(manifest),
     )
 
 

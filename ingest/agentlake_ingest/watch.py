@@ -17,6 +17,7 @@ from agentlake_engine.store.objects import is_remote
 from agentlake_ingest.discover.naming import Request
 from agentlake_ingest.discover.scan import Options
 from agentlake_ingest.discover.walk import companions_stamp
+from agentlake_ingest.embed.choice import Background, Choice, embedded
 from agentlake_ingest.progress import Progress
 from agentlake_ingest.report import SyncReport
 from agentlake_ingest.sync import sync_store
@@ -52,9 +53,26 @@ class Pace:
         return min(self._spare + (time.monotonic() - self._synced) * CORE_SHARE, SPARE_SECONDS)
 
 
-def watch_store(store: Store, options: Options, progress: Progress, stop: threading.Event) -> Iterator[SyncReport]:
+def watch_store(
+    store: Store, options: Options, progress: Progress, stop: threading.Event, embed: Choice = None
+) -> Iterator[SyncReport]:
     """Yields the first sync's report, and then each that has a new snapshot or other troubles."""
-    sync = partial(sync_store, store, progress=progress)
+
+    def sync(options: Options) -> SyncReport:
+        nonlocal embed
+        report = sync_store(store, options, progress)
+        if embed is not None and report.snapshot:
+            choice, embed = embed, None
+            report = embedded(store, report, choice, progress, only_choose=True)
+        return background.follow(report)
+
+    with closing(Background(store)) as background:
+        yield from _reports(store, options, sync, stop)
+
+
+def _reports(
+    store: Store, options: Options, sync: Callable[[Options], SyncReport], stop: threading.Event
+) -> Iterator[SyncReport]:
     report, named = sync(options), bool(options.requests)
     yield report
     pace = Pace()

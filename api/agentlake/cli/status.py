@@ -34,6 +34,9 @@ def _lines(found: Status) -> Iterator[str]:
     yield f"Snapshot {found.snapshot}, {_age(found.age_seconds)} old, {decimal(found.bytes)}"
     if found.forgotten:
         yield f"Forgotten sessions: {found.forgotten:,}"
+    if vectors := found.embedding:
+        rest = f", and {vectors.unembedded:,} still to embed" * bool(vectors.unembedded)
+        yield one_line(f"Embedded with {vectors.model}: {vectors.embedded:,} texts in {decimal(vectors.bytes)}{rest}")
     for source in found.sources:
         yield ""
         yield from map(one_line, _source_lines(source))

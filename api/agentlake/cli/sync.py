@@ -58,6 +58,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN",
         help="leave these projects out, and erase what is stored of them; remembered until given again, '' clears it",
     )
+    embed = parser.add_mutually_exclusive_group()
+    embed.add_argument(
+        "--embed",
+        action="store_const",
+        const=True,
+        help="embed conversations for search by meaning, with a model that is downloaded once; remembered",
+    )
+    embed.add_argument(
+        "--no-embed", action="store_const", const=False, dest="embed", help="stop, and delete the vectors"
+    )
+    parser.add_argument(
+        "--embed-model", metavar="NAME", help="embed with this ONNX model, by its name on Hugging Face or its folder"
+    )
     group = parser.add_argument_group(
         "choosing from a database",
         "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
@@ -72,6 +85,7 @@ def run(args: argparse.Namespace) -> int:
         name: getattr(args, name)
         for name in (*_PATTERN_FLAGS, "extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project")
     }
+    options["embed"] = args.embed if args.embed_model is None or args.embed is False else args.embed_model
     if args.watch:
         return _watch(args, options)
     try:
@@ -136,6 +150,10 @@ def _summarise(report: SyncReport) -> None:
     print(f"  {', '.join(f'{report.rows[table.name]:,} {table.name}' for table in CORE_TABLES)}")
     for source in report.sources:
         print(f"  {one_line(_describe(source, report))}")
+    if report.embedded:
+        print(f"  embedded {counted(report.embedded, 'text')} for search by meaning")
+    if report.unembedded:
+        print(f"  {counted(report.unembedded, 'text')} still to embed")
     if report.excluded_projects:
         print(f"  leaves out the projects {one_line(', '.join(report.excluded_projects))}")
     for rule in report.forget_rules:

@@ -1,4 +1,4 @@
-"""Finds words or a substring in conversations, in their titles, in what harnesses wrote, and in tools' bodies."""
+"""Finds words, a meaning or a substring in conversations, their titles, tools' bodies and what harnesses wrote."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,17 +8,12 @@ import msgspec
 
 from agentlake.read import Reader
 from agentlake.read.filters import Filters, unmatched, valid_text
-from agentlake.read.matching import COLUMNS, CONVERSATION, HARNESS, INJECTED, TITLE, TITLES, TOOLS, Matching, Place
 from agentlake.read.options import About
 from agentlake_engine.errors import UsageError
 
-_MODES = ("words", "any", "substring")
+_MODES = ("words", "any", "meaning", "substring")
 _UNITS = ("message", "session")
-_PLACES = {
-    "all": (CONVERSATION, TITLES, TOOLS, INJECTED),
-    "conversation": (CONVERSATION, TITLES),
-    "tools": (TOOLS,),
-}
+_PLACES = ("all", "conversation", "tools")
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,8 @@ class Hit:
     timestamp: datetime
     project: str
     source_agent: str
-    #: BM25. Substring hits have none, and come newest first.
+    #: BM25, or by meaning a blend from 0 to 1, plus 1 for an exact match.
+    #: Substring hits have none, and come newest first.
     score: float | None
     snippet: str = ""
     #: Where the matches are in the snippet, as ranges of code points.
@@ -58,10 +54,15 @@ def search(
     words: Annotated[str, About('Words, "phrases" and -exclusions', "WORDS")],
     *,
     mode: Annotated[
-        str, About("words needs them all, in any of their forms; any ranks by those that occur", choices=_MODES)
+        str,
+        About(
+            "words needs them all, in any of their forms; any ranks by those that occur;"
+            " meaning also finds other wordings, after `sync --embed`",
+            choices=_MODES,
+        ),
     ] = "words",
     substring: Annotated[bool, About("Find this exact text, in any case, also inside words; newest first")] = False,
-    within: Annotated[str, About("tools means their calls and results", choices=tuple(_PLACES))] = "all",
+    within: Annotated[str, About("tools means their calls and results", choices=_PLACES)] = "all",
     by: Annotated[
         str, About("session gives the best hit of each session, with its subagents and forks", choices=_UNITS)
     ] = "message",
@@ -74,7 +75,7 @@ def search(
 
     History that a fork copied is found once, in the session that it belongs to.
     """
-    from agentlake.read.snippets import snippet_of_substring, snippet_of_words
+    from agentlake.read.matching import PLACES, Matching
     from agentlake.read.wording import all_words, any_word
 
     if mode not in _MODES:
@@ -84,41 +85,41 @@ def search(
     if within not in _PLACES or limit < 0:
         raise UsageError(f"search takes a limit of zero or more, within one of {', '.join(_PLACES)}")
     lake, mode, words = lake.pinned(), "substring" if substring else mode, valid_text(words)
-    matching = Matching(lake, _PLACES[within], filters, timeout)
-    if by == "session" and not matching.knows_families:
-        raise UsageError("this store does not know its root sessions yet", hint="Run `agentlake sync`.")
+    matching = Matching(lake, PLACES[within], filters, timeout)
     if mode == "substring":
-        found, marked = matching.substring(words), words
+        found = matching.with_substring(words, by, limit)
+    elif mode == "meaning":
+        found = matching.by_meaning(words, by, limit)
     else:
-        terms = all_words(words) if mode == "words" else any_word(words)
-        found, marked = matching.terms(terms), terms.marked()
-    rows = lake.sql(_best(found, by, limit), matching.params, timeout=timeout).fetchall()
-    if not rows and partial and mode == "words":
-        some = search(lake, words, mode="any", within=within, by=by, limit=limit, timeout=timeout, **filters)
-        return replace(some, partial=bool(some.total))
-    best = [Hit(**dict(zip([*COLUMNS.split(", "), "score"], row, strict=False))) for row in rows[:limit]]
-    hits = []
-    for hit, text in _with_texts(lake, best, timeout):
-        snippet = snippet_of_substring(text, marked) if mode == "substring" else snippet_of_words(text, marked)
-        hits.append(replace(hit, snippet=snippet.text, highlights=tuple(snippet.highlights)))
-    total = rows[0][-1] if rows else 0
-    return Hits(hits, total, lake.manifest.id, () if total else unmatched(lake, filters, timeout=timeout))
+        found = matching.with_terms(all_words(words) if mode == "words" else any_word(words), by, limit)
+    if is_partial := partial and mode == "words" and not found.total:
+        found, mode = matching.with_terms(any_word(words), by, limit), "any"
+    hits = [
+        _with_snippet(*each, words, mode) for each in _with_texts(lake, [Hit(**row) for row in found.rows], timeout)
+    ]
+    warnings = (*found.warnings, *(() if found.total else unmatched(lake, filters, timeout=timeout)))
+    return Hits(hits, found.total, lake.manifest.id, warnings, is_partial and found.total > 0)
 
 
-def _best(found: str, by: str, limit: int) -> str:
-    order = "ORDER BY score DESC, timestamp DESC, session_id, message_id, part_id NULLS FIRST"
-    if by == "session":
-        found = f"FROM ({found}) QUALIFY row_number() OVER (PARTITION BY root_session_id {order}) = 1"
-    return f"SELECT {COLUMNS}, score, count(*) OVER () FROM ({found}) {order} LIMIT {min(max(limit, 1), 2**62)}"
+def _with_snippet(hit: Hit, text: str, words: str, mode: str) -> Hit:
+    from agentlake.read.snippets import snippet_of_substring, snippet_of_words
+    from agentlake.read.wording import any_word
+
+    if mode == "substring":
+        snippet = snippet_of_substring(text, words)
+    else:
+        snippet = snippet_of_words(text, words if mode == "words" else any_word(words).marked())
+    return replace(hit, snippet=snippet.text, highlights=tuple(snippet.highlights))
 
 
 def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tuple[Hit, str]]:
     """Read only now, and only for the hits that are shown."""
+    from agentlake.read.matching import CONVERSATION, INJECTED, TITLE, TOOLS, Place, place_of
     from agentlake_engine.search.documents import without_payloads
 
     texts: dict[tuple[Place, str, str, str | None], str] = {}
     for place, part_id in ((CONVERSATION, "NULL"), (INJECTED, "NULL"), (TOOLS, "id")):
-        own = [hit for hit in hits if _place_of(hit) is place]
+        own = [hit for hit in hits if place_of(hit.kind, hit.part_id) is place]
         if not own:
             continue
         sessions, messages = sorted({hit.session_id for hit in own}), sorted({hit.message_id for hit in own})
@@ -137,13 +138,9 @@ def _with_texts(lake: Reader, hits: list[Hit], timeout: float | None) -> list[tu
     return [
         (replace(hit, message_id=titles[hit.session_id][0]), titles[hit.session_id][1])
         if hit.kind == TITLE
-        else (hit, texts[_place_of(hit), hit.session_id, hit.message_id, hit.part_id])
+        else (hit, texts[place_of(hit.kind, hit.part_id), hit.session_id, hit.message_id, hit.part_id])
         for hit in hits
     ]
-
-
-def _place_of(hit: Hit) -> Place:
-    return {TITLE: TITLES, HARNESS: INJECTED}.get(hit.kind, CONVERSATION if hit.part_id is None else TOOLS)
 
 
 def _marks(values: list[str]) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from agentlake.read import Reader
-from agentlake_engine.store.manifest import Notice, Source, Table, Withheld
+from agentlake_engine.search.vectors import unembedded, usable_vectors
+from agentlake_engine.store.manifest import Manifest, Notice, Source, Table, Withheld
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class SourceStatus:
 
 
 @dataclass(frozen=True)
+class EmbeddingStatus:
+    model: str
+    #: The messages and titles that have vectors, and those that have none yet.
+    embedded: int
+    unembedded: int
+    chunks: int
+    bytes: int
+
+
+@dataclass(frozen=True)
 class Status:
     snapshot: str
     format: int
@@ -42,6 +53,8 @@ class Status:
     forgotten: int
     #: The store's folder or URL.
     store: str
+    #: None without `sync --embed`.
+    embedding: EmbeddingStatus | None = None
 
 
 def status(lake: Reader) -> Status:
@@ -57,7 +70,19 @@ def status(lake: Reader) -> Status:
         tables=[_table_status(table) for table in manifest.tables if not table.internal],
         forgotten=len(manifest.forgotten) + manifest.forgotten_by_rule,
         store=lake.location,
+        embedding=embedding_status(manifest),
     )
+
+
+def embedding_status(manifest: Manifest) -> EmbeddingStatus | None:
+    if not manifest.embed:
+        return None
+    found = [
+        each for t in manifest.tables for segment in t.segments if (each := usable_vectors(segment, manifest.model))
+    ]
+    texts, chunks = sum(each.texts for each in found), sum(each.chunks for each in found)
+    size = sum(each.file.bytes for each in found if each.file)
+    return EmbeddingStatus(manifest.embed, texts, unembedded(manifest), chunks, size)
 
 
 def _source_status(source: Source, synced_at: datetime) -> SourceStatus:

@@ -1,5 +1,6 @@
 """What a person typed into a search, as the terms that a hit must, may and must not have."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,6 +17,11 @@ _FILLERS = frozenset(
     "a about an and are as at be been but by can could d did do does for from had has have he how i if in into is it"  # noqa: SIM905
     " its ll m me my of on or our re s she should so t than that the their them then there these they this those to us"
     " ve was we were what when where which while who why will with would you your".split()
+)
+#: snake_case, camelCase, a long constant, a file's name, a path, a qualified name, or letters mixed with digits.
+_NAME = re.compile(
+    r"[^\W_]_+[^\W_]|\b[a-z]{2,}[A-Z][a-z]|\b[A-Z][a-z]+[A-Z][a-z]+[A-Z]|[A-Z]{7}|\w\w(\.[a-z]{2}|::\w)|\w/[\w.-]+/\w"
+    r"|\b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{6}"
 )
 
 
@@ -69,6 +75,19 @@ def any_word(typed: str) -> Terms:
     telling = [part for part in parts if part not in _FILLERS] or parts
     names = [word for word in words if len(pieces := words_of(word)) > 1 and pieces[-1] not in _FILLERS]
     return Terms(phrases, tuple(dict.fromkeys([*telling, *names])), excluded)
+
+
+def names_in(typed: str) -> Terms:
+    """The words that can only be meant as they are written: identifiers, paths, hashes and error codes."""
+    return Terms(tuple(word for word in _clauses(typed)[0] if _NAME.search(word)))
+
+
+def as_phrase(typed: str) -> Terms:
+    return Terms((without_exclusions(typed),))
+
+
+def without_exclusions(typed: str) -> str:
+    return " ".join(terms for kind, terms in plain_clauses(typed) if kind != "excluded")
 
 
 def _clauses(typed: str) -> tuple[tuple[str, ...], ...]:

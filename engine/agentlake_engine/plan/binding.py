@@ -41,7 +41,7 @@ def bind(
         compiled.functions,
         [scan for scan in scans if scan],
         compiled.deep,
-        compiled.warnings,
+        (*compiled.warnings, *dict.fromkeys(scan.warning for scan in scans if scan and scan.warning)),
     )
 
 

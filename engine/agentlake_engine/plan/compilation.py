@@ -33,6 +33,8 @@ class Setting:
     create_macros: Callable[[Iterable[str]], None]
     #: The tables that the statement is known to name, for the hints of its errors.
     tables: list[Table] = field(default_factory=list)
+    #: Arrow tables that its scans read, by the names under which the cursor that runs it must know them.
+    frames: dict[str, Any] = field(default_factory=dict)
 
 
 class Compilation:

@@ -20,7 +20,7 @@ from agentlake_engine.plan.withheld import warn_of_withheld_values
 from agentlake_engine.schema.catalog import is_addition
 from agentlake_engine.sql import parser, tree
 from agentlake_engine.sql.guard import guard
-from agentlake_engine.sql.references import references
+from agentlake_engine.sql.references import RANKING_FUNCTIONS, references
 from agentlake_engine.sql.text import folded_name
 
 Pass = Callable[[Compilation], None]
@@ -102,7 +102,7 @@ def resolve_tables(statement: Compilation) -> None:
             scan = Scan(searched_table(reference, catalog, statement.params), [])
             if is_addition(scan.table):
                 raise QueryError(f"{scan.table.name} has no index", hint="Use WHERE contains_tokens(column, 'words').")
-            scan.scores = [] if reference.function_name == "fts" else None
+            scan.scores = [] if reference.function_name in RANKING_FUNCTIONS else None
         elif describing_query(reference, catalog) is None:
             scan = Scan(catalog.resolve_path(reference.path), [])
         else:

@@ -28,6 +28,8 @@ class Scan:
     rows: list[int] | None = None
     #: With ``rows``: a ``_score`` for each.
     scores: list[float] | None = None
+    #: In place of ``rows`` and their scores, where they are too many to write out: a frame with both.
+    hits: str = ""
     best_first: bool = False
     #: The folded names that the query uses, if it can use no other column.
     named: set[str] | None = None
@@ -49,6 +51,8 @@ class Scan:
     at_once: bool = False
     #: What EXPLAIN says about the index.
     remark: str = "scanned"
+    #: What a reader of the rows should know.
+    warning: str = ""
 
     def keep_rows(self, rows: list[int]) -> None:
         self.rows = sorted(rows)
@@ -147,7 +151,7 @@ class Scan:
 
     def _row_filter(self) -> str:
         if self.rows is None:
-            return ""
+            return f' JOIN {identifier(self.hits)} ON "#hit" = {identifier(ROW)}' if self.hits else ""
         ids = f"unnest({number_list(self.rows, 'BIGINT')})"
         few = len(self.rows) <= _MAX_LISTED_ROWS
         condition = f" WHERE {identifier(ROW)} IN ({', '.join(map(str, self.rows)) if few else f'SELECT {ids}'})"

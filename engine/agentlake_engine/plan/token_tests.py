@@ -11,8 +11,9 @@ from agentlake_engine.schema.catalog import Catalog
 from agentlake_engine.schema.core import holds_tool_bodies
 from agentlake_engine.search.terminal import ESCAPES, MOVES
 from agentlake_engine.search.tokens import LONG_WORD, WORD_CHARACTERS, words_of, words_with_case
+from agentlake_engine.search.vectors import is_embedded
 from agentlake_engine.sql import tree
-from agentlake_engine.sql.references import SEARCH_FUNCTIONS, Reference
+from agentlake_engine.sql.references import RANKING_FUNCTIONS, SEARCH_FUNCTIONS, Reference
 from agentlake_engine.sql.tree import Node
 from agentlake_engine.store.manifest import Table
 
@@ -60,7 +61,13 @@ def searched_table(reference: Reference, catalog: Catalog, params: Mapping[str, 
 
 
 def require_index(table: Table, name: str) -> None:
-    if not table.indexed and table.rows:
+    if name == "semantic":
+        if not is_embedded(table):
+            raise QueryError(
+                f"semantic() cannot search {table.qualified_name}, which has no vectors",
+                hint="It searches messages by their search_text, and session_stats by their title.",
+            )
+    elif not table.indexed and table.rows:
         raise QueryError(
             f"{table.qualified_name} has no indexed column, so {name}() cannot search it",
             hint="WHERE contains_tokens(column, 'words') works on any text. `agentlake sync --index` adds an index.",
@@ -112,10 +119,10 @@ def speed_up_token_tests(statement: Compilation) -> None:
     statement.keep_names(calls)
     for node in reversed([node for node in calls if id(node) not in in_from]):
         name, arguments = tree.call(node)
-        if name == "fts":
+        if name in RANKING_FUNCTIONS:
             raise QueryError(
-                "fts() is a table function, and belongs in FROM",
-                hint="Write FROM fts('messages', 'words') to rank, or WHERE contains_tokens(search_text, 'words').",
+                f"{name}() is a table function, and belongs in FROM",
+                hint=f"Write FROM {name}('messages', 'words') to rank, or WHERE contains_tokens(search_text, 'words').",
             )
         words = searched_words(node, params, case_sensitive=case_sensitive)
         if not words or len(words) > _MAX_SEARCHED_WORDS or max(map(len, words)) > LONG_WORD:

@@ -107,7 +107,7 @@ class Engine:
         database = self._workspace.database(dialect)
         with _hinting_at(definitions.faults), execution.cursor(database) as cursor:
             setting = self._setting(execution.snapshot, dialect, source, cursor)
-            execution.tables = setting.tables
+            execution.tables, execution.own_frames = setting.tables, setting.frames
             needed = execution.frames or definitions.data
             additions = self._add(setting, execution, definitions, shortcuts=shortcuts) if needed else None
             plan, columns = self._planner(setting).plan(sql, params, shortcuts=shortcuts)

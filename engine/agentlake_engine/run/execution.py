@@ -31,6 +31,8 @@ class Execution:
     spent_seconds: float = 0.0
     #: Arrow tables by name. DuckDB knows them to one cursor only.
     frames: Mapping[str, Any] = field(default_factory=dict)
+    #: Those that planning has added, under DuckDB's names for them.
+    own_frames: Mapping[str, Any] = field(default_factory=dict)
 
     @contextmanager
     def cursor(self, database: Database) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -42,6 +44,8 @@ class Execution:
         try:
             for name, frame in self.frames.items():
                 cursor.register(frame_name(name), frame)
+            for name, frame in self.own_frames.items():
+                cursor.register(name, frame)
             yield cursor
         except (duckdb.Error, Error) as error:
             if watch and watch.expired:

@@ -7,7 +7,9 @@ from typing import Any
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.sql.tree import Node
 
-SEARCH_FUNCTIONS = ("contains_tokens", "fts")
+#: Those that add the column ``_score``.
+RANKING_FUNCTIONS = ("fts", "semantic")
+SEARCH_FUNCTIONS = ("contains_tokens", *RANKING_FUNCTIONS)
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,41 @@ class Sidecar(Record, frozen=True, kw_only=True):
     version: int = 0
 
 
+class Vectors(Record, frozen=True, kw_only=True):
+    """The embeddings of one segment's texts. ``search/vectors.py`` says what the file holds."""
+
+    #: The ``key`` of the model that made them.
+    model: str
+    #: None while no text has any.
+    file: File | None = None
+    #: The rows that have vectors, those that have a text and none yet, and the vectors themselves.
+    texts: int = 0
+    pending: int = 0
+    chunks: int = 0
+
+
+class Recipe(Record, frozen=True, kw_only=True):
+    """How a model is run."""
+
+    #: Which of its tokens' vectors make that of a text.
+    pooling: Literal["mean", "first"]
+    most_tokens: int
+    query_prefix: str = ""
+    text_prefix: str = ""
+
+
+class Model(Record, frozen=True, kw_only=True):
+    """The store's own copy of an embedding model."""
+
+    #: A hash of the rest.
+    key: str
+    network: File
+    tokenizer: File
+    recipe: Recipe
+
+
 class Segment(Record, frozen=True, kw_only=True):
-    """One Parquet file with its index and sidecar, written once and replaced together."""
+    """One Parquet file with its index, sidecar and vectors, which all go when it is replaced."""
 
     file: File
     rows: int
@@ -90,6 +123,7 @@ class Segment(Record, frozen=True, kw_only=True):
     text_bytes: int
     index: Index | None = None
     sidecar: Sidecar | None = None
+    vectors: Vectors | None = None
     #: The least and greatest value of some text, integer or time columns, so that a query can skip the file.
     ranges: dict[str, tuple[str | int, str | int]] = {}
     #: Source tables only: a hash of the rows as SQLite gave them, and the classes seen in each column.
@@ -102,6 +136,10 @@ class Segment(Record, frozen=True, kw_only=True):
     @property
     def sidecar_files(self) -> tuple[File, ...]:
         return (self.sidecar.file,) if self.sidecar and self.sidecar.file else ()
+
+    @property
+    def vector_files(self) -> tuple[File, ...]:
+        return (self.vectors.file,) if self.vectors and self.vectors.file else ()
 
 
 class Column(Record, frozen=True, kw_only=True):
@@ -299,6 +337,13 @@ class Manifest(Record, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     #: Damaged files that a repair has set aside, each with the least and greatest session id that it may hold.
     set_aside: dict[str, tuple[str, str]] = {}
+    #: The name or folder of the model that `sync --embed` has chosen, and its copy, unless that was found damaged.
+    embed: str = ""
+    model: Model | None = None
+
+    @property
+    def model_files(self) -> tuple[File, ...]:
+        return (self.model.network, self.model.tokenizer) if self.model else ()
 
     def table(self, schema: str, name: str) -> Table | None:
         return next((table for table in self.tables if (table.schema, table.name) == (schema, name)), None)
@@ -313,6 +358,8 @@ class Manifest(Record, frozen=True, kw_only=True):
                 yield segment.file
                 yield from segment.index.files if segment.index else ()
                 yield from segment.sidecar_files
+                yield from segment.vector_files
+        yield from self.model_files
         yield from (source.schema for source in self.sources if source.schema)
         yield from (file for source in self.sources for file in source.page_files)
         yield from self.erasures

@@ -1,4 +1,4 @@
-"""Keeps a draft's segments few and indexed."""
+"""Keeps a draft's segments few and indexed, and their texts with the vectors that they had."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from agentlake_engine.search import VERSION
+from agentlake_engine.search.vectors import is_embedded, usable_vectors
 from agentlake_engine.store.manifest import Segment, Table
 from agentlake_ingest.commit.draft import Draft
 
@@ -89,6 +90,24 @@ def build_indexes(draft: Draft) -> None:
     for key, by_path in indexed.items():
         table = draft.tables[key]
         draft.put(replace(table, segments=tuple(by_path.get(old.file.path, old) for old in table.segments)))
+
+
+def carry_vectors(draft: Draft) -> None:
+    """A rewritten segment takes over the vectors of the texts that it still has. The others go with the old files."""
+    for table in filter(is_embedded, draft.core_tables()):
+        if not draft.embed:
+            draft.put(replace(table, segments=tuple(replace(segment, vectors=None) for segment in table.segments)))
+        elif (model := draft.model) and not all(usable_vectors(segment, model) for segment in table.segments):
+            from agentlake_ingest.commit.vectors import with_vectors
+
+            before, staying = draft.base.table(table.schema, table.name), {each.file.path for each in table.segments}
+            gone = [each for each in (before.segments if before else ()) if each.file.path not in staying]
+            whole = [each for each in gone if not any(draft.store.damage(f, thorough=True) for f in each.vector_files)]
+            segments = (
+                each if usable_vectors(each, model) else with_vectors(draft.store, model, table, each, whole, {})
+                for each in table.segments
+            )
+            draft.put(replace(table, segments=tuple(segments)))
 
 
 def _is_indexed(table: Table, segment: Segment) -> bool:

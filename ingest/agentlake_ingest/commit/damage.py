@@ -1,30 +1,32 @@
 """Finds the files of a snapshot that are not what its manifest says."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from agentlake_engine.errors import StoreDamagedError
 from agentlake_engine.store.folder import REPAIR_HINT, Store
-from agentlake_engine.store.manifest import File, Segment, Source, Table
+from agentlake_engine.store.manifest import File, Manifest, Model, Segment, Source, Table
 from agentlake_ingest.commit.draft import Draft
 
 
 def require_whole(draft: Draft) -> None:
-    """A writer's quick check. Damaged data stops it; damaged indexes and records of pages are dropped."""
+    """A writer's quick check. Damaged data stops it; what can be made again is dropped."""
     store = draft.store
     damaged = {file.path: problem for file in draft.base.files() if (problem := _check(store, file))}
     indexes = {file.path for table in draft.base.tables for each in table.segments for file in index_files(each)}
     pages = {file.path for source in draft.base.sources for file in source.page_files}
     for path, problem in damaged.items():
-        if path not in indexes and path not in pages:
+        if path not in indexes and path not in pages and path not in vector_paths(draft.base):
             raise StoreDamagedError(f"{store.path(path)} {problem}", hint=REPAIR_HINT)
     for table in draft.base.tables if damaged else ():
         if (pruned := without_damage(table, damaged)) != table:
             draft.put(pruned)
-            draft.warnings.append(f"a damaged index of {table.qualified_name} was rebuilt")
+            what = "index of {} was rebuilt" if indexes & damaged.keys() else "file of vectors of {} was dropped"
+            draft.warnings.append(f"a damaged {what.format(table.qualified_name)}")
+    draft.model = whole_model(draft.base, damaged)
     for source in draft.base.sources if damaged else ():
         draft.sources[source.name] = without_damaged_pages(source, damaged)
 
@@ -44,17 +46,25 @@ def index_files(segment: Segment) -> tuple[File, ...]:
     return (*(segment.index.files if segment.index else ()), *segment.sidecar_files)
 
 
-def without_damage(table: Table, damaged: Iterable[str]) -> Table:
-    """The table less its damaged segments and indexes."""
-    paths = set(damaged)
-    segments = (
-        replace(segment, index=None, sidecar=None)
-        if any(file.path in paths for file in index_files(segment))
-        else segment
-        for segment in table.segments
-        if segment.file.path not in paths
-    )
-    return replace(table, segments=tuple(segments))
+def vector_paths(manifest: Manifest) -> set[str]:
+    """Of the vectors and their model, which the next embedding makes or fetches again."""
+    vectors = (file for table in manifest.tables for segment in table.segments for file in segment.vector_files)
+    return {file.path for file in (*vectors, *manifest.model_files)}
+
+
+def whole_model(manifest: Manifest, damaged: Collection[str]) -> Model | None:
+    return None if any(file.path in damaged for file in manifest.model_files) else manifest.model
+
+
+def without_damage(table: Table, damaged: Collection[str]) -> Table:
+    """The table less its damaged segments, indexes and vectors."""
+
+    def pruned(segment: Segment) -> Segment:
+        if any(file.path in damaged for file in index_files(segment)):
+            segment = replace(segment, index=None, sidecar=None)
+        return replace(segment, vectors=None) if any(f.path in damaged for f in segment.vector_files) else segment
+
+    return replace(table, segments=tuple(pruned(each) for each in table.segments if each.file.path not in damaged))
 
 
 def without_damaged_pages(source: Source, damaged: Collection[str]) -> Source:

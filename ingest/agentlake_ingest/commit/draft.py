@@ -41,6 +41,7 @@ class Draft:
         #: Every session that a sync leaves out, for whatever reason.
         self.forgotten = self.erasures.forgotten(base)
         self.extracts = base.extracts
+        self.embed, self.model = base.embed, base.model
         self.versions, self.set_aside = dict(base.versions), dict(base.set_aside)
         self.tables = {(table.schema, table.name): table for table in base.tables}
         self._stored_ledger = encode_ledger(Ledger())
@@ -90,6 +91,8 @@ class Draft:
             self.base,
             format=FORMAT,
             extracts=self.extracts,
+            embed=self.embed,
+            model=self.model,
             versions=self.versions,
             set_aside=self.set_aside,
             tables=tuple(sorted(self.tables.values(), key=lambda table: (table.schema != CORE, table.schema))),

@@ -20,7 +20,7 @@ SNAPSHOT_ID = r"\d{8}T\d{6}-[0-9a-f]{8}"
 #: The names that a writer gives. Anything else in a store is somebody's own, and stays.
 _WRITTEN = {
     MANIFESTS: rf"{SNAPSHOT_ID}\.json",
-    DATA: r"[0-9a-f]{10}(\.parquet|-[0-9a-f]{8}\.sidecar)",
+    DATA: r"[0-9a-f]{10}(\.parquet|-[0-9a-f]{8}\.(sidecar|vectors))",
     INDEXES: r"[0-9a-f]{10}[-.\w]*",
     META: rf"[a-z]+-([0-9a-f]{{16}}|{SNAPSHOT_ID})\.[a-z.]+",
 }

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agentlake_ingest.commit.compaction import build_indexes, compact
+from agentlake_ingest.commit.compaction import build_indexes, carry_vectors, compact
 from agentlake_ingest.commit.extracting import build_sidecars
 from agentlake_ingest.commit.ledger import STORE
 from agentlake_ingest.derive.refresh import refresh_derived
@@ -34,6 +34,7 @@ def complete(changes: Changes) -> int:
     compact(draft)
     build_indexes(draft)
     build_sidecars(draft)
+    carry_vectors(draft)
     for name, source in draft.sources.items():
         source = summarise(source, changes.holdings(name))
         if failures := changes.failures.get(name):

@@ -11,7 +11,7 @@ from agentlake_engine.schema.core import CONTEXT, MESSAGES, PARTS, RAW_RECORD, S
 from agentlake_engine.schema.declaring import DIGEST
 from agentlake_engine.store.folder import DAMAGED, Store, make_folder
 from agentlake_engine.store.manifest import CORE, Manifest, Source, Table
-from agentlake_ingest.commit.damage import without_damage, without_damaged_pages
+from agentlake_ingest.commit.damage import whole_model, without_damage, without_damaged_pages
 from agentlake_ingest.commit.draft import Draft, open_draft
 from agentlake_ingest.commit.files import create_file
 from agentlake_ingest.commit.layout import may_hold, read_table
@@ -57,6 +57,7 @@ def repair(
         manifest,
         tables=tuple(without_damage(table, damaged) for table in manifest.tables),
         sources=tuple(without_damaged_pages(source, damaged) for source in manifest.sources),
+        model=whole_model(manifest, damaged),
         ledger=None if ledger_lost else manifest.ledger,
         erasures=tuple(file for file in manifest.erasures if file.path not in damaged),
     )

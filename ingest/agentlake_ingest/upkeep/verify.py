@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentlake_engine.errors import StoreDamagedError, StoreError
+from agentlake_engine.errors import Error, StoreDamagedError, StoreError
+from agentlake_engine.search.vectors import unembedded
 from agentlake_engine.store.folder import DATA, UNREADABLE, Store
 from agentlake_engine.store.manifest import Manifest
-from agentlake_ingest.commit.damage import index_files
+from agentlake_ingest.commit.damage import index_files, vector_paths
 from agentlake_ingest.commit.garbage import written
 from agentlake_ingest.commit.lock import LOCK, writer_lock
 from agentlake_ingest.commit.manifests import current_manifest, read_spare, restore_manifest, spare_path
+from agentlake_ingest.embed.choice import catch_up, choose
 from agentlake_ingest.progress import Progress, silent
 
 
@@ -74,6 +76,13 @@ def repair_store(store: Store, progress: Progress = silent) -> VerifyReport:
         if damaged:
             manifest, lost, more = repair(store, manifest, damaged, progress)
             saved += more
+    if damaged and unembedded(manifest):
+        try:
+            choose(store, None, progress)
+            catch_up(store, progress)
+        except Error as error:
+            lost.append(f"the search by meaning of some sessions, until `agentlake sync --embed`: {error.message}")
+        manifest = current_manifest(store)
     return replace(_report(manifest, damage), repaired=bool(damage), lost=tuple(lost), set_aside=tuple(map(str, saved)))
 
 
@@ -95,6 +104,7 @@ def _describe(manifest: Manifest, damaged: dict[str, str]) -> list[str]:
     roles |= {source.schema.path: f"the schema of {source.name}" for source in manifest.sources if source.schema}
     roles |= {file.path: f"a record of {each.name}'s pages" for each in manifest.sources for file in each.page_files}
     roles |= {file.path: "the record of erasures" for file in manifest.erasures}
+    roles |= dict.fromkeys(vector_paths(manifest), "for search by meaning")
     for table in manifest.tables:
         for segment in table.segments:
             roles[segment.file.path] = f"{segment.rows:,} rows of {table.qualified_name}"

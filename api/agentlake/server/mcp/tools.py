@@ -93,7 +93,7 @@ TOOLS = (
         answers.search,
         "Search past sessions",
         "Finds where words occur in what people and agents said, and in tools' calls and results, subagents included."
-        " Give a few telling words, or with mode=any and by=session a sentence."
+        " Give a few telling words, or a sentence with by=session and mode=meaning (mode=any where that is refused)."
         " To count matches or group them, use lake_sql.",
         arguments_of(search),
     ),

@@ -56,18 +56,16 @@ class Scope(PondArguments):
 
 class Search(PondArguments):
     query: str = Field(description="Words, any of which may match, in any of their forms")
-    mode: Literal["fts", "vector"] = Field("fts", description="Only fts is served")
+    mode: Literal["fts", "vector"] = Field("fts", description="vector goes by meaning, where the store is embedded")
     sort_by: Literal["relevance", "recency"] = "relevance"
     limit: Annotated[int, _clamped(1, 200)] = Field(10, ge=1, description="Sessions to show, at most 200")
 
     def for_task(self, scope: Scope, **project: str | None) -> dict[str, Any]:
-        if self.mode == "vector":
-            raise UsageError("mode vector needs embeddings, which agentlake does not make", hint="Use mode fts.")
         if not self.query.strip():
             raise UsageError("the query is empty", hint="Give some words. pond_sql lists sessions without any.")
         filters = {name: getattr(scope, name) for name in Scope.model_fields} | project
         given = {name: value for name, value in filters.items() if value}
-        return {"query": self.query, "sort_by": self.sort_by, "limit": self.limit, "filters": given}
+        return {"query": self.query, "mode": self.mode, "sort_by": self.sort_by, "limit": self.limit, "filters": given}
 
 
 class SearchTool(Scope, Search):

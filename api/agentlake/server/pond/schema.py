@@ -1,5 +1,6 @@
 """The tasks that describe a snapshot to an agent. The prose is in the two Markdown files beside this."""
 
+from dataclasses import asdict
 from importlib.resources import files
 from string import Template
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ import msgspec
 
 from agentlake.read.schema import ColumnInfo, TableInfo
 from agentlake.read.sessions import is_subagent
+from agentlake.read.status import embedding_status
 from agentlake.server.pond.messages import records
 from agentlake_engine.store.manifest import CORE
 
@@ -52,7 +54,9 @@ def stats(lake: "Lake") -> str:
         "snapshot": lake.manifest.id,
         "corpus": {name: rows[name] for name in ("sessions", "messages", "parts")}
         | {"searchable_messages": searchable},
-        "embeddings": {"enabled": False},
+        "embeddings": {"enabled": True, **asdict(vectors)}
+        if (vectors := embedding_status(lake.manifest))
+        else {"enabled": False},
         "indices": indices,
         "tables": rows,
     }

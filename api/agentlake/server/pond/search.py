@@ -1,4 +1,4 @@
-"""The task behind ``pond_search`` and ``/v1/search``: BM25 over conversations, grouped by session."""
+"""The task behind ``pond_search`` and ``/v1/search``: conversations by BM25 or by meaning, grouped by session."""
 
 from itertools import groupby
 from operator import itemgetter
@@ -8,6 +8,7 @@ import msgspec
 
 from agentlake.read.sessions import is_subagent
 from agentlake.server.pond.messages import Document, part_summaries, records
+from agentlake_engine.errors import UsageError
 
 if TYPE_CHECKING:
     from agentlake.lake import Lake
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 SNIPPET_CHARACTERS = 600
 #: Shared among the sessions that are shown, of which each gets at least one.
 _HITS = 200
+#: By meaning every message matches a little, so only this many count for each session that is asked for.
+_NEAREST = 20
 
 _FILTERS = {
     "project_contains": "contains(project, $project_contains)",
@@ -25,11 +28,13 @@ _FILTERS = {
     "to_date": "timestamp < $to_date::DATE + 1",
 }
 _SCOPE = "SELECT count(search_text) FROM core.messages WHERE {scope}"
+_FOUND = {
+    "fts": "FROM fts('core.messages', $query) WHERE {scope}",
+    "vector": """FROM semantic('core.messages', $query) WHERE {scope} AND _score > 0
+        ORDER BY _score DESC, session_id, message_id LIMIT {nearest:d}""",
+}
 _RANKED = """
-    WITH hits AS MATERIALIZED (
-        SELECT session_id, message_id, timestamp, _score::DOUBLE AS score
-        FROM fts('core.messages', $query) WHERE {scope}
-    ), best AS (
+    WITH hits AS MATERIALIZED (SELECT session_id, message_id, timestamp, _score::DOUBLE AS score {found}), best AS (
         SELECT session_id, count(*) AS matched, max({key}) AS rank, count(*) OVER () AS sessions
         FROM hits GROUP BY session_id ORDER BY rank DESC, session_id LIMIT {sessions:d}
     )
@@ -51,13 +56,20 @@ def leaves_out_subagents(filters: dict[str, str]) -> bool:
     return "session_id" not in filters and "/" not in filters.get("source_agent", "")
 
 
-def search(lake: "Lake", query: str, sort_by: str, limit: int, filters: dict[str, str]) -> Document:
+def search(lake: "Lake", query: str, mode: str, sort_by: str, limit: int, filters: dict[str, str]) -> Document:
+    if mode == "vector" and lake.manifest.model is None:
+        raise UsageError(
+            "mode vector needs embeddings, and this store has none",
+            hint="Use mode fts, or run `agentlake sync --embed`.",
+        )
     conditions = [_FILTERS[name] for name in filters]
     conditions += [f"NOT ({is_subagent(lake.manifest)})"] * leaves_out_subagents(filters)
     scope = " AND ".join(conditions)
     key = "timestamp" if sort_by == "recency" else "score"
-    ranked = _RANKED.format(scope=scope, key=key, sessions=limit, each=max(_HITS // limit, 1))
-    hits = records(lake, ranked, {"query": msgspec.json.encode({"match": {"terms": query}}).decode(), **filters})
+    found = _FOUND[mode].format(scope=scope, nearest=max(_HITS, _NEAREST * limit))
+    ranked = _RANKED.format(found=found, key=key, sessions=limit, each=max(_HITS // limit, 1))
+    asked = query if mode == "vector" else msgspec.json.encode({"match": {"terms": query}}).decode()
+    hits = records(lake, ranked, {"query": asked, **filters})
     return {
         "sessions": _sessions(lake, hits, query) if hits else [],
         "matched_total": hits[0]["total"] if hits else 0,

@@ -97,7 +97,9 @@ def _outputs(item: exp.Expr, names: Namespace) -> list[Output]:
     expression = item.this if isinstance(item, exp.Alias) else item
     value = names.translate(expression)
     if value is VECTOR:
-        raise QueryError("the vector column cannot be selected", hint="It is always NULL here. Search with fts().")
+        raise QueryError(
+            "the vector column cannot be selected", hint="It is always NULL here. Search with fts() or semantic()."
+        )
     while isinstance(expression, exp.Paren):
         expression = expression.this
     if isinstance(item, exp.Alias):

@@ -15,6 +15,7 @@ from agentlake_engine.dialects.pond.predicates import compare
 from agentlake_engine.dialects.pond.syntax import expect_only, name_of, pass_over, unsupported
 from agentlake_engine.dialects.pond.values import Value, build, listing
 from agentlake_engine.errors import QueryError, UnknownColumnError
+from agentlake_engine.sql.references import RANKING_FUNCTIONS, SEARCH_FUNCTIONS
 from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import CORE
 
@@ -122,11 +123,11 @@ def _function(call: exp.Anonymous, names: Namespace) -> tuple[str, Relation]:
         rows = f"(SELECT * FROM {name}({listing(arguments)}) AS series(value))"
         return f"{name}()", Relation(rows, name_columns([("value", arguments[0].type)]))
     sql = f"{identifier(name)}({listing(arguments)})"
-    if name in ("fts", "contains_tokens") and arguments and isinstance(arguments[0].constant, str):
+    if name in SEARCH_FUNCTIONS and arguments and isinstance(arguments[0].constant, str):
         schema, _, table = arguments[0].constant.rpartition(".")
         found = names.statement.resolve(schema or None, table)._replace(sql=sql)
-        if name == "fts":
-            return "fts()", found._replace(columns=[*found.columns, Column("_score", types.FLOAT, "_score")])
+        if name in RANKING_FUNCTIONS:
+            return f"{name}()", found._replace(columns=[*found.columns, Column("_score", types.FLOAT, "_score")])
         return name, found
     stand_ins = [
         value if value.constant is not None else build(value.type, f"NULL::{value.type.sql}") for value in arguments

@@ -23,6 +23,7 @@ from agentlake_engine.dialects.sqlite.values import (
     typed,
 )
 from agentlake_engine.schema import hints
+from agentlake_engine.sql.references import RANKING_FUNCTIONS
 from agentlake_engine.sql.text import folded_name, identifier, literal
 from agentlake_engine.store import manifest
 from agentlake_engine.store.manifest import CLASS_CODES, CORE, ROW, ROWID, Table, class_column
@@ -106,7 +107,7 @@ def _stored_order(table: Table, alias: str, statement: SqliteStatement) -> list[
 
 def _search(relation: Relation, source: Source, table: str, words: str) -> None:
     relation.sql = f"{folded_name(source.name)}({literal(table)}, {literal(words)})"
-    if folded_name(source.name) == "fts":
+    if folded_name(source.name) in RANKING_FUNCTIONS:
         score = f"{relation.alias}._score"
         relation.columns["_score"] = Column("_score", typed(REAL, f"{score}::DOUBLE", {Form.KEY: score}))
         relation.order, relation.in_order = [Key(score, descending=True), *relation.order], False

@@ -24,13 +24,13 @@ from agentlake_engine.dialects.sqlite.syntax.tree import Literal, Scalar, Source
 from agentlake_engine.dialects.sqlite.values import constant
 from agentlake_engine.errors import QueryError, UnsupportedError
 from agentlake_engine.schema.catalog import new_names
+from agentlake_engine.sql.references import RANKING_FUNCTIONS, SEARCH_FUNCTIONS
 from agentlake_engine.sql.text import folded_name, identifier, literal
 from agentlake_engine.store.manifest import CORE, Table
 
 ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
 _MASTERS = ("sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema")
-_SEARCHES = ("fts", "contains_tokens")
 
 
 def is_json_table(source: Source) -> bool:
@@ -111,7 +111,7 @@ class Checked:
     def _resolve(self, source: Source) -> None:
         if _is_catalog(source):
             self._catalogs.append(source)
-        elif source.arguments is not None and folded_name(source.name) in _SEARCHES:
+        elif source.arguments is not None and folded_name(source.name) in SEARCH_FUNCTIONS:
             texts = [
                 each.value for each in source.arguments if isinstance(each, Literal) and isinstance(each.value, str)
             ]
@@ -156,7 +156,7 @@ class Checked:
             return f"main.{identifier(table.name)}"
         stored = {folded_name(column.name) for column in table.visible_columns}
         withheld = [identifier(name) for name in self.declaration(table).columns if folded_name(name) not in stored]
-        score = ["_score"] if source in self.searches and folded_name(source.name) == "fts" else []
+        score = ["_score"] if source in self.searches and folded_name(source.name) in RANKING_FUNCTIONS else []
         self._stand_ins[f"{source.label}_table"] = column_definitions(table) + withheld + score
         return f"{source.label}_table"
 

@@ -1,0 +1,1 @@
+"""Embeds what was said, after a snapshot is committed: `sync --embed`."""
