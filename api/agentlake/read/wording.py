@@ -14,9 +14,10 @@ from agentlake_engine.search.tokens import fold_for_ranking, split_unspaced, wor
 
 #: They are rare in tools' output, where BM25 would take them for telling words, and slow to rank everywhere else.
 _FILLERS = frozenset(
-    "a about an and are as at be been but by can could d did do does for from had has have he how i if in into is it"  # noqa: SIM905
-    " its ll m me my of on or our re s she should so t than that the their them then there these they this those to us"
-    " ve was we were what when where which while who why will with would you your".split()
+    "a about after again also am an and are as at be been before being but by can could d did do does for from"  # noqa: SIM905
+    " had has have he how i if in into is it its just ll m me my of off on or our out over re s she should so some"
+    " such t than that the their them then there these they this those to too up us ve very was we were what when"
+    " where which while who why will with would you your".split()
 )
 #: snake_case, camelCase, a long constant, a file's name, a path, a qualified name, or letters mixed with digits.
 _NAME = re.compile(
