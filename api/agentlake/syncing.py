@@ -45,6 +45,7 @@ def sync(
     drop_kept: str | Iterable[str] = (),
     exclude_project: Patterns = None,
     embed: bool | SourcePath | None = None,
+    redact: bool = False,
     progress: Progress = silent,
 ) -> "SyncReport":
     """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
@@ -55,6 +56,7 @@ def sync(
     transcripts no longer have. ``exclude_project`` replaces the patterns of the projects that the store leaves out.
     ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``. ``embed`` is remembered: True or
     a model's name or folder has conversations embedded for search by meaning, and False deletes their vectors.
+    ``redact`` replaces the secrets in all that the store holds, and stays on for later syncs.
 
     If a source fails, the others are synced all the same, and then a ``SourceError`` is
     raised whose ``report`` says what was done.
@@ -73,6 +75,7 @@ def sync(
         machine=machine,
         keep_removed=keep_removed,
         exclude_project=_projects(exclude_project),
+        redact=redact,
     )
     choice, target = _model(embed), local_store(store)
     report = embedded(target, sync_store(target, options, progress), choice, progress)
@@ -96,6 +99,7 @@ def watch(
     drop_kept: str | Iterable[str] = (),
     exclude_project: Patterns = None,
     embed: bool | SourcePath | None = None,
+    redact: bool = False,
     progress: Progress = silent,
     stop: threading.Event | None = None,
 ) -> "Iterator[SyncReport]":
@@ -115,6 +119,7 @@ def watch(
         machine=machine,
         keep_removed=keep_removed,
         exclude_project=_projects(exclude_project),
+        redact=redact,
     )
     return watch_store(local_store(store), options, progress, stop or threading.Event(), _model(embed))
 

@@ -51,6 +51,8 @@ class SyncReport:
     #: With `--embed`: the texts that this sync has embedded, and the messages and titles that still have to be.
     embedded: int = 0
     unembedded: int = 0
+    #: Whether the store has placeholders in place of secrets.
+    redacted: bool = False
 
     @property
     def failed(self) -> tuple[Source, ...]:

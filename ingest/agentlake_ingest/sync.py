@@ -11,12 +11,14 @@ from agentlake_engine.store.manifest import Manifest
 from agentlake_ingest.commit.damage import require_whole
 from agentlake_ingest.commit.draft import EMPTY, now, open_draft
 from agentlake_ingest.commit.erasures import remove_leftovers, unsafe_files
+from agentlake_ingest.commit.files import make_key
 from agentlake_ingest.commit.lock import writer_lock
 from agentlake_ingest.commit.manifests import current_manifest
 from agentlake_ingest.derive.prices import read_overrides
 from agentlake_ingest.derive.repos import read_mapping
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.scan import Options, scan_sources
+from agentlake_ingest.discover.stores import empty_caches
 from agentlake_ingest.pipeline.complete import complete
 from agentlake_ingest.pipeline.upgrade import begin
 from agentlake_ingest.progress import Progress
@@ -24,6 +26,7 @@ from agentlake_ingest.report import SyncReport
 
 #: As a session to ``drop_kept``: every session of the sources that are synced.
 ALL = "all"
+_HELD = "a reader still holds a snapshot from before this redaction; its files go with the first sync after it lets go"
 
 
 def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport:
@@ -34,7 +37,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         read_overrides(store.root)
         read_mapping(store.root)
         require_whole(draft)
-        changes = begin(draft)
+        changes = begin(draft, redact=options.redact)
         if options.exclude_project is not None:
             _exclude(changes, options.exclude_project)
         scanned = scan_sources(changes, options)
@@ -48,9 +51,16 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         _mark_checked(store, (source.name for source in sources if not source.error))
         unsafe = unsafe_files(store, draft.set_aside, changes.erased) if changes.erased else []
         draft.warnings += [f"deleted {path}, which may have held a session that is now erased" for path in unsafe]
+        if draft.sources:
+            # So that a secret has one id in every report and export, and once it is redacted.
+            make_key(store)
         manifest = draft.publish()
         if changes.erased:
             remove_leftovers(store, unsafe)
+        if changes.redactor and (changes.dirty or changes.outdated):
+            empty_caches(draft.ledger)
+    if draft.held_snapshots and manifest.redaction != draft.base.redaction:
+        draft.warnings.append(_HELD)
     return SyncReport(
         snapshot=manifest.id or None,
         changed=manifest.id != draft.base.id,
@@ -61,6 +71,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         seconds=time.monotonic() - started,
         warnings=tuple(draft.warnings),
         excluded_projects=tuple(draft.erasures.patterns),
+        redacted=bool(manifest.redaction),
         forget_rules=tuple(map(str, draft.erasures.rules)),
         unembedded=unembedded(manifest),
     )

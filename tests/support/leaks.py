@@ -7,6 +7,11 @@ import re
 import string
 from typing import NamedTuple
 
+import tantivy
+
+from tests.support.syncing import decoded_files, files_of
+from tests.support.transcripts import claude_assistant, claude_user, tool_result, tool_use
+
 ALPHABETS = {
     "a": string.ascii_letters + string.digits,
     "b": string.ascii_letters + string.digits + "+/",
@@ -115,3 +120,29 @@ def leaks(seed=1):
 
 def leak(kind, seed=1):
     return next(each for each in leaks(seed) if each.kind == kind)
+
+
+def leaky_exchange(name, text, at=0):
+    """The text in a prompt, a command, an error, escaped JSON in a result, and an answer."""
+    escaped = json.dumps({"body": json.dumps({"log": f"read\n{text}\ndone"})})
+    return [
+        claude_user(f"{name}-1", f"use this:\n{text}", at),
+        claude_assistant(f"{name}-2", [tool_use(f"{name}-a", command=f"deploy <<EOF\n{text}\nEOF")], at + 1),
+        claude_user(f"{name}-3", [tool_result(f"{name}-a", f"Exit code 1\nerror: refused {text}", True)], at + 2),
+        claude_assistant(f"{name}-4", [tool_use(f"{name}-b", "Read", file_path="/app/log.json")], at + 3),
+        claude_user(f"{name}-5", [tool_result(f"{name}-b", escaped)], at + 4),
+        claude_assistant(f"{name}-6", f"I saw {text}", at + 5),
+    ]
+
+
+def exposed(folder, wanted):
+    """The kinds of those leaks that are in a byte, a decoded file or a term dictionary below the folder."""
+    texts = [data.decode("latin-1") for data in decoded_files(folder).values()]
+    texts += (data.decode("latin-1") for data in files_of(folder).values())
+    for index in folder.rglob("index/*"):
+        searcher, fields = tantivy.Index.open(str(index)).searcher(), json.loads((index / "meta.json").read_text())
+        for field in fields["schema"]:
+            if field["type"] == "text" and field["options"].get("indexing"):
+                texts += (term for term, _ in searcher.terms_with_prefix(field["name"], ""))
+    everything = "\n".join(texts).lower()
+    return {each.kind for each in wanted if each.core.lower() in everything}

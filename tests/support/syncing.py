@@ -80,23 +80,26 @@ def files_of(store):
 def unlisted_files(store):
     """Files in the data folders that the current snapshot does not need."""
     manifest = manifest_of(store)
-    needed = {file.path for file in manifest.files()} | {"CURRENT", "agentlake.lock", "prices.toml"}
+    needed = {file.path for file in manifest.files()} | {"CURRENT", "agentlake.lock", "prices.toml", "redact.key"}
     aside = ("checked/", "checkpoints/", "damaged/")
     others = (name for name in files_of(store) if name not in needed and not name.startswith(aside))
     return sorted(name for name in others if manifest.id not in name)
 
 
-def traces_of(store, word):
-    """Where a lower-case word still is: in any file once decoded, or in the term dictionary of any index."""
-    found = []
-    for name, data in files_of(store).items():
+def decoded_files(store):
+    files = files_of(store)
+    for name, data in files.items():
         if name.endswith((".parquet", ".sidecar")):
             with pq.ParquetFile(store / name) as file:
-                data = repr(file.read().to_pydict()).encode()
+                files[name] = repr(file.read().to_pydict()).encode()
         elif name.endswith(".zst"):
-            data = zstandard.decompress(data)
-        if word.encode() in data:
-            found.append(name)
+            files[name] = zstandard.decompress(data)
+    return files
+
+
+def traces_of(store, word):
+    """Where a lower-case word still is: in any file once decoded, or in the term dictionary of any index."""
+    found = [name for name, data in decoded_files(store).items() if word.encode() in data]
     for folder in store.glob("index/*"):
         searcher = tantivy.Index.open(str(folder)).searcher()
         if any(searcher.terms_with_prefix(field, word) for field in fields_of(0).visible):

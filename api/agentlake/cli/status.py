@@ -32,6 +32,8 @@ def _lines(found: Status) -> Iterator[str]:
 
     yield f"Store {one_line(found.store)}"
     yield f"Snapshot {found.snapshot}, {_age(found.age_seconds)} old, {decimal(found.bytes)}"
+    if found.redacted:
+        yield "Secrets are redacted."
     if found.forgotten:
         yield f"Forgotten sessions: {found.forgotten:,}"
     if vectors := found.embedding:

@@ -17,6 +17,7 @@ from agentlake_ingest.report import SyncError, SyncReport
 
 #: Of one source. ``status`` has the rest.
 NOTICES_SHOWN = 20
+_OPTIONS = ("extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project", "redact")
 _PATTERN_FLAGS = {
     "include": "store only these tables and columns",
     "exclude": "leave these tables and columns out",
@@ -71,6 +72,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--embed-model", metavar="NAME", help="embed with this ONNX model, by its name on Hugging Face or its folder"
     )
+    parser.add_argument(
+        "--redact",
+        action="store_true",
+        help="replace keys, tokens and passwords by placeholders, also in what is stored already; it stays on",
+    )
     group = parser.add_argument_group(
         "choosing from a database",
         "A pattern is TABLE or TABLE.COLUMN, with * wildcards. Each flag can be repeated, and is remembered for the"
@@ -81,10 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options: dict[str, Any] = {
-        name: getattr(args, name)
-        for name in (*_PATTERN_FLAGS, "extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project")
-    }
+    options: dict[str, Any] = {name: getattr(args, name) for name in (*_PATTERN_FLAGS, *_OPTIONS)}
     options["embed"] = args.embed if args.embed_model is None or args.embed is False else args.embed_model
     if args.watch:
         return _watch(args, options)
@@ -154,6 +157,8 @@ def _summarise(report: SyncReport) -> None:
         print(f"  embedded {counted(report.embedded, 'text')} for search by meaning")
     if report.unembedded:
         print(f"  {counted(report.unembedded, 'text')} still to embed")
+    if report.redacted:
+        print("  redacts secrets, which `agentlake report secrets` lists")
     if report.excluded_projects:
         print(f"  leaves out the projects {one_line(', '.join(report.excluded_projects))}")
     for rule in report.forget_rules:

@@ -55,6 +55,8 @@ class Status:
     store: str
     #: None without `sync --embed`.
     embedding: EmbeddingStatus | None = None
+    #: Whether it has placeholders in place of secrets.
+    redacted: bool = False
 
 
 def status(lake: Reader) -> Status:
@@ -71,6 +73,7 @@ def status(lake: Reader) -> Status:
         forgotten=len(manifest.forgotten) + manifest.forgotten_by_rule,
         store=lake.location,
         embedding=embedding_status(manifest),
+        redacted=bool(manifest.redaction),
     )
 
 

@@ -335,6 +335,8 @@ class Manifest(Record, frozen=True, kw_only=True):
     forgotten_by_rule: int = 0
     #: By format: the version of the code that last read its sessions.
     versions: dict[str, str] = {}
+    #: The version of the policy by which all that it holds is redacted. Empty if it is not.
+    redaction: str = ""
     #: Damaged files that a repair has set aside, each with the least and greatest session id that it may hold.
     set_aside: dict[str, tuple[str, str]] = {}
     #: The name or folder of the model that `sync --embed` has chosen, and its copy, unless that was found damaged.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store, make_folder
 from agentlake_engine.store.manifest import CORE, FORMAT, File, Manifest, Segment, Table
-from agentlake_ingest.commit.erasures import read_erasures, write_erasures
+from agentlake_ingest.commit.erasures import read_erasures, remove_leftovers, unsafe_files, write_erasures
 from agentlake_ingest.commit.files import require_intact, write_meta
 from agentlake_ingest.commit.garbage import SCRATCH, collect_garbage
 from agentlake_ingest.commit.ledger import Ledger, decode_ledger, encode_ledger
@@ -40,8 +40,8 @@ class Draft:
         self.erasures = read_erasures(store, base)
         #: Every session that a sync leaves out, for whatever reason.
         self.forgotten = self.erasures.forgotten(base)
-        self.extracts = base.extracts
         self.embed, self.model = base.embed, base.model
+        self.extracts, self.redaction = base.extracts, base.redaction
         self.versions, self.set_aside = dict(base.versions), dict(base.set_aside)
         self.tables = {(table.schema, table.name): table for table in base.tables}
         self._stored_ledger = encode_ledger(Ledger())
@@ -87,6 +87,11 @@ class Draft:
 
     def publish(self, *, always: bool = False) -> Manifest:
         """Makes the draft the current snapshot, unless it is the same as the one it began from."""
+        if is_redacted_anew := self.redaction != self.base.redaction:
+            # Before the swap too, since after a crash nothing would say that they are still to go.
+            unsafe = unsafe_files(self.store, self.set_aside, None)
+            self.warnings += [f"deleted {path}, which is damaged and may have held a secret" for path in unsafe]
+            remove_leftovers(self.store, unsafe)
         manifest = replace(
             self.base,
             format=FORMAT,
@@ -94,6 +99,7 @@ class Draft:
             embed=self.embed,
             model=self.model,
             versions=self.versions,
+            redaction=self.redaction,
             set_aside=self.set_aside,
             tables=tuple(sorted(self.tables.values(), key=lambda table: (table.schema != CORE, table.schema))),
             sources=tuple(self.sources.values()),
@@ -110,6 +116,8 @@ class Draft:
         manifest = replace(manifest, id=snapshot_id, created_at=max(now(), self.base.created_at + 1))
         manifest = replace(manifest, store_id=manifest.store_id or secrets.token_hex(8))
         publish_manifest(self.store, manifest)
+        if is_redacted_anew:
+            remove_leftovers(self.store, ())
         return manifest
 
     def _write_ledger(self) -> File | None:

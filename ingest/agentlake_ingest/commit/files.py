@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agentlake_engine.errors import StoreDamagedError
-from agentlake_engine.store.folder import META, Store, make_folder
+from agentlake_engine.store.folder import META, REDACT_KEY, Store, make_folder
 from agentlake_engine.store.manifest import File
 
 
@@ -40,3 +40,11 @@ def require_intact(store: Store, file: File) -> None:
         store.locate(file)
     if problem := store.damage(file, thorough=True):
         raise StoreDamagedError(f"{store.path(file.path)} {problem}", hint=store.repair_hint)
+
+
+def make_key(store: Store) -> None:
+    """That of the placeholders for secrets, unless the store has one."""
+    if not store.own_file(REDACT_KEY).strip():
+        store.path(REDACT_KEY).unlink(missing_ok=True)
+        with create_file(store.path(REDACT_KEY)) as stream:
+            stream.write(f"{secrets.token_hex(32)}\n".encode())

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.folder import Store
@@ -13,6 +14,9 @@ from agentlake_ingest.commit.ledger import Copy, Holdings, Origin, Place, valid_
 from agentlake_ingest.formats.feeds import Feed
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
+
+if TYPE_CHECKING:
+    from agentlake_ingest.redact import Redactor
 
 
 def standing(copy: Copy) -> tuple[int, str]:
@@ -28,6 +32,8 @@ def is_mirrored(copy: Copy) -> bool:
 class Changes:
     draft: Draft
     limits: Limits = field(default_factory=Limits.from_environment)
+    #: In a redacted store, all that is read goes through it.
+    redactor: "Redactor | None" = None
     #: The sessions of which a copy came, changed or went.
     dirty: set[str] = field(default_factory=set)
     #: Those whose stored rows must be made again, even if no source has them any more.

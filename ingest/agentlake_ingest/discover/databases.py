@@ -72,7 +72,9 @@ def _mirror(changes: Changes, source: Source, mirror: Callable[..., tuple[Source
         draft.progress(f"Copying {source.name}.{table}", copied[table], None)
 
     previous = draft.source_tables(source.name)
-    mirrored, tables = mirror(draft.store, source, previous, forgotten=draft.forgotten, progress=advance)
+    mirrored, tables = mirror(
+        draft.store, source, previous, forgotten=draft.forgotten, progress=advance, redactor=changes.redactor
+    )
     draft.set_source_tables(source.name, tables)
     changes.holdings(source.name).table_notices = mirrored.notices
     return mirrored

@@ -41,6 +41,8 @@ class Options:
     extracts: tuple[str, ...] | None = None
     #: The projects to leave out from now on. None leaves the store's as they are.
     exclude_project: Sequence[str] | None = None
+    #: Turns redaction on, for good.
+    redact: bool = False
     #: A watcher's later syncs add no source but ``requests``. Of the remembered ones they take those with a name or
     #: path in ``following``, or all if that is None.
     watching: bool = False

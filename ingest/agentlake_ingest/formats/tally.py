@@ -31,6 +31,7 @@ from agentlake_ingest.formats.records import (
 )
 from agentlake_ingest.formats.signatures import NO_MESSAGE, error_signature, tests_failed
 from agentlake_ingest.formats.values import RANDOM_ID, as_object, as_text
+from agentlake_ingest.redact.placeholders import without_ids
 
 _PATH_PARAMS = ("file_path", "filePath", "notebook_path", "path")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
@@ -229,7 +230,7 @@ def failure(output: str, timestamp: int | None, exit_code: int | None = None, *,
 
 
 def key_of(*values: object) -> str:
-    return xxh3_64_hexdigest(orjson.dumps(values, option=orjson.OPT_SORT_KEYS))
+    return xxh3_64_hexdigest(without_ids(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)))
 
 
 def raw_record(holder: Session | Message | Part) -> Json:

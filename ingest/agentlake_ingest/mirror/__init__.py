@@ -8,7 +8,13 @@ PyArrow.
 from agentlake_ingest.mirror.files import is_database
 from agentlake_ingest.mirror.following import Follower
 from agentlake_ingest.mirror.live import open_live
-from agentlake_ingest.mirror.mirror import erase_log_sessions, mirror_database, stamp_database, withhold_session_copies
+from agentlake_ingest.mirror.mirror import (
+    erase_log_sessions,
+    mirror_database,
+    redact_source,
+    stamp_database,
+    withhold_session_copies,
+)
 from agentlake_ingest.mirror.withholding import RULES_VERSION
 
 __all__ = [
@@ -18,6 +24,7 @@ __all__ = [
     "is_database",
     "mirror_database",
     "open_live",
+    "redact_source",
     "stamp_database",
     "withhold_session_copies",
 ]

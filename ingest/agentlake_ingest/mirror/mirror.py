@@ -2,14 +2,17 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace as changed_to
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import File, Notice, Selection, Source, SqliteSchema, Table, Withheld
+from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.files import write_meta
 from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
 from agentlake_ingest.mirror.files import stamp_files
@@ -17,9 +20,13 @@ from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.planning import Plan, left_out_notice, make_plan
 from agentlake_ingest.mirror.platforms import session_column
 from agentlake_ingest.mirror.reading import EVERYTHING, Range, Reading
+from agentlake_ingest.mirror.redacting import redacted_schema, redacted_segment
 from agentlake_ingest.mirror.rows import open_rows
 from agentlake_ingest.mirror.selection import Patterns
 from agentlake_ingest.mirror.withholding import FORGOTTEN, RULES_VERSION
+
+if TYPE_CHECKING:
+    from agentlake_ingest.redact import Redactor
 
 #: Each indexed column adds fields to every index of its table.
 MAX_CHOSEN_COLUMNS = 32
@@ -50,6 +57,7 @@ def mirror_database(
     forgotten: Collection[str],
     progress: Callable[[str, int], None],
     follower: Follower | None = None,
+    redactor: "Redactor | None" = None,
 ) -> tuple[Source, tuple[Table, ...]]:
     """The source's record and its tables as they now are. New segments may have no index yet.
 
@@ -57,7 +65,8 @@ def mirror_database(
     """
     schema, follower = read_schema(database), follower or Follower(database, store)
     plan = make_plan(database, schema, source.selection, leave_out, forgotten, follower)
-    source, tables = mirror_plan(database, follower, plan, store, source, previous, progress)
+    source, tables = mirror_plan(database, follower, plan, store, source, previous, progress, redactor)
+    schema = redacted_schema(redactor, schema) if redactor else schema
     return replace(source, schema=_store_schema(store, schema, source.schema)), tables
 
 
@@ -69,6 +78,7 @@ def mirror_plan(
     source: Source,
     previous: Sequence[Table],
     progress: Callable[[str, int], None],
+    redactor: "Redactor | None",
 ) -> tuple[Source, tuple[Table, ...]]:
     (size,) = database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
     known = {table.name: table for table in previous if table.schema == source.name}
@@ -83,6 +93,7 @@ def mirror_plan(
             return TableMirror(store, empty, reading, rows, known.get(name), advance, changed, restless).run()
 
     for reading in plan.readings:
+        reading = changed_to(reading, redactor=redactor) if redactor else reading
         table = _follow(follower, reading, known.get(reading.name), read)
         if isinstance(table, str):
             notices.append(left_out_notice(reading.name, table))
@@ -158,6 +169,19 @@ def _store_schema(store: Store, schema: SqliteSchema, known: File | None) -> Fil
     if known and store.damage(known) is None and store.read(known) == data:
         return known
     return write_meta(store, "schema", ".json", data)
+
+
+def redact_source(draft: Draft, name: str, redactor: "Redactor") -> None:
+    """Its stored tables and schema, whether or not its file is still there."""
+    store, source = draft.store, draft.sources[name]
+    for table in draft.source_tables(name):
+        draft.progress(f"Redacting {table.qualified_name}", 0, None)
+        calls = [(store, replace(table, segments=()), segment, redactor) for segment in table.segments]
+        size = sum(segment.text_bytes for segment in table.segments)
+        draft.put(replace(table, segments=tuple(draft.workers.map(redacted_segment, calls, size))))
+    if source.schema and not store.damage(source.schema):
+        schema = redacted_schema(redactor, msgspec.json.decode(store.read(source.schema), type=SqliteSchema))
+        draft.sources[name] = replace(source, schema=_store_schema(store, schema, source.schema))
 
 
 def erase_log_sessions(store: Store, tables: Sequence[Table], session_ids: Collection[str]) -> tuple[Table, ...]:

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from xxhash import xxh3_128_hexdigest
+
+if TYPE_CHECKING:
+    from agentlake_ingest.redact import Redactor
 
 FIRST_KEY, LAST_KEY = -(1 << 63), (1 << 63) - 1
 #: Keys from the first to the last, both included. A key is a rowid, or else a position from 1.
@@ -45,12 +48,14 @@ class Reading:
     inputs: tuple[str, ...] | None = None
     #: The DDL on which its rows depend.
     definitions: str = ""
+    redactor: "Redactor | None" = None
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that its rows depend on, besides those of its inputs."""
         fields = [(field.name, field.type, field.convert and field.convert.__name__) for field in self.fields]
-        return xxh3_128_hexdigest(ascii([self.name, self.select, self.key, self.definitions, fields]).encode())
+        policy = self.redactor and self.redactor.version
+        return xxh3_128_hexdigest(ascii([self.name, self.select, self.key, self.definitions, fields, policy]).encode())
 
     @property
     def select(self) -> str:

@@ -7,14 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import IO, Any, Protocol
+from typing import IO, Protocol
 
 from agentlake_engine.errors import SourceError
 from agentlake_ingest.mirror.catalog import UnreadableError, own_faults
 from agentlake_ingest.mirror.live import ROOM_HINT, primary_code
 from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY, Reading
-
-Row = tuple[Any, ...]
+from agentlake_ingest.mirror.redacting import Row, redacted_rows
 
 BATCH_BYTES = 2 << 20
 BATCH_ROWS = 2048
@@ -111,6 +110,8 @@ def _fetch(database: sqlite3.Connection, reading: Reading, sql: str, parameters:
                     )
                     for row in rows
                 ]
+            if reading.redactor:
+                rows = redacted_rows(reading.redactor, [field.name for field in reading.fields], rows)
             batch = Batch(rows)
             yield batch
             count = max(1, min(2 * count, BATCH_ROWS, count * BATCH_BYTES // batch.size))

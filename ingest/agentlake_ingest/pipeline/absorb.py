@@ -54,7 +54,15 @@ def absorb(changes: Changes) -> set[str]:
     sizes = {task.session_id: _size(task, copies[task.session_id]) for task in tasks}
     tables = {table.name: draft.table(table) for table in SESSION_TABLES}
     jobs = [
-        Job(draft.store, _narrowed(tables, run), _narrowed(changes.earlier, run), run, changes.limits, draft.scratch())
+        Job(
+            draft.store,
+            _narrowed(tables, run),
+            _narrowed(changes.earlier, run),
+            run,
+            changes.limits,
+            draft.scratch(),
+            changes.redactor,
+        )
         for run in _runs(tasks, sizes, draft.workers.count)
     ]
     step, total, done = "Upgrading sessions" if changes.outdated else "Reading sessions", sum(sizes.values()), 0

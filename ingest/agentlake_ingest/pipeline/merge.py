@@ -25,11 +25,13 @@ from agentlake_ingest.pipeline import rows
 from agentlake_ingest.pipeline.checkpoints import drop_checkpoints, path_of
 from agentlake_ingest.pipeline.history import History, Known, Outcome, Terms, unite
 from agentlake_ingest.pipeline.reading import Conversation, Reading, read_copy
+from agentlake_ingest.pipeline.redacting import redacted, redacted_fact
 from agentlake_ingest.pipeline.resuming import Carry
 from agentlake_ingest.pipeline.stored import StoredSessions, Values, is_damaged, mapped_pieces
 from agentlake_ingest.pipeline.team.feed import StoredFeed
 from agentlake_ingest.pipeline.weaving import SHELF_BYTES, Outline, Shelf
 from agentlake_ingest.pipeline.writing import Counting, Digests, Sink
+from agentlake_ingest.redact import Redactor
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Job:
     tasks: Sequence[Task]
     limits: Limits
     scratch: Path
+    redactor: Redactor | None
 
 
 @dataclass
@@ -93,7 +96,7 @@ def merge_sessions(job: Job) -> JobResult:
     with TemporaryDirectory(dir=job.scratch, ignore_cleanup_errors=True) as scratch:
         every_id = [task.session_id for task in job.tasks]
         stored = StoredSessions(
-            {**job.tables, **job.earlier}, partial(mapped_pieces, job.store, every_id, Path(scratch))
+            {**job.tables, **job.earlier}, partial(mapped_pieces, job.store, every_id, Path(scratch)), job.redactor
         )
         for task in (task for task in job.tasks if task.added is not None):
             entries: list[rows.Entry] = []
@@ -175,11 +178,11 @@ class _Merge:
             yield self.carry
 
     def _read(self) -> list[tuple[Conversation, Reading]]:
-        limits = self.job.limits
+        limits, redactor = self.job.limits, self.job.redactor
         return [
             (copy, reading)
             for feed, reading in zip(self.task.feeds, self.merged.readings, strict=True)
-            if (copy := read_copy(self.format, feed.events(limits), limits, reading, self.carry))
+            if (copy := read_copy(self.format, redacted(feed.events(limits), redactor), limits, reading, self.carry))
         ]
 
     def _load(self, shelf: Shelf) -> tuple[Session, list[Outline]] | None:
@@ -229,9 +232,9 @@ class _Merge:
             for row in feed.stored().rows(like, feed.session_id):
                 if KEY in row and feed.session_id != session_id:
                     row[KEY] = digest_of([(row[KEY], scope)])[0]
-                yield {**row, "session_id": session_id}
+                yield redacted_fact({**row, "session_id": session_id}, self.job.redactor)
         if not feeds or self.merged.outcome.held or self.merged.outcome.newly_kept:
-            yield from self.stored.rows(like, session_id)
+            yield from (redacted_fact(row, self.job.redactor) for row in self.stored.rows(like, session_id))
 
     def _stored_claims(self, scope: str) -> Iterator[rows.Entry]:
         for table in SESSION_TABLES:

@@ -16,6 +16,7 @@ from agentlake_ingest.commit.draft import now
 from agentlake_ingest.commit.layout import Row, digest_of, signed
 from agentlake_ingest.formats.records import Fact, Json, Message, Session
 from agentlake_ingest.formats.values import as_object, dig
+from agentlake_ingest.redact.placeholders import without_ids
 
 #: Joins a session's id to its machine, where another session has that id. Its own is then in its ``options``.
 ALIAS, ORIGINAL_ID = "@", "original_session_id"
@@ -105,7 +106,7 @@ def mark_of(message: Message, raw: bytes | None = None) -> int:
         raw = _dump(
             [message.role, message.content, [part.variant for part in message.parts]] if record is None else record
         )
-    return signed(xxh3_64_intdigest(raw))
+    return signed(xxh3_64_intdigest(without_ids(raw)))
 
 
 def parts_entry(session: Session, message: Message) -> Entry:

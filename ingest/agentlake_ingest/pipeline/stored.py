@@ -5,11 +5,12 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.schema.core import (
@@ -33,8 +34,12 @@ from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Json, Message, Part, Session
 from agentlake_ingest.formats.values import as_object
 from agentlake_ingest.pipeline.reading import Conversation, read_again
+from agentlake_ingest.pipeline.redacting import redacted
 from agentlake_ingest.pipeline.rows import ORIGINAL_ID
 from agentlake_ingest.pipeline.weaving import Outline, Shelf
+
+if TYPE_CHECKING:
+    from agentlake_ingest.redact import Redactor
 
 #: How many messages are Python objects at a time.
 BATCH_MESSAGES = 256
@@ -52,8 +57,10 @@ class StoredSessions:
     Any value may be NULL: the column is newer than the row, or a repair could not save it.
     """
 
-    def __init__(self, tables: Mapping[str, Table], load: Callable[[Table], Pieces]) -> None:
-        self._tables, self._load = tables, load
+    def __init__(
+        self, tables: Mapping[str, Table], load: Callable[[Table], Pieces], redactor: "Redactor | None" = None
+    ) -> None:
+        self._tables, self._load, self._redactor = tables, load, redactor
         self._pieces: dict[str, Pieces] = {}
 
     def rows(self, like: Table, session_id: str, columns: Sequence[str] | None = None) -> list[Values]:
@@ -80,7 +87,8 @@ class StoredSessions:
             subagent=bool(details[0]["subagent"]) if details else is_subagent(agent),
             options=options,
         )
-        return Conversation(session, self._messages(session_id, session, own))
+        messages = self._messages(session_id, replace(session), own)
+        return Conversation(next(redacted([session], self._redactor)), redacted(messages, self._redactor))
 
     def shelved(
         self, session_id: str, own: Format | None, shelf: Shelf, limits: Limits

@@ -5,20 +5,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentlake_engine.errors import UsageError
 from agentlake_engine.schema import TABLES
 from agentlake_engine.schema.core import SESSIONS
+from agentlake_engine.store.folder import REDACT_VALUES
 from agentlake_engine.store.manifest import CORE, FORMAT, Table
 from agentlake_ingest.commit.draft import Draft
+from agentlake_ingest.commit.files import make_key
 from agentlake_ingest.commit.ledger import Copy, Relay
 from agentlake_ingest.discover.changes import Changes, standing
 from agentlake_ingest.discover.scan import labelled
 from agentlake_ingest.formats.registry import format_troubles, format_versions
+from agentlake_ingest.mirror import redact_source
 from agentlake_ingest.plugins import load_plugins
 
 TABLE_ENTRY_POINTS = "agentlake.tables"
 
 
-def begin(draft: Draft, salvaged: Mapping[str, Table] = {}) -> Changes:
+def begin(draft: Draft, salvaged: Mapping[str, Table] = {}, *, redact: bool = False) -> Changes:
     """Every writer starts here. Nothing is committed until it has finished, so a migration is atomic."""
     changes = Changes(draft, earlier=dict(salvaged))
     for older in range(draft.base.format, FORMAT):
@@ -26,6 +30,8 @@ def begin(draft: Draft, salvaged: Mapping[str, Table] = {}) -> Changes:
             step(changes)
     _renew_tables(changes)
     _notice_new_readers(changes)
+    if redact or draft.redaction:
+        _notice_new_policy(changes)
     changes.before = {table.name: table for table in draft.core_tables()}
     return changes
 
@@ -118,3 +124,28 @@ def _notice_new_readers(changes: Changes) -> None:
             absent.add(copy.format)
     draft.warnings += [f"the format {name} is not installed: its sessions stay as they are" for name in sorted(absent)]
     draft.versions = versions
+
+
+def _notice_new_policy(changes: Changes) -> None:
+    """All that is stored is redacted again. What a source still has is also read again, for the sake of exceptions."""
+    from agentlake_ingest.redact import Redactor
+    from agentlake_ingest.redact.policy import HAS_VALUES
+
+    draft = changes.draft
+    if draft.redaction.endswith(HAS_VALUES) and not (values := draft.store.path(REDACT_VALUES)).exists():
+        raise UsageError(
+            f"{values} is missing, and without it the secrets that it listed would be stored again",
+            hint="Put it back, or make an empty file of that name.",
+        )
+    make_key(draft.store)
+    redactor = changes.redactor = Redactor.for_store(draft.store)
+    if draft.redaction == redactor.version:
+        return
+    draft.redaction = redactor.version
+    changes.outdated.update(place.session_id for place, _ in draft.ledger.copies())
+    changes.unmade.update(table.name for table in draft.core_tables() if table.derivation)
+    for holdings, path, origin in draft.ledger.origins():
+        if origin.database or origin.table:
+            holdings.read_again(path)
+    for name in draft.sources:
+        redact_source(draft, name, redactor)

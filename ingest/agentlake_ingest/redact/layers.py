@@ -13,7 +13,7 @@ from agentlake_ingest.redact import names
 
 PRIVATE_KEY = "private-key"
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
-JSON_START = re.compile(r'\s*+[\[{"]')
+_JSON_START = re.compile(r'\s*+[\[{"]')
 
 _JSON_TOKEN = re.compile(r'"(?P<text>(?:[^"\\]++|\\.)*+)"(?P<key>\s*+:)?|(?P<number>-?\d[\d.eE+-]*+)|[\[\]{}]|[tfn]')
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
@@ -67,7 +67,7 @@ class Finder:
     def _in_any(self, text: str, key: str, depth: int) -> list[Found]:
         if self.is_clean(text):
             return []
-        if depth and _is_json(text):
+        if depth and decoded(text):
             return list(self._in_json(text, depth))
         if "\x1b" not in text:
             return list(self.in_plain(text, key))
@@ -122,11 +122,12 @@ def united(found: Iterable[Found]) -> list[Found]:
     return [each for _, each in groups]
 
 
-def _is_json(text: str) -> bool:
+def decoded(text: str) -> object:
+    """None unless it is JSON that may hold a string."""
     try:
-        return bool(JSON_START.match(text) and orjson.loads(text))
+        return orjson.loads(text) if _JSON_START.match(text) else None
     except orjson.JSONDecodeError:
-        return False
+        return None
 
 
 def _unescape(raw: str) -> str:

@@ -1,21 +1,22 @@
 """What a store takes for a secret besides the rule set, and the key that its placeholders are made with."""
 
 import hashlib
-import os
 import re
 import secrets
 import tomllib
-from functools import cache
 
 import msgspec
 
-from agentlake_engine.errors import UsageError
+from agentlake_engine.errors import NoStoreError, UsageError
 from agentlake_engine.store.folder import REDACT_KEY, REDACT_RULES, REDACT_VALUES, Store
+from agentlake_engine.store.manifest import encode_manifest
 from agentlake_ingest.redact import rules
+from agentlake_ingest.redact.placeholders import KIND
 
 #: Raise this with any change to what is found. The next sync of a redacted store then goes over all that it holds.
 VERSION = 1
-KIND = re.compile(r"[a-z0-9][a-z0-9-]{0,59}")
+#: Ends the version of a policy that has values, which no copy of the store carries.
+HAS_VALUES = "+values"
 SHORTEST_VALUE, SHORTEST_KEY = 4, 32
 
 
@@ -37,35 +38,31 @@ class Policy(msgspec.Struct, frozen=True):
 
     def digest(self, data: bytes, size: int) -> str:
         """Equal for equal data. Without the key, nobody can try a guess against it."""
-        return hashlib.blake2b(data, key=hashlib.sha256(self.key).digest(), digest_size=size).hexdigest()
+        return hashlib.blake2b(data, key=self.key, digest_size=size).hexdigest()
 
     def version(self) -> str:
-        return f"{VERSION}-{rules.version()}-{self.digest(msgspec.json.encode((self.own, self.values)), 8)}"
+        own = self.digest(msgspec.json.encode((self.own, self.values)), 8)
+        return f"{VERSION}-{rules.version()}-{own}{HAS_VALUES if self.values else ''}"
 
 
 def read_policy(store: Store) -> Policy:
-    """Writes nothing. For a store without a key, placeholders are equal only within this process."""
+    """Writes nothing."""
     key = store.own_file(REDACT_KEY).strip()
     if 0 < len(key) < SHORTEST_KEY:
         raise UsageError(
             f"the key in {store.url}/{REDACT_KEY} has fewer than {SHORTEST_KEY} characters",
             hint="Delete the file, and a sync makes a new key.",
         )
-    return Policy(key or _passing_key(), _read_own(store), _read_values(store))
+    return Policy(hashlib.sha256(key or _passing_key(store)).digest(), _read_own(store), _read_values(store))
 
 
-def make_key(store: Store) -> None:
-    """Only a writer may call this."""
-    if not store.own_file(REDACT_KEY).strip():
-        with open(store.path(REDACT_KEY), "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(f"{secrets.token_hex(32)}\n")
-            file.flush()
-            os.fsync(file.fileno())
-
-
-@cache
-def _passing_key() -> bytes:
-    return secrets.token_bytes(32)
+def _passing_key(store: Store) -> bytes:
+    """For a copy, which has no key. Nobody can guess a manifest, and every reader of one snapshot has the same."""
+    try:
+        with store.snapshot() as snapshot:
+            return encode_manifest(snapshot.manifest)
+    except NoStoreError:
+        return secrets.token_bytes(SHORTEST_KEY)
 
 
 def _read_own(store: Store) -> Own:

@@ -3,19 +3,20 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, Self, TypeVar
 
 from agentlake_engine.store.folder import Store
 from agentlake_ingest.redact import judging, names, rules
-from agentlake_ingest.redact.layers import JSON_START, PRIVATE_KEY, Finder, Found, replaced, united
-from agentlake_ingest.redact.policy import KIND, Policy, read_policy
+from agentlake_ingest.redact.layers import PRIVATE_KEY, Finder, Found, decoded, replaced, united
+from agentlake_ingest.redact.placeholders import ID_BYTES, OPENING, PLACEHOLDER
+from agentlake_ingest.redact.policy import Policy, read_policy
 
 T = TypeVar("T")
 
-_DIGEST_BYTES = 6
-#: Python and DuckDB read it alike. Its groups are the kind and the secret's id.
-PLACEHOLDER = re.compile(rf"\[redacted:({KIND.pattern}):([0-9a-f]{{{2 * _DIGEST_BYTES}}})\]")
+#: About how much text is searched at once.
+_BATCH_CHARACTERS = 1 << 19
 #: The kind of what the user has spelled out.
 LISTED = "listed"
 
@@ -27,6 +28,7 @@ _WORD = re.compile(r"[\w.:+-]{1,60}")
 #: A line break, with the mark that a patch puts after it.
 _BREAK = re.compile(r"\r?\n[-+ ]?")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}")
+_PRINTABLE = re.compile(rb"[\t\n\r -~]{16,}")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -45,6 +47,11 @@ class Redactor:
     def for_store(cls, store: Store) -> Self:
         return cls(read_policy(store))
 
+    @cached_property
+    def version(self) -> str:
+        """Differs whenever the same text could be redacted in another way."""
+        return self.policy.version()
+
     def text(self, text: str) -> str:
         return self.value(text)
 
@@ -54,9 +61,35 @@ class Redactor:
 
     def values(self, values: Sequence[T]) -> list[T]:
         """As :meth:`value` for each, and several times quicker."""
-        strings = [_strings(value) for value in values]
+        return list(self.stream(values))
+
+    def stream(self, values: Iterable[T]) -> Iterator[T]:
+        """Reads a little ahead. If ``values`` fails, all that came before is given first."""
+        batch: list[T] = []
+        strings, size, remaining = list[list[str]](), 0, iter(values)
+        while True:
+            try:
+                batch.append(next(remaining))
+            except Exception as end:
+                yield from self._batch(batch, strings)
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            strings.append(_strings(batch[-1]))
+            if (size := size + sum(map(len, strings[-1])) + 16) >= _BATCH_CHARACTERS:
+                yield from self._batch(batch, strings)
+                batch, strings, size = [], [], 0
+
+    def blob(self, data: bytes) -> bytes:
+        """Of what is not text, only the stretches that read as text are searched."""
+        try:
+            return self.text(data.decode()).encode()
+        except UnicodeDecodeError:
+            return _PRINTABLE.sub(lambda run: self.text(run[0].decode()).encode(), data)
+
+    def _batch(self, values: Sequence[T], strings: Sequence[list[str]]) -> list[T]:
         distinct = dict.fromkeys(chain.from_iterable(strings))
-        suspects = rules.suspects(list(distinct))
+        suspects = rules.suspects(list(distinct)) if distinct else set()
         if self._patterns:
             suspects.update(filter(self._may_match, distinct))
         finder = _Secrets(self.policy, self._patterns, distinct, suspects)
@@ -72,10 +105,10 @@ class Redactor:
         if found.kind == PRIVATE_KEY:
             # The same key has the same id whether it is indented, numbered or in a patch.
             secret = "".join(_KEY_LINE.findall(secret)).replace("+", "")[:256] or secret
-        return f"[redacted:{found.kind}:{self.policy.digest(secret.encode(errors='replace'), _DIGEST_BYTES)}]"
+        return f"{OPENING}{found.kind}:{self.policy.digest(secret.encode(errors='replace'), ID_BYTES)}]"
 
     def _may_match(self, text: str) -> bool:
-        if "\x1b" in text or ("\\" in text and JSON_START.match(text)):
+        if "\x1b" in text:
             return True
         return any(pattern.search(each) for each in _readings(text) for pattern in self._patterns.values())
 
@@ -150,11 +183,15 @@ class _Repeats(Finder):
 
 
 def _strings(value: object) -> list[str]:
+    """Its keys and texts. For JSON with escapes, those that it holds."""
     found: list[str] = []
     pending: list[Any] = [value]
     for each in pending:
         if type(each) is str:
-            found.append(each)
+            if "\\" in each and (inner := decoded(each)):
+                pending.append(inner)
+            else:
+                found.append(each)
         elif type(each) is dict:
             found += each
             pending += each.values()
@@ -175,7 +212,7 @@ def _readings(text: str) -> tuple[str, ...]:
 
 def _masked(text: str) -> tuple[str, str]:
     """The text with stars for its placeholders, and if it has any, with a control character for them."""
-    if "[redacted:" not in text:
+    if OPENING not in text:
         return text, ""
     marks = PLACEHOLDER.sub(lambda match: "\x01" * len(match[0]), text.replace("\x01", " "))
     return marks.replace("\x01", "*"), marks

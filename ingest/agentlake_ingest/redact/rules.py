@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from agentlake_engine.errors import StoreError
 from agentlake_ingest.redact.layers import COLOUR
 from agentlake_ingest.redact.names import SIGNS, Span
 
@@ -44,8 +45,6 @@ _SHAPES = {
     "jwt": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 }
 _OURS, _SIGN = "agentlake.", "agentlake.sign-"
-#: An escape that could hide a letter, a slash or a colour.
-_ESCAPED = r"\\u00(?:1[bB]|[2-7])|\\/"
 #: The rule set also reports these, which name an account and do not open it.
 _PUBLIC = re.compile(r"-id$|pub(lic)?-key")
 #: It reports these only as helpers of another finding.
@@ -55,7 +54,8 @@ _EXAMPLE = re.compile(r"example|x{6}|your|0{8}", re.I)
 _DIGITS, _SAYS_SO = re.compile(r"[0-9a-fA-F-]+"), re.compile(r"key|token|secret|pass|auth|api|bearer", re.I)
 #: Many rules want a space, a quote or a semicolon after a key. A NUL would have the text taken for UTF-16.
 _ENDINGS = bytes.maketrans(b",)]}<&?*\0", b";" * 9)
-_BLANKS = re.compile(rb"\\[nrt]|\\u00[01][0-9a-fA-F](?:\[[0-9;]{0,40}m)?")
+#: The escapes of printed JSON that is not whole, which would join a key to what is beside it.
+_BLANKS = re.compile(rb'\\(?:\\{0,15}(?:[nrt]|u00[01][0-9a-fA-F](?:\[[0-9;]{0,40}m)?)|\\{1,15}(?="))')
 #: Between the texts of one scan. After a name it reads as an assignment, so that the name is noticed.
 _JOINT = b" \n=\n"
 
@@ -119,14 +119,18 @@ def _standing(finding: "Finding") -> tuple[bool, bool, bool, str]:
 @cache
 def _scanner() -> "Scanner":
     """Compiling takes seconds. Kingfisher keeps the result in the user's cache folder."""
-    from kingfisher_sdk import Rules, Scanner
-
     patterns = {f"{_OURS}{kind}": rf"\b(?:{shape})" for kind, shape in _SHAPES.items()}
-    patterns |= {f"{_SIGN}{number}": f"(?i)({sign})" for number, sign in enumerate((*SIGNS, _ESCAPED))}
+    patterns |= {f"{_SIGN}{number}": f"(?i)({sign})" for number, sign in enumerate(SIGNS)}
     rules = [
         {"id": name, "name": name, "pattern": pattern, "min_entropy": 0.0 if name.startswith(_SIGN) else 3.0}
         for name, pattern in patterns.items()
     ]
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "rules.yml")).write_text(json.dumps({"rules": rules}), "ascii")
-        return Scanner(Rules([path]))
+    try:
+        from kingfisher_sdk import Rules, Scanner
+
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, "rules.yml")).write_text(json.dumps({"rules": rules}), "ascii")
+            return Scanner(Rules([path]))
+    except Exception as error:
+        # Any other error would be put down to the transcript that is being read.
+        raise StoreError(f"cannot load the rules for secrets: {error}", hint="Install agentlake again.") from error

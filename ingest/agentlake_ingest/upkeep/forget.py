@@ -118,8 +118,8 @@ def remove_source(store: Store, name_or_path: str, progress: Progress = silent) 
 def _upgraded(draft: Draft) -> Changes:
     """What is out of date is made again first, so that the rest sees only tables of today's format."""
     require_whole(draft)
-    complete(begin(draft))
-    return Changes(draft, before={table.name: table for table in draft.core_tables()})
+    complete(changes := begin(draft))
+    return Changes(draft, redactor=changes.redactor, before={table.name: table for table in draft.core_tables()})
 
 
 def _by_rule(draft: Draft, chooser: Chooser, rule: Rule) -> set[str]:

@@ -8,6 +8,7 @@ from agentlake.cli import main
 from agentlake.read.reports import REPORTS
 from agentlake_engine.store.manifest import Source
 from tests.support.databases import fetch, platform_database, run_script, swarm_database
+from tests.support.leaks import leak
 from tests.support.stores import write_store
 from tests.support.syncing import exchange, write_swarm
 from tests.support.transcripts import (
@@ -52,7 +53,12 @@ def store(tmp_path_factory):
     write_claude(projects, "first", first)
     write_claude(projects, "fork", [*first, *call("c", "Read", "File does not exist.", DAY)])
     write_claude_subagent(projects, "first", "x1", call("d", "Grep", "bad pattern", 30), "Explore")
-    write_claude(projects, "odd", call("e", "Edit\x1b[31m", "no match", 8 * DAY, model="homemade"), cwd=AWKWARD)
+    write_claude(
+        projects,
+        "odd",
+        call("e", "Edit\x1b[31m", f"no match\n{leak('github-pat').text}", 8 * DAY, model="homemade"),
+        cwd=AWKWARD,
+    )
     return synced(folder, projects)
 
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from agentlake_engine.errors import UsageError
 from agentlake_engine.store.folder import Store
+from agentlake_ingest.commit.files import make_key
 from agentlake_ingest.redact import Redactor
-from agentlake_ingest.redact.policy import Policy, make_key
-from agentlake_ingest.redact.redactor import PLACEHOLDER
+from agentlake_ingest.redact.placeholders import PLACEHOLDER
+from agentlake_ingest.redact.policy import Policy
 from tests.ingest.redact.test_names import TEXTS
 from tests.support.leaks import leak, leaks
 

@@ -45,9 +45,9 @@ def report(
     timeout: float | None = None,
     **filters: Unpack[Filters],
 ) -> "Result":
-    """Runs a ready-made analysis of failures, cost, activity, time, changes, sessions or the store's health."""
+    """Runs a ready-made analysis of failures, cost, activity, time, changes, sessions, secrets or health."""
     lake = lake.pinned()
-    question = Question(lake, name, by, group or {}, zone_named(tz), filters)
+    question = Question(lake, name, by, group or {}, zone_named(tz), filters, timeout)
     sql = question.statement(sort, everything=all)
     result = lake.sql(sql if limit is None else f"{sql}\nLIMIT {limit:d}", timeout=timeout)
     if chosen(filters):

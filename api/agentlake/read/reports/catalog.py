@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from agentlake.read import Reader
-from agentlake.read.reports import relations
+from agentlake.read.reports import relations, secrets
 
 PERIODS = ("day", "week", "month")
 #: In place of a grouping: one row for everything.
@@ -18,6 +18,7 @@ _COLUMNS = {
     "commit": "commit_sha",
     "tool": "tool_name",
     "error": "error_signature",
+    "secret": "secret_id",
 }
 _EVERYWHERE = (*PERIODS, "project", "agent", "session", "user", "machine", "repo", "branch", "root")
 _OF_CALLS = ("tool", "program", "mcp_server")
@@ -38,6 +39,8 @@ class Report(NamedTuple):
     measure: tuple[str, str] | None = None
     #: The columns that a narrow terminal does without, in the order in which they go.
     minor: tuple[str, ...] = ()
+    #: Writes a further CTE, for which it must search the store. It gets the filters' conditions, and a timeout.
+    search: Callable[[Reader, Sequence[str], Sequence[str], float | None], str] | None = None
 
 
 REPORTS = {
@@ -103,6 +106,17 @@ REPORTS = {
             *("user_name", "repo", "kind", "cost_with_subagents_usd", "active_ms", "turns", "messages"),
             *("source_agent", "unpriced_tokens", "project", "failures", "tool_calls", "last_seen"),
         ),
+    ),
+    "secrets": Report(
+        "which keys, tokens and passwords were seen, where and when, without showing any",
+        ("kind", "secret", "place", "tool", *_EVERYWHERE),
+        secrets.texts,
+        "sightings",
+        default=("kind", "secret"),
+        grouped=("secrets", "last_seen DESC NULLS LAST"),
+        listed=("sightings", "timestamp DESC NULLS LAST, session_id, message_id, place, kind, secret_id, tool_name"),
+        minor=("secrets", "example_message", "first_seen", "source_agent", "project", "tool_name", "sessions"),
+        search=secrets.sightings,
     ),
     "health": Report(
         "what needs attention",

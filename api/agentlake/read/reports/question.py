@@ -14,7 +14,10 @@ from agentlake_engine.sql.text import identifier
 Group = Mapping[str, str | None]
 
 #: The columns that every table of facts has in ``SELECT *``, or that a report's own SQL lists.
-_ALWAYS_THERE = (*PERIODS, "project", "agent", "session", "tool", "error", "finding", "source", "file", "kind")
+_ALWAYS_THERE = (
+    *(*PERIODS, "project", "agent", "session"),
+    *("tool", "error", "finding", "source", "file", "kind", "secret", "place"),
+)
 #: The rows that lack one of these are no group of their own.
 _OF_SOME_ROWS = ("file", "commit", "kind")
 #: More than any period before the one that a moment is in can reach back.
@@ -24,7 +27,14 @@ _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 class Question:
     def __init__(
-        self, lake: Reader, name: str, by: str | Sequence[str] | None, group: Group, zone: str, filters: Filters
+        self,
+        lake: Reader,
+        name: str,
+        by: str | Sequence[str] | None,
+        group: Group,
+        zone: str,
+        filters: Filters,
+        timeout: float | None = None,
     ) -> None:
         if not (report := REPORTS.get(name)):
             raise UsageError(f"there is no report {name!r}", hint=f"Name one of {', '.join(REPORTS)}.")
@@ -47,10 +57,14 @@ class Question:
         #: Only what is needed is named, since a store that an earlier release wrote has none of these.
         self.columns = [column_of(key) for key in named if key not in _ALWAYS_THERE]
         self.lake, self.report, self.group, self.zone, self.filters = lake, report, group, zone, filters
+        self.timeout = timeout
 
     @cached_property
     def relations(self) -> str:
-        return self.report.relations(self.lake, self.columns)
+        relations = self.report.relations(self.lake, self.columns)
+        if search := self.report.search:
+            relations += f",\n{search(self.lake, self.columns, conditions(self.filters, zone=self.zone), self.timeout)}"
+        return relations
 
     @property
     def has_other_facts(self) -> bool:

@@ -34,17 +34,17 @@ _RUNS = {
 
 def uses(lake: Reader, columns: Sequence[str]) -> str:
     if "model" not in columns:
-        return f"uses AS (SELECT {_listed(columns)}* FROM core.tool_uses)"
-    own = _listed(["turn" if each == "model" else each for each in columns])
+        return f"uses AS (SELECT {listed(columns)}* FROM core.tool_uses)"
+    own = listed(["turn" if each == "model" else each for each in columns])
     return f"without_models AS (SELECT {own}* FROM core.tool_uses),\n{fill('facts/modelled', name='uses')}"
 
 
 def happenings(lake: Reader, columns: Sequence[str]) -> str:
-    return fill("facts/happenings", columns=_listed(columns))
+    return fill("facts/happenings", columns=listed(columns))
 
 
 def moments(lake: Reader, columns: Sequence[str]) -> str:
-    context = _listed([each for each in columns if each not in ("model", "program", "mcp_server")])
+    context = listed([each for each in columns if each not in ("model", "program", "mcp_server")])
     if "model" not in columns:
         return fill("facts/moments", name="moments", context=context)
     return f"{fill('facts/moments', name='without_models', context=context)},\n{fill('facts/modelled', name='moments')}"
@@ -52,9 +52,9 @@ def moments(lake: Reader, columns: Sequence[str]) -> str:
 
 def changes(lake: Reader, columns: Sequence[str]) -> str:
     if "commit_sha" not in columns:
-        return f"{spend(lake, columns)},\n{fill('facts/changes', name='changes', columns=_listed(columns))}"
+        return f"{spend(lake, columns)},\n{fill('facts/changes', name='changes', columns=listed(columns))}"
     own = list(dict.fromkeys("root_session_id" if each == "commit_sha" else each for each in columns))
-    facts = fill("facts/changes", name="without_commits", columns=_listed(own))
+    facts = fill("facts/changes", name="without_commits", columns=listed(own))
     return f"{spend(lake, own)},\n{facts},\n{fill('facts/committed')}"
 
 
@@ -78,24 +78,22 @@ def spend(lake: Reader, columns: Sequence[str]) -> str:
         if set(folded_name(_SWARM_COSTS).split()) <= _columns(manifest, source, "session_costs")
     ]
     if not costs:
-        return f"spend AS (SELECT {_listed(columns)}* FROM core.token_usage)"
+        return f"spend AS (SELECT {listed(columns)}* FROM core.token_usage)"
     labelled = [
         f"coalesce({each}, {_SWARM_LABELS[each]}) AS {each}" if each in _SWARM_LABELS else each for each in columns
     ]
     return fill(
         "swarm/spend",
         swarm_costs="\nUNION ALL\n".join(costs),
-        columns=_listed(columns),
-        swarm_columns=_listed(labelled),
+        columns=listed(columns),
+        swarm_columns=listed(labelled),
     )
 
 
 def covered_sessions(lake: Reader, columns: Sequence[str]) -> str:
     """Each session, with its ``coverage``. A store of the first format does not know that."""
     coverage = "usage_coverage" if has_column(lake.manifest, "sessions", "usage_coverage") else "NULL"
-    return (
-        f"SELECT {_listed([each for each in columns if each != 'model'])}*, {coverage} AS coverage FROM core.sessions"
-    )
+    return f"SELECT {listed([each for each in columns if each != 'model'])}*, {coverage} AS coverage FROM core.sessions"
 
 
 def findings(lake: Reader, columns: Sequence[str]) -> str:
@@ -136,7 +134,7 @@ def _table_checks(manifest: Manifest, source: Source, checked_at: datetime) -> I
         yield fill("checks/drifted", **names)
 
 
-def _listed(columns: Sequence[str]) -> str:
+def listed(columns: Sequence[str]) -> str:
     return "".join(f"{each}, " for each in columns)
 
 

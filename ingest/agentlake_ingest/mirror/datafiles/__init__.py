@@ -31,6 +31,7 @@ from agentlake_ingest.mirror.mirror import mirror_plan
 from agentlake_ingest.mirror.planning import make_plan
 from agentlake_ingest.mirror.platforms import Platform
 from agentlake_ingest.mirror.reading import Field
+from agentlake_ingest.redact import Redactor
 from agentlake_ingest.redact.names import credential_kind
 
 _KINDS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".ndjson": "ndjson", ".jsonl": "ndjson", ".parquet": "parquet"}
@@ -60,6 +61,7 @@ def mirror_data_file(
     limits: Limits,
     forgotten: Collection[str],
     progress: Callable[[str, int], None],
+    redactor: Redactor | None,
 ) -> tuple[Source, tuple[Table, ...]]:
     """As ``mirror_database``. The source gets no SQLite schema, so no catalog query takes it for a database."""
     name, notices = table_name(path), list[Notice]()
@@ -74,7 +76,7 @@ def mirror_data_file(
             for reading in plan.readings
         )
         plan = changed(plan, readings=tuple(readings), notices=(*notices, *plan.notices))
-        source, tables = mirror_plan(database, follower, plan, store, source, previous, progress)
+        source, tables = mirror_plan(database, follower, plan, store, source, previous, progress, redactor)
     return replace(source, schema=None), tuple(map(_without_classes, tables))
 
 

@@ -21,6 +21,7 @@ from agentlake_ingest.formats.feeds import Feed
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.formats.values import RANDOM_ID
 from agentlake_ingest.pipeline.reading import Reading, read_copy
+from agentlake_ingest.pipeline.redacting import redacted
 from agentlake_ingest.pipeline.rows import ALIAS, mark_of
 
 #: A message's id, time, role and mark.
@@ -105,7 +106,8 @@ def base_of(session_id: str) -> str:
 
 
 def likeness_of(changes: Changes, format_name: str, feed: Feed) -> Likeness | None:
-    found = read_copy(installed_formats().get(format_name), feed.events(changes.limits), changes.limits, Reading())
+    events = redacted(feed.events(changes.limits), changes.redactor)
+    found = read_copy(installed_formats().get(format_name), events, changes.limits, Reading())
     if found is None:
         return None
     traces = ((each.id, each.timestamp, each.role, mark_of(each)) for each in found.messages)
