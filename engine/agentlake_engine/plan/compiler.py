@@ -7,6 +7,7 @@ import duckdb
 
 from agentlake_engine.dialects.base import Translation
 from agentlake_engine.errors import QueryError, RefusedError
+from agentlake_engine.plan.alternatives import join_by_alternatives
 from agentlake_engine.plan.by_name import add_named_columns
 from agentlake_engine.plan.calendar_calls import speed_up_calendar_calls
 from agentlake_engine.plan.column_use import narrow_columns
@@ -135,6 +136,7 @@ PASSES: tuple[Pass, ...] = (
     speed_up_calendar_calls,
     mark_answerable,
     speed_up_token_tests,
+    join_by_alternatives,
 )
 #: These change only the speed of a statement on DuckDB.
-SHORTCUTS = frozenset({read_extracts, speed_up_calendar_calls, mark_answerable})
+SHORTCUTS = frozenset({read_extracts, speed_up_calendar_calls, mark_answerable, join_by_alternatives})
