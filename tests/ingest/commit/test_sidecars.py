@@ -7,6 +7,7 @@ import pytest
 import agentlake
 from agentlake_engine.errors import UsageError
 from agentlake_engine.schema import extracts
+from agentlake_engine.search.cells import CELLS_FILE
 from agentlake_ingest.commit import extracting
 from tests.support.syncing import exchange, execute, manifest_of, rows, traces_of, unlisted_files
 from tests.support.transcripts import write_claude, write_tables
@@ -113,3 +114,26 @@ def test_forgotten_text_leaves_it(store, projects):
     agentlake.forget("gone", store)
     assert traces_of(store, "swordfish") == []
     assert any(name.endswith(".sidecar") for name in traces_of(store, "hello"))
+
+
+def test_withheld_scrubbed_and_excluded_text_is_in_no_sidecar_and_no_cell(store, tmp_path):
+    note = {"body": "tea", "owner": "walrus", "team": "narwhal", "password": "swordfish"}
+    notes = [note | {"data": json.dumps({"n": n})} for n in range(300)]
+    schema = "CREATE TABLE notes (body TEXT, owner TEXT, team TEXT, password TEXT, data TEXT)"
+    database = write_tables(tmp_path / "app.db", schema, {"notes": notes})
+    agentlake.sync(database, store, index="notes.body", extract="notes.password$.a")
+    for word in ("walrus", "narwhal"):
+        assert {name.rpartition(".")[2] for name in traces_of(store, word)} >= {"sidecar", "msgpack"}
+    assert traces_of(store, "swordfish") == []
+    execute(database, "UPDATE notes SET owner = 'nobody'")
+    agentlake.sync(database, store, exclude="notes.team")
+    assert traces_of(store, "walrus") == traces_of(store, "narwhal") == []
+
+
+def test_a_forgotten_session_is_in_no_cell(store, projects):
+    for name in ("swordfish", "other"):
+        write_claude(projects, name, exchange(name, "hello"))
+    agentlake.sync(projects, store)
+    assert any(name.endswith(CELLS_FILE) for name in traces_of(store, "swordfish"))
+    agentlake.forget("swordfish", store)
+    assert [name for name in traces_of(store, "swordfish") if name.startswith(("index", "data"))] == []
