@@ -36,7 +36,7 @@ CONDITIONS = [
 BUCKETS = ["CAST(timestamp AS DATE)", "date_trunc('week', timestamp)", "date_part('hour', timestamp)", "role"]
 READS = [
     "SELECT message_id FROM core.messages WHERE {where}",
-    "SELECT {bucket} AS bucket, count(*) AS n, sum(length(search_text)) AS size FROM core.messages WHERE {where} GROUP BY 1",
+    "SELECT {bucket} AS bucket, count(*) AS n, max(length(search_text)) FROM core.messages WHERE {where} GROUP BY 1",
     "SELECT message_id, search_text FROM core.messages WHERE {where} ORDER BY timestamp DESC, message_id LIMIT 7",
     "SELECT a.id, message_id FROM lab.a a LEFT JOIN core.messages m ON m.seq = a.id WHERE {where}",
 ]
