@@ -54,6 +54,14 @@ class Form(Enum):
     MOMENT = auto()
 
 
+class Period(NamedTuple):
+    """A text that names a day, a month or the like. Rows are grouped far sooner by its start than by writing it."""
+
+    text: str
+    start: str
+    format: str
+
+
 class Comparison(NamedTuple):
     """In DuckDB's SQL."""
 
@@ -91,6 +99,7 @@ class Value:
     fields: Mapping[StorageClass, str] | None = None
     #: What a condition is made of, as far as that decides where it holds.
     logic: Comparison | Junction | None = None
+    period: Period | None = field(default=None, compare=False)
     stored_json: StoredJson | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from agentlake_engine.dialects.sqlite.conversions import as_text, by_class, with_numeric_affinity
@@ -15,6 +16,7 @@ from agentlake_engine.dialects.sqlite.values import (
     REAL,
     TEXT,
     Form,
+    Period,
     Value,
     constant,
     let,
@@ -32,6 +34,8 @@ _NUMBER_READINGS = {"unixepoch": "unix_moment", "julianday": "day_moment", "auto
 _SHORTHAND = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M"}
 #: The substitutions that DuckDB's strftime makes alike.
 _SHARED = "%dHIjmMpSuUVwWYG"
+#: By the substitutions that a format has.
+_PERIODS = {"Y": "year", "Ym": "month", "Ymd": "day", "YmdH": "hour", "YmdHM": "minute"}
 _UNIX_SECONDS = "(sqlite_milliseconds({0}) // 1000 - 210866760000)"
 _UNIX_FRACTION = "((sqlite_milliseconds({0}) - 210866760000000) / 1000)"
 _JULIAN_DAY = "(sqlite_milliseconds({0}) / 86400000)"
@@ -161,4 +165,7 @@ def _write(template: str, arguments: Sequence[Value]) -> Value:
         return f"({' || '.join(pieces)})" if template else f"left({held}::VARCHAR, 0)"
 
     spells_seconds = template == "%s" and own is _OWN
-    return typed(TEXT, let(write, moment), {Form.INTEGER: let(_UNIX_SECONDS.format, moment)} if spells_seconds else {})
+    text = typed(TEXT, let(write, moment), {Form.INTEGER: let(_UNIX_SECONDS.format, moment)} if spells_seconds else {})
+    if len(runs) == 1 and (unit := _PERIODS.get("".join(re.findall("%(.)", runs[0])))):
+        return replace(text, period=Period(text.sql, f"date_trunc('{unit}', sqlite_stamp({moment}))", literal(runs[0])))
+    return text

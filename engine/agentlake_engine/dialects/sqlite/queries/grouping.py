@@ -27,11 +27,15 @@ class Grouping(Stage):
         self._extreme = extreme
         self._inputs, self._outputs = Layer(rows.statement.alias()), Layer(rows.statement.alias())
         self._row_keys = list(dict.fromkeys(map(sort_key, keys)))
-        self._group_by = [self._inputs.add(key) for key in self._row_keys]
+        self._periods = {key.period.text: key.period for key in keys if key.period}
+        held = (self._periods[key].start if key in self._periods else key for key in self._row_keys)
+        self._group_by = [*map(self._inputs.add, held)]
         self._aggregates: dict[Call, Value] = {}
 
     def carry(self, sql: str) -> str:
         """As it is in the row that stands for each group."""
+        if sql in self._row_keys and (period := self._periods.get(sql)):
+            return self._outputs.add(f"strftime({self._inputs.add(period.start)}, {period.format})")
         return self._outputs.add(self._inputs.add(sql) if sql in self._row_keys else self._first(sql))
 
     def order(self, keys: Sequence[Key]) -> list[Key]:

@@ -20,3 +20,7 @@ SELECT max(kind), id FROM things WHERE kind < 'c';
 SELECT kind, group_concat(id) FROM things GROUP BY kind ORDER BY kind DESC;
 SELECT id, rank() OVER (PARTITION BY kind ORDER BY kind DESC) FROM things;
 SELECT id, lag(id) OVER (PARTITION BY kind ORDER BY n) FROM things;
+SELECT date(at), count(*), word, count(DISTINCT kind), sum(DISTINCT n) FROM things GROUP BY 1;
+SELECT strftime('%Y/%m', due) AS month, kind, max(x) FROM things GROUP BY kind, month HAVING month > '2' ORDER BY 1 DESC;
+SELECT DISTINCT strftime('%Y-%m-%d %H:00', at, '+90 minutes'), strftime('%Y', at) || '' FROM things;
+SELECT strftime('%Y%m%dT%H%M', at), date(at) COLLATE NOCASE, count(*) FROM things GROUP BY 1, 2;
