@@ -296,7 +296,8 @@ class TestCache:
         monkeypatch.setenv("AGENTLAKE_MAX_CACHE_BYTES", "1")
         store = RemoteStore(remote)
         index = store.snapshot().manifest.table("core", "parts").segments[0].index
-        folder = store.index_folder(index)
+        assert store.has_index(index)
+        folder = store.path(index.path)
         rows(remote, EVERYTHING)
         assert not any(map(store.damage, index.files))
         del store

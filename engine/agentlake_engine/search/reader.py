@@ -91,13 +91,12 @@ class Indexes:
         index = segment.index
         if index is None or index.columns != table.indexed or index.version > VERSION:
             return None
-        folder = self._store.index_folder(index)
-        if folder is None:
+        if not self._store.has_index(index):
             self._open.pop(index.path, None)
             return None
         if (opened := self._open.get(index.path)) is None:
             try:
-                reader = _open(folder)
+                reader = _open(folder := self._store.path(index.path))
             except ValueError:
                 return None
             cells = Cells(folder / CELLS_FILE) if any(file.path.endswith(CELLS_FILE) for file in index.files) else None

@@ -89,6 +89,7 @@ class Store:
         self.root = Path(root).expanduser().resolve()
         #: Where other programs find the store's files.
         self.url = str(self.root)
+        self._prefix = f"{self.root}/"
         self._latest: Manifest | None = None
         self._checked: set[tuple[str, int]] = set()
 
@@ -172,7 +173,7 @@ class Store:
 
     def damage(self, file: File, *, thorough: bool = False) -> str | None:
         """What is wrong with a file, or None. Unless ``thorough``, one that kept its size and time is not read."""
-        path = f"{self.root}/{file.path}"
+        path = self._prefix + file.path
         try:
             found = os.stat(path)  # noqa: PTH116 - runs for every file of every query
             if found.st_size != file.bytes:
@@ -193,7 +194,7 @@ class Store:
         """Where to read a file of the manifest, once it is known to be whole."""
         if problem := self.damage(file):
             raise StoreDamagedError(f"{self.path(file.path)} {problem}", hint=self.repair_hint)
-        return f"{self.root}/{file.path}"
+        return self._prefix + file.path
 
     def scan_path(self, file: File) -> str:
         """Where a DuckDB that has been given to :meth:`attach` reads a data file."""
@@ -211,9 +212,9 @@ class Store:
                 return StoreDamagedError(f"{self.path(file.path)} {problem}", hint=self.repair_hint)
         return None
 
-    def index_folder(self, index: Index) -> Path | None:
-        """Where to open an index, or None if any of its files is damaged."""
-        return None if any(map(self.damage, index.files)) else self.path(index.path)
+    def has_index(self, index: Index) -> bool:
+        """Whether all its files are in its folder, and whole."""
+        return not any(map(self.damage, index.files))
 
     def read(self, file: File) -> bytes:
         return Path(self.locate(file)).read_bytes()

@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import zstandard
@@ -71,12 +70,12 @@ class RemoteStore(Store):
         self._download(file.path, [file])
         return str(self.path(file.path))
 
-    def index_folder(self, index: Index) -> Path | None:
+    def has_index(self, index: Index) -> bool:
         try:
             self._download(index.path, index.files)
         except StoreDamagedError:
-            return None
-        return self.path(index.path)
+            return False
+        return True
 
     def scan_path(self, file: File) -> str:
         if not file.blocks:
