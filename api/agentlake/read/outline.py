@@ -48,6 +48,7 @@ _TURNS = """
         WHERE session_id = $1 AND cost_usd IS NULL GROUP BY ALL
     ) USING (turn)
     WHERE session_id = $1 ORDER BY turn"""
+_LABELS = "SELECT title, user_name, repo, branch FROM core.session_stats WHERE session_id = ?"
 # A child may begin with a copy of its parent's prompts. Its brief is the one that its own first response answers.
 _CHILDREN = """
     WITH spent AS (
@@ -117,8 +118,16 @@ class Child(msgspec.Struct):
     cost_usd: float | None = None
 
 
+class Labels(msgspec.Struct):
+    title: str | None = None
+    user: str | None = None
+    repo: str | None = None
+    branch: str | None = None
+
+
 class Outline(msgspec.Struct):
     session: SessionHeader
+    labels: Labels
     #: None if the store lacks it.
     parent: SessionHeader | None
     entries: list[Entry]
@@ -174,7 +183,8 @@ def outline(lake: Reader, session: str, *, records: bool = False, message: str |
     children = _children(lake, header.session_id)
     entries = list(_with_children([entry for each in messages for entry in each.entries], children))
     parent = header.parent_session_id and session_with_id(lake, header.parent_session_id)
-    return Outline(header, parent or None, entries, turns, children)
+    labelled = lake.sql(_LABELS, ids).fetchall() if has_column(lake.manifest, "session_stats", "title") else []
+    return Outline(header, Labels(*next(iter(labelled), ())), parent or None, entries, turns, children)
 
 
 def typed_text(text: str) -> str:

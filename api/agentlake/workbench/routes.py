@@ -36,6 +36,8 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' data:;"
     " style-src 'self' 'nonce-{nonce}'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+#: The least time that the export of a session gets.
+_EXPORT_SECONDS = 300
 
 router = APIRouter(include_in_schema=False)
 
@@ -54,6 +56,9 @@ class Question(Arguments):
     tz: str | None = None
     sort: str | None = None
     descending: bool = False
+    having: tasks.Having | None = None
+    some: tuple[str, ...] = ()
+    under: list[str] | None = None
 
 
 class Report(Question):
@@ -62,7 +67,8 @@ class Report(Question):
 
 class Search(Arguments):
     words: str
-    substring: bool = False
+    mode: str = "words"
+    by: str = "message"
     within: Literal["conversation", "tools"] | None = None
     limit: int = Field(ge=0)
 
@@ -84,6 +90,13 @@ class Find(Arguments):
     session: str
     text: str = Field(max_length=10_000)
     records: bool = False
+
+
+class Export(Arguments):
+    session: str
+    format: str
+    anonymise: bool = False
+    tz: str | None = None
 
 
 class Removal(Arguments):
@@ -180,11 +193,15 @@ async def _run(service: Service, name: str, body: bytes) -> Response:
         export = SqlRequest.from_json(body)
         run = partial(run_statement, **export.given(without=Output))
         return await respond_with_result(service, run, export, entry=entry, sql=export.sql)
+    seconds = service.settings.budget_seconds(HTTP_BUDGET_MS)
+    if name == "export":
+        write = partial(tasks.export, **Export.from_json(body).given(without=Arguments))
+        # The page names the file. This type only keeps a browser from ever showing it.
+        return await respond(service, write, "ndjson", entry=entry, seconds=seconds and max(seconds, _EXPORT_SECONDS))
     if name not in _TASKS:
         raise NotFoundError(f"the workbench has no {name!r}")
     model, task = _TASKS[name]
     asked = model.from_json(body).given(without=Arguments)
-    seconds = service.settings.budget_seconds(HTTP_BUDGET_MS)
     if model is Query:
         asked["limit"] = service.settings[HTTP_MAX_ROWS]
     elif seconds:

@@ -12,10 +12,9 @@ from filelock import FileLock, Timeout
 
 from agentlake_engine.errors import Error, LimitError, StoreError
 from agentlake_engine.limits import MIB
-from agentlake_engine.store.folder import PUBLISHED
+from agentlake_engine.store.folder import PUBLISHED, QUERIES
 from agentlake_ingest.commit.files import create_file
 
-FILE = "queries.json"
 MOST_BYTES = 16 * MIB
 _WAIT_SECONDS = 10
 
@@ -45,7 +44,7 @@ class SavedQuery(msgspec.Struct, frozen=True):
 
 class SavedQueries:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE
+        self._path = folder / QUERIES
 
     def read(self) -> list[SavedQuery]:
         """By name. The file is replaced whole, so a reader needs no lock."""
@@ -93,7 +92,7 @@ class SavedQueries:
     def _write(self, content: bytes) -> None:
         if len(content) > MOST_BYTES:
             raise LimitError(f"the saved queries would take more than {MOST_BYTES // MIB} MiB", hint="Remove some.")
-        draft = self._path.with_name(f".{FILE}.next")
+        draft = self._path.with_name(f".{QUERIES}.next")
         draft.unlink(missing_ok=True)
         with create_file(draft) as stream:
             stream.write(content)

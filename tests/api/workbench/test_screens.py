@@ -136,11 +136,12 @@ def test_a_tight_budget_and_a_cap_of_one_leave_the_screens_working(page, server)
 def test_every_tab_and_screen_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
     visit(page, "overview")
-    for name in ("Settings", "SQL", "Search", "Sessions", "Overview"):
+    for name in ("Settings", "SQL", "Search", "Sessions", "Changes", "Overview"):
         tab = page.get_by_role("navigation", name="Views").get_by_role("link", name=name)
         expect(tab).to_be_in_viewport(ratio=1)
     for view, params, shown in (
         ("overview", {}, ".rank"),
+        ("cost", {"since": "2026-03-01"}, ".share"),
         ("sessions", {}, "td"),
         ("search", {"q": "quota"}, ".hit"),
         ("settings", {}, ".setting"),

@@ -30,7 +30,7 @@ def _trajectory(conversation: Conversation) -> Iterator[str]:
         extra=_present(cwd=conversation.project, git_branch=labels.branch),
     )
     about = _present(
-        title=labels.title, kind=session.kind, parent_session_id=session.parent_session_id, repo=labels.repo
+        title=conversation.title, kind=session.kind, parent_session_id=session.parent_session_id, repo=labels.repo
     )
     key = session.session_id
     head = {"schema_version": VERSION, "session_id": key, "trajectory_id": key, "agent": agent, "extra": about}

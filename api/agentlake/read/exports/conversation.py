@@ -12,11 +12,12 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from agentlake.read import Reader
 from agentlake.read.entries import Stored, Wanted, field_of, file_label, said_in, stored_rows
 from agentlake.read.exports.cleaning import Cleaner
-from agentlake.read.outline import Entry, Turn, outline, title_of
+from agentlake.read.outline import Entry, Labels, Turn, outline, title_of
 from agentlake.read.rendering.values import image_address
 from agentlake.read.sessions import has_column, is_subagent, message_order
 
@@ -36,7 +37,6 @@ _USAGE = """
     SELECT message_id, timestamp, model, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens,
            reasoning_tokens, cost_usd
     FROM core.token_usage WHERE session_id = ? ORDER BY ALL"""
-_LABELS = "SELECT title, user_name, repo, branch FROM core.session_stats WHERE session_id = ?"
 
 
 @dataclass
@@ -117,13 +117,6 @@ class Step:
     subagents: list[str] = field(default_factory=list)
 
 
-class Labels(NamedTuple):
-    title: str
-    user: str | None = None
-    repo: str | None = None
-    branch: str | None = None
-
-
 class _Message(NamedTuple):
     id: str
     time: datetime
@@ -139,7 +132,8 @@ class Conversation:
         self.job, self._above = job, (*above, session_id)
         self.outline = outline(job.lake, session_id)
         self.session = self.outline.session
-        [self.project] = job.clean.values([self.session.project])
+        self.project, title, user, *others = job.clean.values([self.session.project, *astuple(self.outline.labels)])
+        self.labels = Labels(title, None if job.clean.anonymises else user, *others)
         self.turns: dict[str, Turn] = {turn.key: turn for turn in self.outline.turns}
         self.has_copies = any(entry.copied for entry in self.outline.entries)
         self.steps = self._laid_out()
@@ -150,17 +144,11 @@ class Conversation:
         return not any(entry.kind in ("prompt", "reply", "call") for step in self.steps for entry in step.entries)
 
     @cached_property
-    def labels(self) -> Labels:
-        lake, clean = self.job.lake, self.job.clean
-        if not has_column(lake.manifest, "session_stats", "opening"):
-            return Labels(self.session.session_id)
-        [(title, user, repo, branch)] = clean.values(
-            [*map(list, lake.sql(_LABELS, [self.session.session_id]).fetchall())]
-        )
+    def title(self) -> str:
         # A prompt is cut short only once it is clean, since the start of a secret would not be recognised.
         prompts = [entry for step in self.steps for entry in step.entries if entry.kind == "prompt"]
-        title = title or next((piece.text for piece in self._pieces(prompts[:1])), "")
-        return Labels(title_of(title) or self.session.session_id, None if clean.anonymises else user, repo, branch)
+        title = self.labels.title or next((piece.text for piece in self._pieces(prompts[:1])), "")
+        return title_of(title) or self.session.session_id
 
     def __iter__(self) -> Iterator[tuple[Step, list[Piece]]]:
         self.job.written += 1
@@ -183,7 +171,7 @@ class Conversation:
         for entry, stored, cleaned in zip(entries, rows, self.job.clean.stored(rows), strict=True):
             if entry.use and entry.use.polled:
                 # The outline's copy of a command may have been cut in the middle of a secret.
-                entry = msgspec.structs.replace(entry, use=msgspec.structs.replace(entry.use, polled=None))
+                entry = replace(entry, use=replace(entry.use, polled=None))
             match stored.parts:
                 case [part] if cleaned.parts[0].variant == part.variant and entry.kind == "thought":
                     signature = ((part.options or {}).get("anthropic") or {}).get("signature")

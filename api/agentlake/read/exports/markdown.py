@@ -30,7 +30,7 @@ def write(conversations: Iterable[Conversation]) -> Iterator[str]:
 def _blocks(conversation: Conversation) -> Iterator[str]:
     """Its subagents follow it, and each is named where it began."""
     is_subagent = conversation.session.kind == "subagent"
-    yield f"# {_escaped(f'{captions.subagent_name(conversation)}: ' * is_subagent + conversation.labels.title)}"
+    yield f"# {_escaped(f'{captions.subagent_name(conversation)}: ' * is_subagent + conversation.title)}"
     yield "\n".join(f"- **{name}:** {_escaped(value)}" for name, value in captions.session_facts(conversation).items())
     yield f"*{captions.COPIED}*" * conversation.has_copies
     speaker = ""

@@ -32,12 +32,12 @@ def write(conversations: Iterable[Conversation]) -> Iterator[str]:
     rest = iter(conversations)
     first = next(rest, None)
     styles = "".join(sheet.read_text("utf-8") for sheet in _SHEETS)
-    yield _HEAD.format(title=escape(first.labels.title if first else "No sessions"), styles=styles)
+    yield _HEAD.format(title=escape(first.title if first else "No sessions"), styles=styles)
     # The contents are known only at the end. The style sheet puts them beside the text.
     sessions: list[Node] = []
     turns: list[Node] = []
     for number, conversation in enumerate(chain([first] if first else [], rest), 1):
-        sessions.append(Element("a", [conversation.labels.title], {"href": f"#session-{number}"}))
+        sessions.append(Element("a", [conversation.title], {"href": f"#session-{number}"}))
         yield f'<section id="session-{number}">'
         yield from _conversation(conversation, turns if number == 1 else None)
         yield "</section>\n"
@@ -50,7 +50,7 @@ def _conversation(conversation: Conversation, contents: list[Node] | None, *, in
         Element("span.fact", [Element("span", [name]), " ", Element("b", [value])])
         for name, value in captions.session_facts(conversation).items()
     ]
-    heading: list[Node] = [Element("h1", [conversation.labels.title])] * (not inside)
+    heading: list[Node] = [Element("h1", [conversation.title])] * (not inside)
     copied: list[Node] = [Element("p.lead", [captions.COPIED])] * conversation.has_copies
     yield as_html([Element("header.session", [*heading, Element("div.totals-line", facts), *copied])])
     for step, pieces in conversation:
@@ -65,7 +65,7 @@ def _conversation(conversation: Conversation, contents: list[Node] | None, *, in
         for subagent in map(conversation.subagent, step.subagents):
             name, line = (
                 Element("strong", [captions.subagent_name(subagent)]),
-                Element("span.line.grow", [subagent.labels.title]),
+                Element("span.line.grow", [subagent.title]),
             )
             yield f'<details class="entry step child">{as_html([Element("summary", [name, line])])}<div class="inside">'
             yield from _conversation(subagent, None, inside=True)

@@ -22,10 +22,11 @@ export function go(address, { replace = false, run = false, place = null } = {})
   follow({ run, place });
 }
 
+export const hereWith = (changed) => href(here().view, { ...here().params, ...changed });
+
 export function change(changed, how) {
   keep();
-  const { view, params } = here();
-  go(href(view, { ...params, ...changed }), how);
+  go(hereWith(changed), how);
 }
 
 /** Has the view's state written into the present entry of the history. */

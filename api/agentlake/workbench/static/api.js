@@ -90,21 +90,22 @@ export async function imported(path) {
 /** The user's own statement, which the signal stops in the server too. */
 export const runQuery = (query, signal) => request("POST", "api/workbench/query", query, signal);
 
-/** A report, with its rows as objects. Each value is text, or null. */
+/** A report, with its rows as objects. Each value is text, or null. A row with a session has its `name`. */
 export async function report(question, limit, signal) {
-  const { columns, rows, total } = await ask("report", { ...question, limit }, signal);
-  return { total, records: rows.map((row) => Object.fromEntries(columns.map((name, n) => [name, row[n]]))) };
+  const { columns, rows, total, names } = await ask("report", { ...question, limit }, signal);
+  const records = rows.map((row) => Object.fromEntries(columns.map((name, n) => [name, row[n]])));
+  return { total, records: names ? records.map((each) => ({ ...each, name: names[each.session_id] })) : records };
 }
 
 /** The file is saved only once all of it has come, so a broken download leaves none. */
-export async function download(query, signal) {
-  const file = await send("POST", "api/workbench/download", query, signal)
-    .then((response) => response.blob())
+export async function saveFile(task, body, name, signal) {
+  const file = await send("POST", `api/workbench/${task}`, body, signal)
+    // With a type of its own, a browser would add that type's suffix to the name.
+    .then(async (response) => new Blob([await response.blob()], { type: "application/octet-stream" }))
     .catch(unreachable);
-  const link = Object.assign(document.createElement("a"), {
-    href: URL.createObjectURL(file),
-    download: `result.${query.format}`,
-  });
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
+
+export const download = (query, signal) => saveFile("download", query, `result.${query.format}`, signal);

@@ -18,6 +18,8 @@ export function money(amount) {
   return amount > 0 && amount < 0.005 ? "<$0.01" : dollars(amount);
 }
 
+export const dollarTick = (value) => money(value).replace(".00", "");
+
 /** A cost that leaves out unpriced tokens is marked as a lower bound. */
 export function spent({ cost_usd, unpriced_tokens }) {
   if (unpriced_tokens > 0) return cost_usd === null ? money(null) : `${money(cost_usd)}+`;
@@ -29,6 +31,7 @@ export function duration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (seconds < 60) return `${ms < 10_000 ? Math.round(ms / 100) / 10 : seconds} s`;
   if (seconds < 600) return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
+  if (minutes >= 6000 || minutes % 60 === 0) return `${whole(Math.round(minutes / 60))} h`;
   return minutes < 60 ? `${minutes} min` : `${whole(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 

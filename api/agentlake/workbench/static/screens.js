@@ -9,6 +9,10 @@
 
 export const SCREENS = {
   overview: { title: "Overview", filtered: true },
+  cost: { title: "Cost", filtered: true },
+  time: { title: "Time", filtered: true },
+  changes: { title: "Changes", filtered: true },
+  change: { title: "Changes", under: "changes" },
   sessions: { title: "Sessions", filtered: true },
   transcript: { title: "Transcript", under: "sessions" },
   search: { title: "Search", filtered: true },

@@ -36,7 +36,7 @@ customElements.define("lake-chart", Chart);
  * Stacked bars or lines over `labels`. Each of `series` has a `name` and one of `values` for each label.
  * With `positions`, one number for each label, the axis is a scale of that `scale`: "time" or "value".
  * `sideways` lays the bars down, which makes room for every label. `format` writes a value, and `tick` a mark on the
- * axis. `onpick` gets the places of a clicked label and series.
+ * axis, whose distance is a multiple of one of `steps` if there are any. `onpick` gets the places of a clicked label and series.
  */
 export function chart(title, spec) {
   const style = spec.sideways ? `flex: none; height: ${spec.labels.length * BAR_PIXELS + 70}px` : "";
@@ -59,7 +59,7 @@ export function seriesOf(labels, points) {
 }
 
 function options(spec, element) {
-  const { labels, positions, scale, series, type = "bar", format, tick = compact, sideways, onpick } = spec;
+  const { labels, positions, scale, series, type = "bar", format, tick = compact, steps, sideways, onpick } = spec;
   const [muted, line] = [element.colour("muted"), element.colour("line")];
   const textStyle = { color: muted, fontFamily: getComputedStyle(document.body).fontFamily, fontSize: 12 };
   const colours = series.map((_, n) => element.colour(`series-${n}`));
@@ -82,11 +82,16 @@ function options(spec, element) {
     axisLabel: {
       color: muted,
       hideOverlap: true,
+      alignMaxLabel: labels.length > 20 && !sideways ? "right" : undefined,
       ...(!positions && { formatter: (label) => shortened(label, letters) }),
     },
   };
+  const tallest =
+    steps && Math.max(...labels.map((_, n) => series.reduce((sum, { values }) => sum + Number(values[n]), 0)));
   const valueAxis = {
     type: "value",
+    interval:
+      steps && (steps.find((step) => 6 * step >= tallest) ?? steps.at(-1) * Math.ceil(tallest / 6 / steps.at(-1))),
     position: sideways ? "top" : "left",
     axisLabel: { color: muted, formatter: tick, hideOverlap: true },
     splitLine: { lineStyle: { color: line } },

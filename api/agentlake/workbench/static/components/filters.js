@@ -2,8 +2,8 @@
 
 import { change } from "../address.js";
 import { catalog } from "../api.js";
-import { choose, empty, fill, h, select } from "../dom.js";
-import { ZONE, day, shortened } from "../format.js";
+import { button, choose, empty, fill, h, select } from "../dom.js";
+import { ZONE, day, shortPath, shortened } from "../format.js";
 
 const PERIODS = [
   ["", "All time"],
@@ -15,6 +15,14 @@ const PERIODS = [
 ];
 const DATE = /^\d{4}-\d\d-\d\d$/;
 const TYPING_MS = 400;
+
+/** The filters that a report can also be grouped by, as `breakdown` takes them. */
+export const KEYS = {
+  user: { filter: "user", column: "user_name", title: "Person" },
+  repo: { filter: "repo", column: "repo", title: "Repository", shorten: shortPath },
+  branch: { filter: "branch", column: "branch", title: "Branch" },
+  model: { filter: "model", column: "model", title: "Model" },
+};
 
 /** Every filter as it was last shown, by its name in the address. */
 export const carriedFilters = () => JSON.parse(sessionStorage.filters ?? "{}");
@@ -30,7 +38,15 @@ export function filterBar(onchange = change) {
   );
   const days = { since: dateField("First day"), until: dateField("Last day") };
   const dates = h("span.bar.dates", days.since, "–", days.until);
+  const unfold = button(
+    "More filters",
+    () => (unfold.ariaExpanded = element.classList.toggle("unfolded")),
+    ".cramped.expands",
+  );
+  const nothing = () => Object.fromEntries(["since", "until", ...Object.keys(selects)].map((name) => [name, ""]));
+  const clear = button("Clear filters", () => (period.focus(), onchange(nothing())), ".quiet");
   const element = h("div.bar.filters");
+  unfold.ariaExpanded = false;
   let typing;
 
   function dateField(ariaLabel) {
@@ -60,10 +76,12 @@ export function filterBar(onchange = change) {
       selects[name] ??= select(label, [], (value) => onchange({ [name]: value }));
       choose(selects[name], params[name] ?? "", [["", every], ...values.map((value) => [value, shortened(value, 60)])]);
       selects[name].title = params[name] ?? "";
+      selects[name].hidden = !values.length && !params[name];
+      selects[name].className = params[name] ? "chosen" : "folded";
     }
-    fill(element, period, dates, Object.values(selects));
-    const names = ["since", "until", ...Object.keys(selects)];
-    const carried = Object.fromEntries(names.map((name) => [name, params[name] || null]));
+    const carried = Object.fromEntries(Object.keys(nothing()).map((name) => [name, params[name] || null]));
+    period.className = since || until ? "chosen" : "";
+    fill(element, period, dates, Object.values(selects), unfold, Object.values(carried).some(Boolean) && clear);
     sessionStorage.filters = JSON.stringify(carried);
     dispatchEvent(new Event("filterschange"));
     const backwards = DATE.test(since) && DATE.test(until) && since > until;
@@ -74,6 +92,24 @@ export function filterBar(onchange = change) {
 
   return { element, show };
 }
+
+/** A box for the param `q`, which narrows a list as the user types. */
+export function findBox(label) {
+  let typing;
+  const oninput = () => {
+    clearTimeout(typing);
+    typing = setTimeout(() => {
+      typing = null;
+      if (element.isConnected) change({ q: element.value, rows: "" }, { replace: true });
+    }, TYPING_MS);
+  };
+  const element = h("input.find", { type: "search", ariaLabel: label, placeholder: label, oninput });
+  const show = ({ q = "" }) => void (typing || element.value === q || (element.value = q));
+  return { element, show };
+}
+
+/** What a question needs in order to keep only the rows that have the box's text in one of the columns. */
+export const finding = ({ q = "" }, ...columns) => q.trim() && { having: { text: q.trim(), columns } };
 
 export const backwardsPeriod = () =>
   Object.assign(empty("The first day is after the last day", "Change one of the two dates."), { role: "alert" });

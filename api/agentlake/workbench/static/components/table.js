@@ -1,7 +1,8 @@
 // A table from its records and a list of columns.
 
-import { here, href } from "../address.js";
+import { hereWith } from "../address.js";
 import { h } from "../dom.js";
+import { whole } from "../format.js";
 
 /**
  * A column has a `title`, and `cell(record)` for its content. `style` has classes: `.number`, `.name` to clip a long
@@ -16,6 +17,13 @@ export function table(columns, records, order) {
   return h("div.scrolls", h("table", h("thead", h("tr", headings)), h("tbody", rows)));
 }
 
+/** A column of numbers. */
+export const count = (title, name, style = "", format = whole) => ({
+  title,
+  style: `.number${style}`,
+  cell: (record) => (record[name] === null ? "–" : format(record[name])),
+});
+
 /** The order that an address asks for, such as `-cost_usd`, as a report takes it. */
 export const orderOf = (sort) => ({ sort: sort.replace(/^-/, ""), descending: sort.startsWith("-") });
 
@@ -23,11 +31,7 @@ function heading({ title, style = "", sort }, order) {
   if (!sort || !order) return h(`th${style}`, title);
   const sorted = order.sort === sort;
   const descending = sorted ? !order.descending : style.includes(".number");
-  const { view, params } = here();
-  const link = {
-    href: href(view, { ...params, sort: `${descending ? "-" : ""}${sort}`, rows: "" }),
-    key: `sort ${sort}`,
-  };
+  const link = { href: hereWith({ sort: `${descending ? "-" : ""}${sort}`, rows: "" }), key: `sort ${sort}` };
   return h(
     `th${style}`,
     { ariaSort: sorted ? (order.descending ? "descending" : "ascending") : null },

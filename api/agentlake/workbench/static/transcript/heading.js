@@ -9,7 +9,7 @@ import { childName } from "./rows.js";
 export function heading() {
   const [about, cost] = [region("div"), region("span")];
 
-  function draw({ session, parent, title, turns, outcomes, worked }) {
+  function draw({ session, labels, parent, title, turns, outcomes, worked }) {
     const { session_id, project, source_agent, created_at, parent_session_id } = session;
     const ask = (name, by) => toReport({ report: name, by, group: { session: session_id } });
     const fact = (label, value, link) =>
@@ -23,7 +23,11 @@ export function heading() {
       h("h1", { title }, title),
       h(
         "p.muted",
-        h("span", { title: project }, listed(shortPath(project), source_agent, minute(created_at))),
+        h(
+          "span",
+          { title: project },
+          listed(labels.user, shortPath(labels.repo ?? project), labels.branch, source_agent, minute(created_at)),
+        ),
         " · ",
         h("code", session_id),
         copyButton("Copy", () => session_id, ".quiet.small"),
@@ -40,12 +44,12 @@ export function heading() {
     ];
   }
 
-  async function show({ session, parent, turns, entries }) {
-    const title = turns.find(({ prompt }) => prompt)?.prompt ?? shortPath(session.project);
+  async function show({ session, labels, parent, turns, entries }) {
+    const title = labels.title ?? turns.find(({ prompt }) => prompt)?.prompt ?? shortPath(session.project);
     const outcomes = entries.flatMap(({ use, copied }) => (use && !copied ? [use.outcome] : []));
     const worked = turns.reduce((sum, turn) => sum + turn.duration_ms, 0);
     document.title = `${title.slice(0, 60)} · agentlake`;
-    await about.load(null, () => ({ session, parent, title, turns: turns.length, outcomes, worked }), draw);
+    await about.load(null, () => ({ session, labels, parent, title, turns: turns.length, outcomes, worked }), draw);
     // From the report, which also knows the costs that agent-swarm records.
     const asked = { report: "cost", by: ["total"], group: { session: session.session_id } };
     cost.load(

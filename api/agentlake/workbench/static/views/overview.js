@@ -4,7 +4,7 @@ import { toReport, transcriptHref } from "../address.js";
 import { ROWS, dashboard, figure, overTime, ranking } from "../components/dashboard.js";
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
-import { ago, compact, counted, money, shortPath, whole } from "../format.js";
+import { ago, compact, counted, dollarTick, money, shortPath, whole } from "../format.js";
 
 const activity = {
   ask: ({ about }) => about("activity", ["total"]),
@@ -111,8 +111,6 @@ const health = {
   },
 };
 
-const dollarTick = (value) => money(value).replace(".00", "");
-
 const CARDS = [
   errors,
   failingTools,
@@ -123,4 +121,5 @@ const CARDS = [
   health,
 ];
 
-export const create = () => dashboard("Overview", [activity, spending], CARDS);
+export const create = () =>
+  dashboard({ title: "Overview", totals: [activity, spending], cards: CARDS, basic: true, style: ".overview" });

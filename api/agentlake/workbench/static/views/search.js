@@ -1,11 +1,11 @@
 // Search in conversations and in tools' calls and results.
 
 import { change, transcriptHref } from "../address.js";
-import { ask } from "../api.js";
+import { ask, catalog } from "../api.js";
 import { backwardsPeriod, filterBar } from "../components/filters.js";
 import { rowsWanted, showMore } from "../components/more.js";
 import { button, choose, empty, fill, h, marked, region, select } from "../dom.js";
-import { counted, minute, shortPath } from "../format.js";
+import { counted, listed, minute, shortPath } from "../format.js";
 
 const FIRST_HITS = 30;
 const PLACES = [
@@ -14,8 +14,14 @@ const PLACES = [
   ["tools", "In tool calls and results"],
 ];
 const MODES = [
-  ["", "Words"],
+  ["", "All the words"],
+  ["any", "Any of the words"],
+  ["meaning", "By meaning"],
   ["substring", "Exact text"],
+];
+const UNITS = [
+  ["", "Every hit"],
+  ["session", "Best hit of each session"],
 ];
 
 export function create() {
@@ -25,6 +31,7 @@ export function create() {
   const search = (changed, how) => change({ q: input.value, rows: "", ...changed }, how);
   const mode = select("Match", MODES, (mode) => search({ mode }));
   const within = select("Where", PLACES, (within) => search({ within }));
+  const by = select("Group", UNITS, (by) => search({ by }));
   const [filters, found, body] = [filterBar(search), region("div"), h("div")];
   const onsubmit = (event) => {
     event.preventDefault();
@@ -36,25 +43,28 @@ export function create() {
     const { q: words = "" } = params;
     if (words !== searched) input.value = searched = words;
     if (!words && !refresh && !element.contains(document.activeElement)) input.focus();
-    choose(mode, params.mode ?? "");
+    const [chosen, { has_activity, has_meaning }] = [await filters.show(params), await catalog()];
+    const modes = MODES.filter(([name]) => name !== "meaning" || has_meaning || params.mode === name);
+    choose(mode, params.mode ?? "", modes);
     choose(within, params.within ?? "");
-    const chosen = await filters.show(params);
+    choose(by, params.by ?? "").hidden = !has_activity;
     fill(body, !chosen ? backwardsPeriod() : words.trim() ? found : advice());
     if (!found.isConnected) return;
-    const asked = { words, substring: params.mode === "substring", within: params.within, ...chosen };
+    const asked = { words, mode: params.mode ?? "words", within: params.within, by: params.by, ...chosen };
     const limit = rowsWanted(params, FIRST_HITS);
     const exactly = button("Search for the exact text", () => search({ mode: "substring" }));
     await found.load(
       asked,
       () => ask("search", { ...asked, limit }, signal),
-      (answer) => (answer?.total ? hits(answer, asked, limit) : nothing(answer, !asked.substring && exactly)),
+      (answer) => (answer?.total ? hits(answer, asked, limit) : nothing(answer, asked.mode !== "substring" && exactly)),
     );
   }
 
   const element = h(
     "div.view.narrow",
     h("form.bar.query", { onsubmit, role: "search" }, input, h("button.primary", "Search")),
-    h("div.bar", mode, within, filters.element),
+    h("div.bar.options", mode, within, by),
+    filters.element,
     body,
   );
   return { element, show };
@@ -70,26 +80,29 @@ function nothing(answer, exactly) {
   const notice = answer
     ? empty(
         "Nothing found",
-        exactly ? "Try fewer words or filters. Exact text also finds a part of a word." : "Try fewer filters.",
+        exactly ? "Try other words, or fewer filters. Exact text also finds a part of a word." : "Try fewer filters.",
       )
     : empty("There is no word to look for", "Punctuation is skipped, and a minus before a word leaves its hits out.");
   if (exactly) notice.append(exactly);
   return notice;
 }
 
-function hits({ hits: found, total }, { words, substring }, limit) {
-  const mark = substring ? { text: words } : { words };
+function hits({ hits: found, total, partial, warnings, names }, { words, mode, by }, limit) {
+  const mark = mode === "substring" ? { text: words } : { words };
+  const count = counted(total, by === "session" ? "session" : "hit");
   return [
-    h("p.muted", { role: "status" }, `${counted(total, "hit")}, ${substring ? "newest" : "best"} first`),
+    partial && h("p.notice", "Nothing has all of these words, so these are partial matches."),
+    warnings.map((warning) => h("p.notice", warning)),
+    h("p.muted", { role: "status" }, `${count}, ${mode === "substring" ? "newest" : "best"} first`),
     h(
       "div.card.hits",
-      found.map((each) => hit(each, mark)),
+      found.map((each) => hit(each, names[each.root_session_id] ?? names[each.session_id], mark)),
     ),
     showMore(found.length, limit, total),
   ];
 }
 
-function hit(found, mark) {
+function hit(found, name, mark) {
   const { session_id, message_id, part_id, kind, tool_name, timestamp, project, source_agent } = found;
   const inTool = kind.startsWith("tool_");
   return h(
@@ -97,11 +110,11 @@ function hit(found, mark) {
     { href: transcriptHref(session_id, { message: message_id, part: part_id, ...mark }) },
     h(
       "div.bar",
-      h("span.badge", inTool ? `${tool_name ?? "tool"} ${kind.replace("tool_", "")}` : kind),
-      h("strong", { title: project }, shortPath(project)),
-      h("small.grow", h("span.roomy", source_agent)),
+      h("strong.grow", { title: name ?? "" }, name ?? session_id),
+      h("small.roomy", { title: project }, listed(shortPath(project), source_agent)),
       h("time", minute(timestamp)),
     ),
-    h(inTool ? "code" : "div", marked(found.snippet, found.highlights)),
+    h("span.badge", inTool ? `${tool_name ?? "tool"} ${kind.replace("tool_", "")}` : kind),
+    h(inTool ? "code" : "span", marked(found.snippet, found.highlights)),
   );
 }

@@ -6,6 +6,7 @@
 import { change, here, keepSoon } from "../address.js";
 import { ask, generation } from "../api.js";
 import { button, empty, fill, h, iconButton, menu, waiting } from "../dom.js";
+import { exportMenu } from "../transcript/export.js";
 import { finder } from "../transcript/finder.js";
 import { heading } from "../transcript/heading.js";
 import { bindKeys } from "../transcript/keys.js";
@@ -51,6 +52,7 @@ export function create() {
       "View",
       boxes.map((box) => h("label.item", box, OPTIONS[box.name])),
     ),
+    exportMenu(() => outline.session.session_id),
     h(
       "span.roomy",
       iconButton("?", "Keys", () => listKeys()),
