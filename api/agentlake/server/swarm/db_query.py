@@ -94,7 +94,8 @@ TOOL = Tool(
     "Runs one read-only statement in SQLite's dialect on a snapshot of the database. Counts and sums over whole tables,"
     " however large, are fine. List tables with sqlite_master and columns with pragma_table_info('table'); the resource"
     " schema://pond-sql has notes on them. Rows and time are capped, and total is the number of rows before the cap."
-    " Search indexed text with contains_tokens(column, 'words') or FROM fts('table', 'words').",
+    " Search indexed text with contains_tokens(column, 'words') or FROM fts('table', 'words'). Dividing whole numbers"
+    " drops the fraction.",
     ToolArguments,
     _call_tool,
 )
