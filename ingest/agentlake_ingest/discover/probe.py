@@ -41,8 +41,8 @@ def probe_files(paths: list[bytes], limits: Limits, named: bytes) -> list[Probe]
 
 
 def _probe(file: Input, *, any_format: bool) -> Probe:
-    if not any_format and (why := why_unread(file.path)):
-        return Probe(notices=[not_read(why)])
+    if not any_format and (why := why_unread(file.path)) is not None:
+        return Probe(notices=[not_read(why)] if why else [])
     if is_database(file.path):
         return Probe(database=True)
     if is_archive(file):

@@ -12,7 +12,7 @@ from pathlib import Path
 from agentlake_ingest.commit.lock import PUBLISHED_TABLES, STORE_NAMES, has_store_names
 from agentlake_ingest.formats.packing import SUFFIXES
 from agentlake_ingest.formats.protocol import Format
-from agentlake_ingest.formats.registry import installed_formats
+from agentlake_ingest.formats.registry import installed_formats, unread_files
 
 #: In a folder, only these and the formats' own patterns are opened: agents keep their users' files beside their own.
 #: One of these that is of no known kind gets a notice.
@@ -50,7 +50,7 @@ def formats_for(path: Path) -> list[Format]:
 
 def why_unread(path: Path) -> str | None:
     """What a format says of a file that looks like its agent's, and that it does not read."""
-    reasons = (reason for each in installed_formats().values() for reason in each.unread)
+    reasons = unread_files()
     return next(
         (why for pattern, why in reasons if fnmatch.fnmatch(path.name, _name(pattern)) and path.match(pattern)), None
     )
@@ -67,7 +67,7 @@ def walk(root: bytes, stores: list[bytes] | None = None) -> Iterator[tuple[bytes
     """
     own = (pattern for each in installed_formats().values() for pattern in each.patterns)
     opened = matcher((*TELLING, *_ARCHIVES, *own)).match
-    unread = matcher(tuple(_name(pattern) for each in installed_formats().values() for pattern, _ in each.unread)).match
+    unread = matcher(tuple(_name(pattern) for pattern, _ in unread_files())).match
 
     def wanted(entry: os.DirEntry[bytes]) -> object:
         return opened(entry.name) or (unread(entry.name) and why_unread(Path(os.fsdecode(entry.path))))

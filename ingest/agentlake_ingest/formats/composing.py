@@ -142,6 +142,12 @@ class ComposedTally(Tally):
             ending = failure(output, timestamp, exit_code, from_command=is_command)
         return ending._replace(duration_ms=stated.get("duration_ms"))
 
+    def count_placed(self, usage: Usage) -> None:
+        """For usage that was held back. It stays on the branch, and in the turn, where the activity has placed it."""
+        placed = usage.branch, usage.span, usage.echo
+        self.count(usage)
+        usage.branch, usage.span, usage.echo = placed
+
 
 def _stated(result: Part) -> Json:
     return as_object(result.options.get("ending"))

@@ -73,6 +73,11 @@ class Input:
     def stem(self) -> str:
         return re.sub(r"\.(jsonl|ndjson|json)$", "", path_text(plain_name(self.path)))
 
+    @property
+    def modified_at(self) -> int:
+        """For a file that has no time of its own."""
+        return max(self.path.stat().st_mtime_ns // 1000, 0)
+
     def lines(self) -> Iterator[Record | Notice]:
         """The file as one JSON object on each line."""
         return read_lines(self.path, self.limits, self.bookmark)

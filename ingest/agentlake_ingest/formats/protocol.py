@@ -87,7 +87,7 @@ class Format(ABC):
     #: The files that are opened in a folder, in lower case and without a suffix such as ``.gz``.
     patterns: ClassVar[tuple[str, ...]] = ("*.jsonl", "*.ndjson")
     #: The agent's files that are not read: a pattern for the end of a path, as in ``chats/*/store.db``, and why.
-    #: In a folder, each such file gets a notice and is not opened.
+    #: In a folder, each such file gets a notice and is not opened. One with no reason holds no history, and no notice.
     unread: ClassVar[tuple[tuple[str, str], ...]] = ()
     #: One file may hold many sessions. Otherwise its first :class:`Session` is its only one.
     many_sessions: ClassVar[bool] = False

@@ -11,11 +11,18 @@ from agentlake_ingest.plugins import load_plugins
 ENTRY_POINTS = "agentlake.formats"
 #: Of all that every format shares, such as error signatures. Raising it has every stored session read again.
 SHARED_VERSION = 1
+#: As in a format's ``unread``, for the agents that have no format.
+_UNREAD = ((".aider.chat.history.md", "it is Aider's history, whose format is not read"),)
 
 
 def installed_formats() -> dict[str, Format]:
     """By name, in the order in which they are asked whether they recognise a file."""
     return _load()[0]
+
+
+def unread_files() -> list[tuple[str, str]]:
+    """The patterns of the agents' files that are not read, each with its reason."""
+    return [*_UNREAD, *(reason for each in installed_formats().values() for reason in each.unread)]
 
 
 def format_troubles() -> list[str]:

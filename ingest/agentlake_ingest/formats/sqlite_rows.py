@@ -2,8 +2,11 @@
 
 import math
 import sqlite3
+import tempfile
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +16,7 @@ from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.records import Json
 from agentlake_ingest.formats.values import UnreadableError, in_one_line, parse_object
+from agentlake_ingest.mirror import open_live
 
 #: The values by which one row is fetched.
 Locator = tuple[Any, ...]
@@ -36,8 +40,9 @@ class Run(msgspec.Struct, array_like=True, gc=False):
 class SessionTable:
     """A table whose rows belong to sessions. One that does not exist has no columns and no rows."""
 
-    def __init__(self, source: Input, name: str, *session_columns: str) -> None:
-        """The first of ``session_columns`` that the table has holds the session's id."""
+    def __init__(self, source: Input, name: str, *session_columns: str, session_of: Callable[[str], str] = str) -> None:
+        """The first of ``session_columns`` that the table has holds the session's id, or what ``session_of`` takes."""
+        self._session_of = session_of
         self._database = database = source.database
         self._memory = source.memory
         listed = database.execute(_FIND_TABLE, [name]).fetchone()
@@ -73,7 +78,7 @@ class SessionTable:
             for first, run in _with_starts(self._runs()):
                 if not found.keys().isdisjoint(run.digests):
                     for row in self._select(", ".join(chosen + self._locator), first, run.last):
-                        if (rows := found.get(cell_text(row[0]))) is not None:
+                        if (rows := found.get(self._session_of(cell_text(row[0])))) is not None:
                             rows.append((row[1 : len(chosen)], row[len(chosen) :]))
         return found
 
@@ -103,7 +108,7 @@ class SessionTable:
         usual, self._database.text_factory = self._database.text_factory, bytes
         try:
             for row in self._select(f"*, {_ROWID}" if has_rowids else "*", first, last):
-                digests, session_id, data = runs[-1].digests, cell_text(row[position]), _pack(row)
+                digests, session_id, data = runs[-1].digests, self._session_of(cell_text(row[position])), _pack(row)
                 digests[session_id] = (digests.get(session_id, 0) + xxh3_64_intdigest(data, shape)) % (1 << 64)
                 room -= max(1 / RUN_ROWS, len(data) / RUN_BYTES)
                 if room <= 0 and has_rowids and row[-1] < last:
@@ -136,6 +141,11 @@ def _with_starts(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
     for run in runs:
         yield first, run
         first = run.last + 1
+
+
+def open_beside(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    """Another of the agent's databases, on which the reading of a source depends. Raises ``SourceError``."""
+    return open_live(path, Path(tempfile.gettempdir()))
 
 
 def fingerprints_of(tables: Iterable[SessionTable]) -> dict[str, str]:

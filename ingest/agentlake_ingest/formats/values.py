@@ -5,6 +5,7 @@ import math
 import os
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import orjson
@@ -169,9 +170,20 @@ def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def words(text: str) -> frozenset[str]:
+    """For a long list of names."""
+    return frozenset(text.split())
+
+
 def path_text(path: os.PathLike[str] | str) -> str:
     """A file's name need not be valid Unicode."""
     return os.fsencode(path).decode(errors="replace")
+
+
+def folders_of(text: str) -> list[str]:
+    """An absolute path of any system, and the folders above it. Other text has none."""
+    path = (PureWindowsPath if text[1:2] == ":" else PurePosixPath)(text if len(text) < 1000 else "")
+    return list(map(str, (path, *path.parents))) if path.is_absolute() else []
 
 
 def parse_time(value: object) -> int | None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from agentlake_ingest.formats.claude.tally import ClaudeTally
-from agentlake_ingest.formats.copies.pi import PiTally
 from agentlake_ingest.formats.parts import CONVERSATIONAL, INJECTED, UNKNOWN_PROJECT, message_of
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Json, Message, Part, Session
@@ -23,7 +22,7 @@ class CopyFormat(Format):
         """That of the format which has the agent's name. Any other agent may still record Anthropic's counts."""
         agent = session.source_agent.partition("/")[0]
         own = installed_formats().get(agent)
-        return own.tally if own and own.reader else PiTally if agent in ("pi-coding-agent", "oh-my-pi") else ClaudeTally
+        return own.tally if own and own.reader else ClaudeTally
 
 
 def is_subagent(source_agent: str) -> bool:

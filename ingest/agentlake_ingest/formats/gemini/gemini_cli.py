@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
@@ -17,7 +17,16 @@ from agentlake_ingest.formats.parts import CONVERSATIONAL, INJECTED, UNKNOWN_PRO
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Fact, Json, Message, Part, Record, Session
 from agentlake_ingest.formats.tally import key_of, raw_record
-from agentlake_ingest.formats.values import as_list, as_object, as_objects, as_text, dig, parse_time, path_text
+from agentlake_ingest.formats.values import (
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    dig,
+    folders_of,
+    parse_time,
+    path_text,
+)
 
 AGENT = "gemini-cli"
 
@@ -248,9 +257,8 @@ def _project(source: Input, header: Json, messages: list[Json]) -> str:
     calls = (call for each in messages for call in as_objects(each.get("toolCalls")))
     named = (value for call in calls for value in as_object(call.get("args")).values())
     for text in filter(as_text, chain(listed, as_list(header.get("directories")), named)):
-        if len(text) < 1000 and (path := (PureWindowsPath if text[1:2] == ":" else PurePosixPath)(text)).is_absolute():
-            for each in map(str, (path, *path.parents)):
-                if hashlib.sha256(each.encode()).hexdigest() == header.get("projectHash"):
-                    return each
+        for each in folders_of(text):
+            if hashlib.sha256(each.encode()).hexdigest() == header.get("projectHash"):
+                return each
     name = path_text(folder.name) if folder else as_text(header.get("projectHash"))
     return next((root for root, short in listed.items() if root and short == name), name or UNKNOWN_PROJECT)

@@ -13,12 +13,11 @@ from agentlake_ingest.formats.parts import INJECTED, UNKNOWN_PROJECT, text_part
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Fact, Json, Message, Part, Record, Session, Usage
 from agentlake_ingest.formats.tally import key_of, raw_record
-from agentlake_ingest.formats.values import as_count, as_object, as_text, dig, parse_time, present
+from agentlake_ingest.formats.values import as_count, as_object, as_text, dig, parse_time, present, words
 
 AGENT = "qwen-code"
 
-_SUBTYPES = frozenset(
-    """
+_SUBTYPES = words("""
     agent_bootstrap agent_launch_prompt agent_mention agent_message agent_retry agent_session_ready at_command
     attribution_snapshot background_task_completed branch_checkpoint chat_compression code_mode_tool_result cron
     custom_title file_history_snapshot generated_ui_state goal_runtime goal_state goal_turn_end memory_catalog_snapshot
@@ -26,8 +25,7 @@ _SUBTYPES = frozenset(
     session_artifact_event session_artifact_snapshot session_execution_engine session_model session_source
     session_sources_snapshot session_workflow_mode slash_command tool_loop_end turn_attempt turn_result ui_telemetry
     user_text_elements
-    """.split()  # noqa: SIM905
-)
+""")
 #: The subtypes of a user's line that a person typed or spoke.
 _TYPED = (None, "mid_turn_user_message", "realtime_message")
 _COUNTS = ("prompt", "cachedContent", "toolUsePrompt", "candidates", "thoughts", "total")
@@ -122,9 +120,7 @@ class QwenTally(ComposedTally):
     def finish(self) -> Iterator[Fact]:
         for size, logged in self._logged.items():
             for usage in logged[self._written[size] :]:
-                branch, span = usage.branch, usage.span
-                self.count(usage)
-                usage.branch, usage.span = branch, span
+                self.count_placed(usage)
         return super().finish()
 
 

@@ -1,0 +1,5 @@
+"""Kimi Code."""
+
+from agentlake_ingest.formats.kimi.files import KimiCode
+
+FORMATS = (KimiCode(),)
