@@ -52,14 +52,14 @@ class VsCodeChat(Format):
         header, rest = source.header()
         chat, notices = _replayed(as_object(header.get("v")), rest) if "kind" in header else (header, [])
         requests = as_objects(chat.get("requests"))
-        if not requests:
+        if chat.get("requests") == []:
             # VS Code saves every chat that was opened.
             yield from notices
             return
         times = (chat.get("creationDate"), *(each.get("timestamp") for each in requests))
         created_at = next(filter(None, map(time_from_millis, times)), None) or source.modified_at
-        session_id = as_text(chat.get("sessionId")) or as_text(requests[0].get("requestId"))
-        if not session_id:
+        session_id = as_text(chat.get("sessionId")) or (requests and as_text(requests[0].get("requestId")))
+        if not (session_id and requests):
             yield from without_session(notices)
             return
         bases = (path_of(part.get("baseUri")) for each in requests for part in as_objects(each.get("response")))
@@ -100,8 +100,7 @@ def _apply(holder: Any, edit: Json) -> None:
         raise TypeError
     if kind == _PUSH:
         items = as_list(holder.get(last) if type(holder) is dict else holder[last])
-        items[edit.get("i", len(items)) :] = as_list(edit.get("v"))
-        holder[last] = items
+        holder[last] = items[: edit.get("i")] + edit.get("v", [])
     elif kind not in (_SET, _DELETE):
         raise ValueError
     elif type(holder) is list and last == len(holder):

@@ -193,17 +193,20 @@ class _Reading:
             f"{_BUBBLE}:{chat_id}:{each.get('bubbleId')}"
             for each in as_objects(chat.get("fullConversationHeadersOnly"))
         ]
-        found = as_objects(chat.get("conversation")) or (self._value(rows, key) for key in listed or list(rows))
-        bubbles = [self._allowed(each) for each in found if each]
-        if not listed and not chat.get("conversation"):
+        inline = as_objects(chat.get("conversation"))
+        found = list(map(self._allowed, inline or (self._value(rows, key) or {} for key in listed or list(rows))))
+        bubbles = [each for each in found if each]
+        if not (inline or listed):
             bubbles.sort(key=lambda each: parse_time(each.get("createdAt")) or 0)
         if bubbles:
             yield self._session(chat_id, chat, bubbles)
             yield from (Record(number, bubble) for number, bubble in enumerate(bubbles, 2))
-            if rows:
-                yield Notice(
-                    place=self.table.name, message="skipped: a message that its chat no longer lists", count=len(rows)
-                )
+        for count, why in (
+            (len(rows), "that its chat no longer lists"),
+            (len(found) - len(bubbles), "that has no data"),
+        ):
+            if count > 0:
+                yield Notice(place=self.table.name, message=f"skipped: a message {why}", count=count)
         yield from self._notices
         self._notices.clear()
 

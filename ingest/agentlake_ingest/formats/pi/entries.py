@@ -33,7 +33,8 @@ _ROLES = words("""
 #: OpenClaw's notes of what it delivered, which no model wrote.
 _ECHOES = ("delivery-mirror", "gateway-injected")
 _SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]*">\n.*?\n</skill>(?:\n\n|\Z)', re.DOTALL)
-_STOPPED = re.compile(r"(?:^|\n)(?:Command aborted|Operation aborted|Skipped due to queued user message\.?)\Z")
+#: A call that never ran. A command that was aborted did, and failed.
+_STOPPED = ("Operation aborted", "Skipped due to queued user message", "Tool execution was blocked")
 
 
 class PiReader(BlockReader):
@@ -100,7 +101,7 @@ class PiReader(BlockReader):
             said.get("content"),
             failed=failed or details.get("status") == "error",
             exit_code=details.get("exitCode"),
-            stopped="cancelled" if failed and _STOPPED.search(output_text(said.get("content"))[-60:]) else None,
+            stopped="cancelled" if failed and output_text(said.get("content")).startswith(_STOPPED) else None,
             duration_ms=said.get("durationMs"),
             change=(None, *signed_lines(diff.split("\n"))) if diff else None,
         )

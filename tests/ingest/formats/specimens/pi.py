@@ -5,7 +5,7 @@ import zstandard
 from tests.ingest.formats.conversation import MISSING, SECRET, SESSION, Specimen
 from tests.support import transcripts as t
 
-RESULTS = {"good": "", "bad": f"{MISSING}\n\nCommand exited with code 2", "refused": "Command aborted"}
+RESULTS = {"good": "", "bad": f"{MISSING}\n\nCommand exited with code 2", "refused": "Operation aborted"}
 TABLES = """
     CREATE TABLE IF NOT EXISTS auth_profile_store (store_key, store_json);
     CREATE TABLE IF NOT EXISTS transcript_events (session_id, seq, event_json, event_zstd);
