@@ -71,6 +71,9 @@ class Database:
         self._created: set[str] = set()
         self._lock = threading.RLock()
         config: dict[str, str | bool | int | float | list[str]] = {**_SEALED, "temp_directory": spill}
+        if not (store.is_remote or writable):
+            # Handing a read from a local disk to another thread costs more than the read.
+            config["async_threads"] = 0
         if resources.threads:
             config["threads"] = resources.threads
         if resources.memory_bytes:
