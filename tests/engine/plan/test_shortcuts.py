@@ -98,3 +98,15 @@ def test_ranges_buckets_and_pages(lakes, dialect):
         plan = compared_plan(lakes, read.format(where=where, bucket=bucket), dialect)
         skipping += any(len(scan.segments) < len(scan.table.segments) for scan in plan.scans)
     assert skipping >= 3
+
+
+def test_an_unequal_row_in_a_range_exists_where_duckdb_finds_one(lakes):
+    draw = random.Random(0)
+    for _ in range(12):
+        key, place = draw.choice(["b.s = a.s AND ", ""]), draw.choice(["x", "id"])
+        within = f"b.{place} {draw.choice(['>', '>='])} a.x AND b.{place} {draw.choice(['<', '<='])} a.y + 1"
+        unequal = draw.choice(["b.t <> a.t", "a.x <> b.y", "b.id / 9 <> a.x"])
+        sql = f"SELECT id, EXISTS (SELECT 1 FROM lab.b b WHERE {key}{within} AND {unequal}) FROM lab.a a ORDER BY id"
+        found = lakes[0].sql(sql, dialect="sqlite")
+        assert "ASOF" in found._subquery.plan.body
+        assert found.fetchall() == lakes[1].sql(sql.replace("/", "//")).fetchall(), sql

@@ -78,7 +78,11 @@ class Correlation:
         layer, body = Layer(self._statement.alias()), _present(tables, found)
         if len(sides) > 1:
             lower = [bound for bound in found.bounds if bound.operator[0] == ">"]
-            return None if found.unequal or len(lower) > 1 else self._matched(layer, body, found, *lower)
+            if len(lower) > 1:
+                return None
+            if found.unequal:
+                return self._unequal_in_range(layer, body, found, lower[0])
+            return self._matched(layer, body, found, lower[0])
         # The most extreme row meets a bound if any does. One of two rows that differ is unequal to anything.
         extreme = "min" if "<" in sides else "max"
         found.bounds = [bound._replace(left=f"{extreme}({bound.left})") for bound in found.bounds]
@@ -88,6 +92,27 @@ class Correlation:
             order = [Key(bound.left, descending=extreme == "max") for bound in found.bounds]
             body += f" QUALIFY {_rank([key.left for key in found.keys], order)} <= 2"
         return self._matched(layer, body, found)
+
+    def _unequal_in_range(self, layer: Layer, body: str, found: _Conditions, lower: Comparison) -> str:
+        """If the nearest rows all equal the outer value, one that differs is where the value next changes."""
+        (unequal,), groups, marked = found.unequal, Layer(self._statement.alias()), Layer(self._statement.alias())
+        grouped = [*(key.left for key in found.keys), lower.left]
+
+        def window(keys: Sequence[str], place: str) -> str:
+            return f"{'PARTITION BY ' * bool(keys)}{', '.join(keys)} ORDER BY {place}"
+
+        *keys, place, least, most = map(groups.add, [*grouped, f"min({unequal.left})", f"max({unequal.left})"])
+        changes = f"{least} <> {most} OR {least} <> lag({least}) OVER ({window(keys, place)})"
+        change = marked.add(f"CASE WHEN {changes} THEN {place} END")
+        *keys, place, least, most = map(marked.add, [*keys, place, least, most])
+        following = f"min({change}) OVER ({window(keys, place)} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)"
+        differs = f"{layer.add(least)} <> {unequal.right} OR {layer.add(most)} <> {unequal.right}"
+        first = f"CASE ({differs}) WHEN true THEN {layer.add(place)} WHEN false THEN {layer.add(following)} END"
+        below = [f"{first} {bound.operator} {bound.right}" for bound in found.bounds if bound is not lower]
+        matching = [key._replace(left=left) for key, left in zip(found.keys, keys, strict=True)]
+        rows = marked.select(groups.select(f"{body} GROUP BY {', '.join(grouped)}"))
+        rest = _Conditions(outer=[*found.outer, *below], keys=matching)
+        return self._matched(layer, rows, rest, lower._replace(left=place))
 
     def _matched(self, layer: Layer, body: str, found: _Conditions, nearest: Comparison | None = None) -> str:
         """Joins the rows of a body to the outer row, or with ``nearest`` only the one nearest to that bound."""
