@@ -80,7 +80,7 @@ def write_segment(
             compression_level={name: 3 for name in stored.column_names if name not in quick},
             use_dictionary=repeating,
             write_statistics=comparable,
-            column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            column_encoding=_by_differences(stored.schema, repeating),
             data_page_size=PAGE_BYTES,
             max_rows_per_page=BODY_PAGE_ROWS if has_bodies else PAGE_ROWS if table.indexed else NARROW_PAGE_ROWS,
             write_batch_size=BODY_PAGE_ROWS,
@@ -115,7 +115,7 @@ def write_narrow(store: Store, relative: str, rows: pa.Table, copies: Collection
             # Unpacking zstd takes up to a third of a narrow query's time, so it is kept for what is bulky.
             compression={name: "zstd" if name in dense else "lz4" for name in rows.column_names},
             use_dictionary=repeating,
-            column_encoding={ROW: "DELTA_BINARY_PACKED"},
+            column_encoding=_by_differences(rows.schema, repeating),
             max_rows_per_page=NARROW_PAGE_ROWS,
             write_page_checksum=True,
             store_schema=False,
@@ -127,6 +127,12 @@ def read_segment(store: Store, table: Table, segment: Segment, columns: Sequence
     schema = arrow_schema([column for column in table.columns if columns is None or column.name in columns])
     with pq.ParquetFile(store.locate(segment.file)) as file:
         return file.read(schema.names).select(schema.names).cast(schema)
+
+
+def _by_differences(schema: pa.Schema, repeating: Collection[str]) -> dict[str, str]:
+    """Whole numbers and times then take less room than compression would leave them, and unpack in half the time."""
+    whole = (field.name for field in schema if pa.types.is_int64(field.type) or pa.types.is_timestamp(field.type))
+    return {name: "DELTA_BINARY_PACKED" for name in whole if name not in repeating}
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
