@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from agentlake_engine.errors import Error
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
-from agentlake_ingest.formats.jsonl import Bookmark, read_lines
+from agentlake_ingest.formats.jsonl import Bookmark, listed_records, read_lines
 from agentlake_ingest.formats.packing import open_plain, plain_name
 from agentlake_ingest.formats.records import Json, Record
-from agentlake_ingest.formats.values import UnreadableError, as_object, in_one_line, parse_json, path_text
+from agentlake_ingest.formats.values import UnreadableError, as_object, as_objects, in_one_line, parse_json, path_text
 
 #: How far into a file to look for what tells its format.
 OPENING_LINES = 20
@@ -131,6 +131,35 @@ class Input:
                 return line.data, chain(notices, lines)
             notices.append(line)
         return as_object(self.document), iter(())
+
+    @property
+    def is_document(self) -> bool:
+        """Whether it may be one JSON value, so that :attr:`document` is worth trying."""
+        named = plain_name(self.path).lower().endswith(".json")
+        return named or bool(_INDENTED.match(self.head)) or (len(self.opening) == 1 and b"\n" not in self.head.strip())
+
+    def holds(self, mark: re.Pattern[bytes], is_own: Callable[[Json], bool]) -> bool:
+        """Recognises a file of :meth:`documents`. Raises :class:`UnreadableError` at a damaged one with the mark."""
+        if not mark.search(self.head):
+            return False
+        return any(map(is_own, self.opening)) or (self.is_document and any(map(is_own, as_objects(self._listed()))))
+
+    def documents(self, is_own: Callable[[Json], bool]) -> Iterator[Record | Notice]:
+        """For what is saved both ways: an object on each line, or one indented object or list of them."""
+        in_lines = any(map(is_own, self.opening)) or not self.is_document
+        return self.lines() if in_lines else listed_records(self._listed())
+
+    def _listed(self) -> list[Any]:
+        return self.document if type(self.document) is list else [self.document]
+
+    def companion(self, name: str) -> tuple[Json, list[Notice]]:
+        """The JSON object in a file beside this one. It is empty if there is none, or if a notice says why."""
+        try:
+            return as_object(self.beside(name).document), []
+        except FileNotFoundError:
+            return {}, []
+        except (OSError, UnreadableError) as error:
+            return {}, [Notice(place="", message=f"{path_text(name)} was not read: {error}")]
 
     def beside(self, name: str) -> "Input":
         return Input(self.path.parent / name, self.limits)

@@ -91,6 +91,8 @@ class Format(ABC):
     unread: ClassVar[tuple[tuple[str, str], ...]] = ()
     #: One file may hold many sessions. Otherwise its first :class:`Session` is its only one.
     many_sessions: ClassVar[bool] = False
+    #: A session may be spread over files in no order. Its reader then goes over the records of all of them together.
+    in_pieces: ClassVar[bool] = False
     #: Who takes messages out of it. What a ``person`` takes from the middle is being scrubbed, and leaves the store.
     #: What the ``agent`` deletes, as by an undo, is kept. The store mirrors an ``application``, sessions included.
     edited_by: ClassVar[Literal["person", "agent", "application"]] = "person"

@@ -24,7 +24,7 @@ from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.pipeline import rows
 from agentlake_ingest.pipeline.checkpoints import drop_checkpoints, path_of
 from agentlake_ingest.pipeline.history import History, Known, Outcome, Terms, unite
-from agentlake_ingest.pipeline.reading import Conversation, Reading, read_copy
+from agentlake_ingest.pipeline.reading import Conversation, Reading, read_again, read_copy
 from agentlake_ingest.pipeline.redacting import redacted, redacted_fact
 from agentlake_ingest.pipeline.resuming import Carry
 from agentlake_ingest.pipeline.stored import StoredSessions, Values, is_damaged, mapped_pieces
@@ -192,6 +192,8 @@ class _Merge:
 
     def _write(self, format_name: str, session: Session, messages: Iterable[Message]) -> None:
         sink, carry, own = self.sink, self.carry, installed_formats().get(format_name)
+        if own and own.in_pieces:
+            messages = read_again(own, Conversation(session, iter(messages)), self.job.limits).messages
         counting = Counting(own, session, self.task.session_id, self.job.limits, carry.tally if carry else None)
         sink.add(head := rows.session_entry(counting.session))
         #: Where the stored rows lack something that their facts came from, the stored facts stay.

@@ -1,0 +1,5 @@
+"""Harbor's Agent Trajectory Interchange Format: ``files`` finds a run's sessions, and ``steps`` maps and counts them."""
+
+from agentlake_ingest.formats.atif.files import Atif
+
+FORMATS = (Atif(),)
