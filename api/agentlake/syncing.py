@@ -34,6 +34,7 @@ def sync(
     sources: Sources = (),
     store: StorePath = None,
     *,
+    discover: bool = False,
     include: Patterns = None,
     exclude: Patterns = None,
     index: Patterns = None,
@@ -50,8 +51,9 @@ def sync(
 ) -> "SyncReport":
     """Snapshots each ``PATH`` or ``NAME=PATH`` and remembers it.
 
-    With no sources: the remembered ones, or on first use the agents' default locations. The patterns choose the tables
-    and columns of databases, and ``user`` and ``machine`` label the sources. ``keep_removed`` keeps the messages that
+    With no sources: the remembered ones, or on first use the agents' default locations. ``discover`` adds the agents of
+    this machine that the store lacks. The patterns choose the tables and columns of databases, and ``user`` and
+    ``machine`` label the sources. ``keep_removed`` keeps the messages that
     were taken from the middle of a transcript, and ``drop_kept`` names sessions, or ``all``, that lose what their
     transcripts no longer have. ``exclude_project`` replaces the patterns of the projects that the store leaves out.
     ``extract`` names JSON paths to keep as columns, each as ``TABLE.COLUMN$.path``. ``embed`` is remembered: True or
@@ -70,6 +72,7 @@ def sync(
         sources,
         drop_kept,
         extract,
+        discover=discover,
         choices=choices,
         user=user,
         machine=machine,
@@ -88,6 +91,7 @@ def watch(
     sources: Sources = (),
     store: StorePath = None,
     *,
+    discover: bool = False,
     include: Patterns = None,
     exclude: Patterns = None,
     index: Patterns = None,
@@ -114,6 +118,7 @@ def watch(
         sources,
         drop_kept,
         extract,
+        discover=discover,
         choices=choices,
         user=user,
         machine=machine,

@@ -1,5 +1,6 @@
 """What a sync tells its caller."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +30,21 @@ class Gaps(NamedTuple):
 
 
 @dataclass(frozen=True)
+class AbsentAgent:
+    """History that is on this machine and not among a store's sources."""
+
+    #: The name of its format, and what people call the agent.
+    name: str
+    title: str
+    path: str
+
+
+def advice_on(agents: Iterable[AbsentAgent]) -> str:
+    titles = ", ".join(dict.fromkeys(agent.title for agent in agents))
+    return f"On this machine but not in the store: {titles}. `agentlake sync --discover` adds what is missing."
+
+
+@dataclass(frozen=True)
 class SyncReport:
     #: The id of the current snapshot. None if the store still has none.
     snapshot: str | None
@@ -53,6 +69,8 @@ class SyncReport:
     unembedded: int = 0
     #: Whether the store has placeholders in place of secrets.
     redacted: bool = False
+    #: What ``discover`` would add. A watcher looks only at its first sync.
+    absent_agents: tuple[AbsentAgent, ...] = ()
 
     @property
     def failed(self) -> tuple[Source, ...]:

@@ -16,6 +16,7 @@ from agentlake_ingest.commit.lock import writer_lock
 from agentlake_ingest.commit.manifests import current_manifest
 from agentlake_ingest.derive.prices import read_overrides
 from agentlake_ingest.derive.repos import read_mapping
+from agentlake_ingest.discover.agents import absent_agents
 from agentlake_ingest.discover.changes import Changes
 from agentlake_ingest.discover.scan import Options, scan_sources
 from agentlake_ingest.discover.stores import empty_caches
@@ -72,6 +73,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         warnings=tuple(draft.warnings),
         excluded_projects=tuple(draft.erasures.patterns),
         redacted=bool(manifest.redaction),
+        absent_agents=() if options.watching else absent_agents(source.path for source in draft.sources.values()),
         forget_rules=tuple(map(str, draft.erasures.rules)),
         unembedded=unembedded(manifest),
     )

@@ -9,6 +9,8 @@ from agentlake.lake import Lake
 from agentlake.read.status import SourceStatus, Status
 from agentlake.terminal import one_line
 from agentlake.text.tables import render_table
+from agentlake_engine.store.objects import is_remote
+from agentlake_ingest.report import advice_on
 
 _NOTICES_SHOWN = 20
 
@@ -18,12 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from agentlake_ingest.discover.agents import absent_agents
+
     with Lake(args.store) as lake:
         found = lake.status()
+    # Only the command looks at this machine: a `Lake` also answers a server's clients.
+    absent = () if is_remote(found.store) else absent_agents(source.path for source in found.sources)
     if args.format == "json":
-        print_json(found)
+        print_json({**vars(found), "absent_agents": absent})
     else:
-        print_lines(_lines(found))
+        print_lines([*_lines(found), *(["", advice_on(absent)] if absent else [])])
     return 0
 
 

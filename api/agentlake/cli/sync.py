@@ -13,11 +13,11 @@ from agentlake.cli.progress import counted, progress_bar, warn
 from agentlake.terminal import one_line
 from agentlake_engine.schema.core import CORE_TABLES
 from agentlake_engine.store.manifest import Source
-from agentlake_ingest.report import SyncError, SyncReport
+from agentlake_ingest.report import SyncError, SyncReport, advice_on
 
 #: Of one source. ``status`` has the rest.
 NOTICES_SHOWN = 20
-_OPTIONS = ("extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project", "redact")
+_OPTIONS = ("discover", "extract", "user", "machine", "keep_removed", "drop_kept", "exclude_project", "redact")
 _PATTERN_FLAGS = {
     "include": "store only these tables and columns",
     "exclude": "leave these tables and columns out",
@@ -33,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]PATH",
         help="a SQLite file, a transcript, a folder or archive of transcripts, another store, or a folder or s3://"
         " prefix above stores (default: the remembered sources, or on first use the agents' default locations)",
+    )
+    parser.add_argument(
+        "--discover", action="store_true", help="also add the agents on this machine that are not in the store yet"
     )
     parser.add_argument("--watch", action="store_true", help="keep running, and sync again after each change")
     parser.add_argument("--user", metavar="NAME", help="whose history these sources are (default: the login name)")
@@ -169,6 +172,8 @@ def _summarise(report: SyncReport) -> None:
         for line in _left_behind(source):
             if line not in report.warnings:
                 warn(f"{source.name}: {line}")
+    if report.absent_agents:
+        warn(advice_on(report.absent_agents))
 
 
 def _headline(report: SyncReport) -> str:

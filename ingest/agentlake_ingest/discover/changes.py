@@ -62,6 +62,8 @@ class Changes:
     #: The projects that this sync is the first to exclude, and the sessions that have been erased.
     new_patterns: list[str] = field(default_factory=list)
     erased: set[str] = field(default_factory=set)
+    #: The sources that this sync has found by itself, in the agents' default locations.
+    discovered: set[str] = field(default_factory=set)
     #: By source: why some of it could not be read.
     failures: dict[str, list[str]] = field(default_factory=dict)
     #: How many files and databases have been entered as changed.

@@ -26,7 +26,10 @@ def database_stamp(source: Source, file: Path) -> str:
 
 
 def scan_database(changes: Changes, source: Source, path: bytes, file: Path) -> Source:
-    """Only a database that is the whole source has a name, under which its tables can be stored."""
+    """Only a database that is the whole source has a name, under which its tables can be stored.
+
+    From one that a sync has found by itself, nothing is copied but what its format reads.
+    """
     origin, whole = Origin(database_stamp(source, file), database=True), path == os.fsencode(source.path)
     sessions: tuple[Mapping[str, str], Mapping[str, Feed]] = {}, {}
     with open_database(file, changes.limits) as opened:
@@ -34,19 +37,29 @@ def scan_database(changes: Changes, source: Source, path: bytes, file: Path) -> 
         if found := recognise(opened, "database"):
             sessions = take_sessions(changes, source.name, path, origin, found, opened)
         consumed = found.consumed_tables(opened) if found else ()
+        consumed = _kept_apart(changes, source, consumed) if whole and found else consumed
+        consumed = None if source.name in changes.discovered else consumed
         if whole and consumed is None:
             source = without_tables(changes, source)
         elif whole and consumed is not None:
             source = _mirror(
                 changes, source, partial(mirror_database, opened.database, leave_out=consumed, follower=follower)
             )
-        elif _has_other_tables(opened.database, consumed):
+        elif (consumed or not found) and _has_other_tables(opened.database, consumed):
             origin.notices += (Notice(place="", message=_LEFT_OUT),)
     if whole and (found := recognise(mirror := mirror_of(changes, source, follower), "mirror")):
         sessions = take_sessions(changes, source.name, path, origin, found, mirror)
     changes.record(source.name, path, origin, *sessions)
     pages = source.pages | {path_key(path): follower.save()}
     return replace(source, pages={database: files for database, files in pages.items() if files})
+
+
+def _kept_apart(changes: Changes, source: Source, consumed: Collection[str] | None) -> Collection[str] | None:
+    """A source keeps its schema, or its lack of one, whatever a later release learns to read in its database."""
+    known = changes.draft.sources.get(source.name)
+    if not known or known.path != source.path:
+        return consumed
+    return (consumed or ()) if known.schema else None
 
 
 def scan_data_file(changes: Changes, source: Source, path: bytes, found: os.stat_result) -> Source | None:

@@ -15,6 +15,7 @@ from agentlake_engine.store.manifest import CORE, Source
 from agentlake_engine.store.objects import is_remote, plain_url
 from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import valid_text
+from agentlake_ingest.discover.agents import unread_locations
 from agentlake_ingest.discover.databases import has_source_tables
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.mirror import is_database
@@ -61,14 +62,12 @@ def parse_request(argument: str | os.PathLike[str]) -> Request:
     return Request(path, name.lower() or None)
 
 
-def default_requests() -> list[Request]:
-    """The places where agents keep their history on this machine, those that exist."""
-    formats = installed_formats().values()
-    places = {path.resolve(): (each.name, path) for each in formats for path in each.default_locations()}
+def default_requests(sources: Collection[Source]) -> list[Request]:
+    """The places where agents keep their history on this machine, those that exist and that these do not take in."""
     requests: list[Request] = []
-    for agent, path in places.values():
-        if path.exists():
-            requests.append(Request(str(path), _free_name(_identifier(agent), {each.name for each in requests})))
+    for agent, path in unread_locations(source.path for source in sources):
+        taken = {each.name for each in (*sources, *requests)}
+        requests.append(Request(str(path), _free_name(_identifier(agent.name), taken)))
     return requests
 
 

@@ -28,6 +28,8 @@ class Options:
 
     #: With none: the remembered sources, or the default locations if there are none.
     requests: Sequence[Request] = ()
+    #: Adds the default locations that no source takes in.
+    discover: bool = False
     #: New values for some fields of a ``Selection``.
     choices: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     #: New labels for the sources of this sync.
@@ -57,15 +59,18 @@ class Options:
 def scan_sources(changes: Changes, options: Options) -> list[Source]:
     draft, following = changes.draft, options.following
     _notice_new_limits(changes)
-    guessing = not options.requests and not draft.sources and not options.watching
-    requests = default_requests() if guessing else options.requests
-    scanned = [each for source in resolve(draft, requests) for each in _scan_any(changes, source, options, guessing)]
+    requests, first_use = options.requests, not options.requests and not draft.sources
+    scanned = [each for source in resolve(draft, requests) for each in _scan_any(changes, source, options)]
     if options.watching:
         remembered = (each for each in list(draft.sources.values()) if all(each.name != new.name for new in scanned))
         wanted = (each for each in remembered if following is None or each.name in following or each.path in following)
         return scanned + [scan_source(changes, source) for source in wanted]
     if not requests:
         scanned = [each for source in list(draft.sources.values()) for each in _scan_any(changes, source, options)]
+    if options.discover or first_use:
+        found = resolve(draft, default_requests([*draft.sources.values(), *scanned]))
+        changes.discovered = {source.name for source in found}
+        scanned += [each for source in found for each in _scan_any(changes, source, options)]
     if not scanned:
         raise SourceError(
             "found no history of any agent in the default locations",
@@ -87,7 +92,7 @@ def labelled(source: Source, user: str | None = None, machine: str | None = None
     return replace(source, user=user, machine=machine or source.machine or valid_text(platform.node()))
 
 
-def _scan_any(changes: Changes, source: Source, options: Options, guessing: bool = False) -> list[Source]:
+def _scan_any(changes: Changes, source: Source, options: Options) -> list[Source]:
     draft, holdings = changes.draft, changes.holdings(source.name)
     source = labelled(source, options.user, options.machine)
     if known := draft.sources.get(source.name):
@@ -101,7 +106,7 @@ def _scan_any(changes: Changes, source: Source, options: Options, guessing: bool
     del draft.ledger.sources[source.name]
     if scanned.error:
         return [scanned]
-    if guessing:
+    if source.name in changes.discovered:
         # An agent that is installed and has no history yet.
         return []
     databases = [os.fsdecode(path) for path, origin in holdings.origins.items() if origin.database]
