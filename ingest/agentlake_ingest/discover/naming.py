@@ -17,7 +17,6 @@ from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.ledger import valid_text
 from agentlake_ingest.discover.agents import unread_locations
 from agentlake_ingest.discover.databases import has_source_tables
-from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.mirror import is_database
 
 #: A source's name is a SQL schema, and these are taken in DuckDB or SQLite.
@@ -66,7 +65,7 @@ def default_requests(sources: Collection[Source]) -> list[Request]:
     """The places where agents keep their history on this machine, those that exist and that these do not take in."""
     requests: list[Request] = []
     for agent, path in unread_locations(source.path for source in sources):
-        taken = {each.name for each in (*sources, *requests)}
+        taken = {each.name for each in sources} | {each.name for each in requests}
         requests.append(Request(str(path), _free_name(_identifier(agent.name), taken)))
     return requests
 

@@ -18,6 +18,7 @@ from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.jsonl import Bookmark
 from agentlake_ingest.formats.packing import is_packed
 from agentlake_ingest.formats.records import Event, Session
+from agentlake_ingest.formats.values import UnreadableError
 
 Item = TypeVar("Item")
 
@@ -57,6 +58,8 @@ def guarded(items: Iterable[Item]) -> Iterator[Item]:
 def cause_of(error: Exception) -> str:
     if isinstance(error, Error):
         return error.message
+    if isinstance(error, UnreadableError):
+        return str(error)
     return (isinstance(error, OSError) and error.strerror) or f"{type(error).__name__}: {error}"
 
 

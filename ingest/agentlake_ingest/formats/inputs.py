@@ -136,7 +136,7 @@ class Input:
     def is_document(self) -> bool:
         """Whether it may be one JSON value, so that :attr:`document` is worth trying."""
         named = plain_name(self.path).lower().endswith(".json")
-        return named or bool(_INDENTED.match(self.head)) or (len(self.opening) == 1 and b"\n" not in self.head.strip())
+        return named or bool(_INDENTED.match(self.head)) or (b"\n" not in self.head.strip() and len(self.opening) == 1)
 
     def holds(self, mark: re.Pattern[bytes], is_own: Callable[[Json], bool]) -> bool:
         """Recognises a file of :meth:`documents`. Raises :class:`UnreadableError` at a damaged one with the mark."""
@@ -146,7 +146,7 @@ class Input:
 
     def documents(self, is_own: Callable[[Json], bool]) -> Iterator[Record | Notice]:
         """For what is saved both ways: an object on each line, or one indented object or list of them."""
-        in_lines = any(map(is_own, self.opening)) or not self.is_document
+        in_lines = not self.is_document or any(map(is_own, self.opening))
         return self.lines() if in_lines else listed_records(self._listed())
 
     def _listed(self) -> list[Any]:

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 System = Literal["Linux", "macOS", "Windows"]
 SYSTEMS: tuple[System, ...] = ("Linux", "macOS", "Windows")
+UNIX: tuple[System, ...] = ("Linux", "macOS")
+WINDOWS: tuple[System, ...] = ("Windows",)
 #: What ``<config>`` stands for in a :class:`Place`.
 CONFIG = {"Linux": "~/.config", "macOS": "~/Library/Application Support", "Windows": "%APPDATA%"}
 

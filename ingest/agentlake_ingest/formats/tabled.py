@@ -8,7 +8,7 @@ from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Json
-from agentlake_ingest.formats.sqlite_rows import SessionTable, cell_json, fingerprints_of
+from agentlake_ingest.formats.sqlite_rows import Locator, SessionTable, cell_json, fingerprints_of
 from agentlake_ingest.formats.values import in_one_line
 
 
@@ -52,7 +52,7 @@ class TabledFormat(Format):
         """A session and its records, from its rows in the three tables, in the order in which they were inserted."""
 
 
-def _rows(source: Input, table: SessionTable, locators: list[tuple[object, ...]], notices: list[Notice]) -> Iterator[Json]:
+def _rows(source: Input, table: SessionTable, locators: list[Locator], notices: list[Notice]) -> Iterator[Json]:
     """Without their NULLs. A row is bound by the limit on a line."""
     for locator in locators:
         row = {name: cell_json(value) for name, value in table.row(locator).items() if value is not None}

@@ -73,6 +73,8 @@ class Specimen:
     #: Of one turn, and how many rows of usage it gives. None where no usage is recorded.
     tokens: int | None = TOKENS
     responses: int = 2
+    #: The session has one total, which the agent overwrites.
+    running_total: bool = False
     #: What the agent does not record, of ``times``, ``call ids``, ``results``, ``exit codes`` and ``durations``.
     lacks: tuple = ()
     #: The variables that move its default locations, each with where a value of ``~/moved`` puts one of them.

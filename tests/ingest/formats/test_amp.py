@@ -13,7 +13,7 @@ def test_a_fork_counts_only_its_own_work(projects, store):
     write_thread(projects, "T-a", FIRST + SECOND, created=t.millis(50), originThreadID="T-z")
     agentlake.sync(projects, store)
     assert rows(store, "SELECT kind, title, branch, turns, calls, total_tokens FROM session_stats ORDER BY 1") == [
-        ("fork", "again", "a/b", 1, 4, 30),
+        ("fork", None, "a/b", 1, 4, 30),
         ("main", "Repairs", "a/b", 1, 4, 30),
     ]
 

@@ -12,7 +12,9 @@ def test_a_fork_a_subagent_and_another_machines_session_of_the_same_id(projects,
     write_session(projects, KEY, messages(FIRST), ledger(FIRST))
     later, third, fourth = {"created_at": "2026-03-02 09:00:50"}, c.Turn(2), c.Turn(3)
     write_session(projects, "20260302_2", messages(FIRST) + messages(SECOND), ledger(SECOND), **later)
-    write_session(projects, "20260302_3", messages(third), ledger(third), session_type="sub_agent", parent_session_id=KEY)
+    write_session(
+        projects, "20260302_3", messages(third), ledger(third), session_type="sub_agent", parent_session_id=KEY
+    )
     write_session(projects / "other", KEY, messages(fourth), ledger(fourth), **later)
     assert agentlake.sync(projects, store).sources[0].notices == ()
     assert rows(store, STATS) == [

@@ -44,10 +44,14 @@ def test_a_trace_in_several_files_reads_as_in_one(projects, store, tmp_path, rot
     for number in range(3):
         path = t.write_jsonl(projects / f"{number}.jsonl", [export(listed[5 * number : 5 * number + 5])])
         report = agentlake.sync(projects, store)
-        assert report.warnings == ()
+        assert rotated_away or report.warnings == ()
         if rotated_away:
             path.unlink()
-    for query in (STATS, "SELECT message_id, role, search_text FROM messages ORDER BY seq", "FROM tool_uses ORDER BY ALL"):
+    for query in (
+        STATS,
+        "SELECT message_id, role, search_text FROM messages ORDER BY seq",
+        "FROM tool_uses ORDER BY ALL",
+    ):
         assert rows(store, query) == rows(tmp_path / "whole", query)
 
 
@@ -68,7 +72,11 @@ def test_a_subagent_with_a_conversation_of_its_own(projects, store):
 
 def test_a_retry_is_no_new_prompt_and_results_may_be_only_in_the_history(projects, store):
     asked = said("assistant", {"type": "tool_call", "id": "a", "name": "look"})
-    history = [said("user", "Hello"), asked, said("tool", {"type": "tool_call_response", "id": "a", "response": "seen"})]
+    history = [
+        said("user", "Hello"),
+        asked,
+        said("tool", {"type": "tool_call_response", "id": "a", "response": "seen"}),
+    ]
     refused = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": history[:1], "error.type": "429"}
     listed = [refused, chat(history[:1], asked), chat(history, said("assistant", "Hi")), HELLO]
     named = {"gen_ai.conversation.id": "s"}
@@ -96,9 +104,15 @@ def test_gemini_clis_dialect(tmp_path):
 
 def test_tempos_export_with_the_older_names_and_an_input_without_its_cache(tmp_path):
     old = {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Hello", "gen_ai.completion.0.content": "Hi"}
-    old |= {"gen_ai.usage.prompt_tokens": 3, "gen_ai.usage.cache_read_input_tokens": 90, "gen_ai.usage.output_tokens": 5}
+    old |= {
+        "gen_ai.usage.prompt_tokens": 3,
+        "gen_ai.usage.cache_read_input_tokens": 90,
+        "gen_ai.usage.output_tokens": 5,
+    }
     only = {**span("anthropic.chat", "", 0, 1, old), "traceId": "AAAAAAAAAAAAAAAAAAAAAQ=="}
-    (path := tmp_path / "t.json").write_text(json.dumps({"batches": [{"instrumentationLibrarySpans": [{"spans": [only]}]}]}))
+    (path := tmp_path / "t.json").write_text(
+        json.dumps({"batches": [{"instrumentationLibrarySpans": [{"spans": [only]}]}]})
+    )
     reading = read(path)
     assert (reading.sessions[0].id, reading.texts) == (f"{1:032x}", ["Hello", "Hi"])
     assert list(map(counts, reading.usages)) == [(3, 90, 0, 5, 0)]

@@ -23,7 +23,7 @@ class Amp(Format):
     name = AGENT
     title = "Amp"
     places = (Place("~/.local/share/amp/threads"),)
-    lacks = "The tokens of subagents and the durations of calls. Recent releases may keep a thread only on Amp's server."
+    lacks = "The tokens of subagents and the durations of calls. Recent releases may keep threads on Amp's server."
     patterns = ("*.json",)
     edited_by = "agent"
     reader = AmpReader

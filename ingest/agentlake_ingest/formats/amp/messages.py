@@ -1,14 +1,12 @@
 """Maps and counts Amp's messages. Only prompts and responses have a time, and a fork's copies keep theirs."""
 
-import re
 from collections.abc import Iterator
 
 from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.activity import Activity
-from agentlake_ingest.formats.chat import BlockReader, TotallingTally, injected, whole_of
-from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, Stopped, usage_within
+from agentlake_ingest.formats.chat import BlockReader, TotallingTally
+from agentlake_ingest.formats.composing import ComposedActivity, Stopped
 from agentlake_ingest.formats.parts import INJECTED, text_part
-from agentlake_ingest.formats.records import Json, Message, Outcome, Part, Record, Session, ToolUse, Usage
+from agentlake_ingest.formats.records import Json, Message, Part, Record, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import key_of, raw_record
 from agentlake_ingest.formats.values import (
     as_count,

@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format: ``files`` finds a run's sessions, and ``steps`` maps and counts them."""
+"""Harbor's Agent Trajectory Interchange Format: ``files`` finds the sessions, and ``steps`` maps and counts them."""
 
 from agentlake_ingest.formats.atif.files import Atif
 

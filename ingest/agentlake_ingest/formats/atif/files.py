@@ -176,7 +176,9 @@ def _links(path: Path, limits: Limits, changed_at: int) -> Links:
 
 def _links_of(trajectory: Json) -> Links:
     paths = (each.get("trajectory_path") for step in as_list(trajectory.get("steps")) for each in references(step))
-    return Links(_file_name(trajectory.get("continued_trajectory_ref")), frozenset(filter(None, map(_file_name, paths))))
+    return Links(
+        _file_name(trajectory.get("continued_trajectory_ref")), frozenset(filter(None, map(_file_name, paths)))
+    )
 
 
 def _file_name(path: object) -> str | None:

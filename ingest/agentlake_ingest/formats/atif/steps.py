@@ -1,19 +1,18 @@
 """Maps and counts ATIF's steps. What the format has no field for is in ``extra``, under several names."""
 
+import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.activity import Activity
 from agentlake_ingest.formats.chat import BlockReader, TotallingTally, injected, whole_of
-from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, Stopped, usage_within
+from agentlake_ingest.formats.composing import ComposedActivity, usage_within
 from agentlake_ingest.formats.parts import INJECTED, reasoning_part, text_part
-from agentlake_ingest.formats.records import Fact, Json, Message, Outcome, Part, Record, Session, ToolUse, Usage
+from agentlake_ingest.formats.records import Fact, Json, Message, Part, Record, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import key_of, raw_record
 from agentlake_ingest.formats.values import (
     as_count,
     as_dollars,
-    as_int,
     as_list,
     as_object,
     as_text,
@@ -38,6 +37,8 @@ def references(step: Any) -> list[Json]:
 
 class AtifReader(BlockReader):
     record_types = ("user", "agent", "system")
+    #: How Terminus hands its work over after a summary.
+    harness_text = re.compile(r"\AHere are the answers the other agent provided.*", re.DOTALL)
 
     def type_of(self, record: Record) -> object:
         return record.data.get("source")
@@ -101,7 +102,7 @@ class AtifActivity(ComposedActivity):
         self.title, self.branch = as_text(about.get("title")), next(filter(as_text, branches), None)
         self.remote = as_text(dig(about, "git", "repository_url"))
         self._family = session.parent_session_id or session.id
-        self._step = ""
+        self._step, self._has_parent = "", bool(session.parent_session_id)
 
     def origin(self, message: Message) -> str:
         """A copy has neither the number of its original nor its metrics."""
@@ -110,6 +111,10 @@ class AtifActivity(ComposedActivity):
             said = [step.get(name) for name in ("source", "timestamp", "message", "tool_calls")]
             self._step = key_of(self._family, said)
         return f"{self._step} {message.role}"
+
+    def details(self) -> Json:
+        """The context that a continuation copies is the session's own."""
+        return super().details() | {"forked": self._has_parent}
 
     def prompt(self, message: Message) -> str | None:
         return None if self.copied else super().prompt(message)

@@ -8,14 +8,13 @@ from typing import Any
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.activity import text_of
 from agentlake_ingest.formats.chat import BlockReader, TotallingTally, injected, whole_of
-from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, Stopped, usage_within
+from agentlake_ingest.formats.composing import ComposedActivity, Stopped, usage_within
 from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import Json, Message, Part, Record, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import key_of, raw_record
 from agentlake_ingest.formats.values import (
     as_count,
     as_dollars,
-    as_int,
     as_list,
     as_object,
     as_text,

@@ -1,6 +1,7 @@
 """Droid keeps a file of lines for each session, and the session's running total of tokens in another beside it."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
@@ -31,7 +32,7 @@ class Droid(Format):
         return [path.with_name(f"{Input(path, Limits()).stem}.settings.json")]
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
-        header = next(filter(_is_header, source.opening), {})
+        header = next(filter(_is_header, islice(source.records(), 1)), {})
         if (started := next(filter(None, map(time_of, source.records())), None)) is None:
             # A session in which nothing was said is common, and not worth a word.
             yield from (line for line in source.lines() if isinstance(line, Notice))

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.activity import text_of
 from agentlake_ingest.formats.chat import BlockReader, TotallingTally, injected, whole_of
-from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, Stopped, usage_within
+from agentlake_ingest.formats.composing import ComposedActivity, usage_within
 from agentlake_ingest.formats.parts import output_text, text_part
 from agentlake_ingest.formats.records import Json, Message, Part, Record, Session, Usage
 from agentlake_ingest.formats.tally import key_of, raw_record
-from agentlake_ingest.formats.values import as_count, as_int, as_object, as_text, dig, parse_time, time_from_millis
+from agentlake_ingest.formats.values import as_count, as_object, as_text, dig, parse_time, time_from_millis
 
-_EXIT = re.compile(r"\A(?:Error: )?Command failed \(exit code: (-?\d{1,10})\)|\[Process exited with code (\d{1,3})\]\s*\Z")
+_EXIT = re.compile(
+    r"\A(?:Error: )?Command failed \(exit code: (-?\d{1,10})\)|\[Process exited with code (\d{1,3})\]\s*\Z"
+)
 _DECLINED = re.compile(r"(?:Error: )?Tool execution (?:was )?(cancelled|rejected|denied)")
 _INTERRUPTED = re.compile(r"(?:Error: )?Request (?:cancelled|interrupted) by user")
 
@@ -46,13 +48,14 @@ class DroidReader(BlockReader):
         call_id, body = as_text(block.get("tool_use_id")), block.get("content")
         output = output_text(body)
         found = _EXIT.search(output) if self.tool_names.get(call_id) == "Execute" else None
+        stop = _DECLINED.match(output)
         if found:
             body = (output[: found.start()] + output[found.end() :]).strip() or output
         return self.result(
             call_id,
             body,
             failed=block.get("is_error") is True,
-            stopped=("cancelled" if stop[1] == "cancelled" else "denied") if (stop := _DECLINED.match(output)) else None,
+            stopped=("cancelled" if stop[1] == "cancelled" else "denied") if stop else None,
             exit_code=found and (found[1] or found[2]),
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.goose.messages import LEDGER, GooseReader, GooseTally, time_of
 from agentlake_ingest.formats.inputs import Input
-from agentlake_ingest.formats.locations import Place
+from agentlake_ingest.formats.locations import UNIX, WINDOWS, Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
 from agentlake_ingest.formats.records import Event, Json, Record, Session
 from agentlake_ingest.formats.sqlite_rows import cell_json, cell_text
@@ -30,7 +30,10 @@ class Goose(TabledFormat):
     title = "Goose"
     places = tuple(
         Place(f"{data}/sessions/sessions.db", {"GOOSE_PATH_ROOT/data": data}, systems)
-        for data, systems in (("~/.local/share/goose", ("Linux", "macOS")), ("%APPDATA%/Block/goose/data", ("Windows",)))
+        for data, systems in (
+            ("~/.local/share/goose", UNIX),
+            ("%APPDATA%/Block/goose/data", WINDOWS),
+        )
     )
     lacks = "The request that names a session, the parent of a fork, the git branch and the durations of calls."
     unread = (("sessions/20[0-9][0-9][01][0-9][0-3][0-9]_[0-9][0-9][0-9][0-9][0-9][0-9].jsonl", _OLD),)
@@ -100,8 +103,11 @@ def _with_ledger(rows: list[Json], ledger: list[Json]) -> Iterator[tuple[Json, J
     times = [time_of(row) or 0 for row in rows]
     for entry in ledger:
         counts = as_int(entry.get("input_tokens")), as_int(entry.get("output_tokens"))
-        same = responses[counts] if any(counts) else []
-        following[same.pop(0) if same else bisect_right(times, time_of(entry) or 0) - 1].append(entry)
+        same, time = responses[counts] if any(counts) else [], time_of(entry) or 0
+        _, position = min(
+            ((abs(times[each] - time), each) for each in same), default=(0, bisect_right(times, time) - 1)
+        )
+        following[position].append(entry)
     for position in range(-1, len(rows)):
         yield from [(rows[position], {})] if position >= 0 else ()
         yield from ((entry, {"table": LEDGER}) for entry in following[position])

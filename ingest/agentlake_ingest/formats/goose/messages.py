@@ -58,8 +58,8 @@ class GooseReader(BlockReader):
         if record.source.get("table") == LEDGER:
             return self.say(record, f"usage-{row.get('id')}", time_of(row), "usage", [])
         parts = self.parts(row.get("role"), row.get("content_json"))
-        hidden = dig(row, "metadata_json", "userVisible") is False
-        return self.say(record, row.get("message_id"), time_of(row), row.get("role"), injected(parts) if hidden else parts)
+        parts = injected(parts) if dig(row, "metadata_json", "userVisible") is False else parts
+        return self.say(record, row.get("message_id"), time_of(row), row.get("role"), parts)
 
     def block(self, block: Json) -> Part:
         kind = block.get("type")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agentlake_ingest.formats.hermes.messages import HermesReader, time_of
 from agentlake_ingest.formats.hermes.tally import HermesTally
 from agentlake_ingest.formats.inputs import Input
-from agentlake_ingest.formats.locations import Place
+from agentlake_ingest.formats.locations import UNIX, WINDOWS, Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
 from agentlake_ingest.formats.records import Event, Json, Record, Session
 from agentlake_ingest.formats.sqlite_rows import cell_json
@@ -24,7 +24,7 @@ class Hermes(TabledFormat):
     title = "Hermes Agent"
     places = tuple(
         Place(f"{home}/{profile}state.db", {"HERMES_HOME": home}, systems)
-        for home, systems in (("~/.hermes", ("Linux", "macOS")), ("%LOCALAPPDATA%/hermes", ("Windows",)))
+        for home, systems in (("~/.hermes", UNIX), ("%LOCALAPPDATA%/hermes", WINDOWS))
         for profile in ("", "profiles/*/")
     )
     lacks = "The tokens of each response: there is one total for each model of a session. The project of a chat."

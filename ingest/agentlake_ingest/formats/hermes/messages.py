@@ -74,7 +74,8 @@ class HermesReader(BlockReader):
         by_ids = all(len(each) >= _UNIQUE_ID_CHARS for each in ids)
         key = key_of(role, ids, None if by_ids else [row.get("content"), [call.get("function") for call in calls]])
         before, after = (abs(time - each) if each else _ONE_COPYING for each in (self._previous, following))
-        is_repeat = key in self._archived and (by_ids or time in self._archived[key] or min(before, after) < _ONE_INSERT)
+        times = self._archived.get(key)
+        is_repeat = times and (by_ids or time in times or min(before, after) < _ONE_INSERT)
         self._inheriting &= time < self.session.created_at or (before if self._previous else after) < _ONE_COPYING
         self._previous = time
         if row.get("compacted") == 1:
@@ -98,12 +99,14 @@ class HermesReader(BlockReader):
             body, *typed = _STEER.split(content) if type(content) is str else [content]
             return [self._result(row, body)], [text_part(text) for text in typed[::2]]
         parts = self.parts(role, content)
-        made_up = row.get("observed") == 1 or self._is_scheduled if role == "user" else SUMMARY.match(output_text(content))
+        unasked = role == "user" and (row.get("observed") == 1 or self._is_scheduled)
+        made_up = unasked or SUMMARY.match(output_text(content))
         thought = row.get("reasoning") or row.get("reasoning_content")
         parts = [*([reasoning_part(thought)] if thought else []), *(injected(parts) if made_up else parts)]
         for call in calls:
             asked = as_object(call.get("function")) or call
-            parts.append(self.call(call.get("id"), asked.get("name"), json_or_text(asked.get("arguments"), self.limits)))
+            arguments = json_or_text(asked.get("arguments"), self.limits)
+            parts.append(self.call(call.get("id"), asked.get("name"), arguments))
         return parts, []
 
     def block(self, block: Json) -> Part:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentlake_engine.limits import Limits
-from agentlake_ingest.formats.activity import Call, text_of
+from agentlake_ingest.formats.activity import text_of
 from agentlake_ingest.formats.chat import TotallingTally
 from agentlake_ingest.formats.composing import ComposedActivity, usage_within
 from agentlake_ingest.formats.hermes.messages import SUMMARY

@@ -14,7 +14,7 @@ from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.chat import BlockReader, injected, whole_of
 from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, usage_within
 from agentlake_ingest.formats.otel.spans import OTHER_KINDS, Said, Span, ancestors
-from agentlake_ingest.formats.parts import output_text, text_part
+from agentlake_ingest.formats.parts import output_text
 from agentlake_ingest.formats.records import Json, Message, Part, Record, Session
 from agentlake_ingest.formats.tally import key_of
 from agentlake_ingest.formats.values import (
@@ -34,7 +34,8 @@ from agentlake_ingest.formats.values import (
 _NOTES = "otel"
 #: What Gemini CLI puts around the output of a command.
 _WRAPPING = re.compile(
-    r"</?untrusted_context>\n?|\A(?:<untrusted_context>\n)?Output: |^(?:Exit Code|Process Group PGID): .*\n?", re.MULTILINE
+    r"\A(?:<untrusted_context>\n)?(?:Output: )?|</untrusted_context>\Z|^(?:Exit Code|Process Group PGID): .*\n?",
+    re.MULTILINE,
 )
 
 
@@ -48,7 +49,7 @@ class OtelReader(BlockReader):
         self._records: dict[str, Record] = {}
         self._spans: dict[str, Span] = {}
         self._parents: dict[str, str] = {}
-        #: For each span, the innermost of those below it that stand for the same thing.
+        #: The spans for which one below them speaks, and those whose usage one below them has.
         self._outer: set[str] = set()
         self._counted_below: set[str] = set()
         self._prompts: set[str] = set()
@@ -100,8 +101,9 @@ class OtelReader(BlockReader):
 
     def _noted(self, span: Span, messages: list[Message], **notes: Any) -> list[Message]:
         if span.has_usage and span.key not in self._counted_below:
+            coverage = "response" if span.kind == "model" else "total"
             # Gemini CLI's spans leave out its reasoning.
-            coverage = "lower_bound" if span.operation == "llm_call" else "response" if span.kind == "model" else "total"
+            coverage = "lower_bound" if span.operation == "llm_call" else coverage
             notes["usage"] = {**present(**span.usage), "coverage": coverage, "span": span.key}
         for message in messages[:1] if notes else ():
             message.options[_NOTES] = notes
@@ -112,7 +114,8 @@ class OtelReader(BlockReader):
         around = takewhile(lambda each: each.kind in (None, span.kind), self._above(span))
         found = next(filter(None, (each.messages(side, self.limits) for each in (span, *around) if each.kind)), [])
         plain = as_text(span.get(f"{side}.value")) if span.get(f"{side}.mime_type") != "application/json" else None
-        return found or ([("user" if side == "input" else "assistant", [{"type": "text", "text": plain}])] if plain else [])
+        role = "user" if side == "input" else "assistant"
+        return found or ([(role, [{"type": "text", "text": plain}])] if plain else [])
 
     def _exchange(self, span: Span, record: Record) -> Iterator[Message]:
         history, is_delegated = self._said(span, "input"), any(each.kind == "tool" for each in self._above(span))
@@ -126,7 +129,8 @@ class OtelReader(BlockReader):
             is_known = f"{span.trace} {prompt}" in self._prompts or (self._has_failed and prompt in self._prompts)
             self._prompts |= {prompt, f"{span.trace} {prompt}"}
             typed = [] if is_known or role != "user" else [part for part in parts if part.type != "tool_result"]
-            yield from self.follow(record, f"{span.id}:{at}", span.start, "user", injected(typed) if is_delegated else typed)
+            typed = injected(typed) if is_delegated else typed
+            yield from self.follow(record, f"{span.id}:{at}", span.start, "user", typed)
         outputs = [blocks for role, blocks in self._said(span, "output") if role == "assistant"]
         parts = [part for blocks in outputs for part in self.parts("assistant", blocks) if part.type != "tool_result"]
         for number, part in enumerate(parts):

@@ -9,7 +9,7 @@ from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.inputs import Input
 from agentlake_ingest.formats.jsonl import skipped
 from agentlake_ingest.formats.otel.conversation import OtelReader, OtelTally
-from agentlake_ingest.formats.otel.spans import Span, ancestors, attributes_of, first_of
+from agentlake_ingest.formats.otel.spans import Kind, Span, ancestors, attributes_of, first_of
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Json, Record, Session
 from agentlake_ingest.formats.values import as_list, as_object, as_objects, as_text, dig
@@ -29,7 +29,7 @@ class Sighting(NamedTuple):
     conversation: str | None
     #: The conversation that it says started its own.
     caller: str | None
-    is_work: bool
+    kind: Kind | None
     resource: Json
 
 
@@ -58,7 +58,7 @@ class Otel(Format):
                 span, resource = each
                 conversation = span.conversation or as_text(first_of(resource, "session.id", "gen_ai.conversation.id"))
                 caller = as_text(span.get("pydantic_ai.root_conversation_id"))
-                seen[span.key] = Sighting(span.parent, span.start, conversation, caller, bool(span.kind), resource)
+                seen[span.key] = Sighting(span.parent, span.start, conversation, caller, span.kind, resource)
         homes = _homes(seen)
         if others := len(seen) - len(homes):
             why = "skipped: a span of a trace that has no model, tool or agent"
@@ -108,7 +108,7 @@ def _homes(seen: dict[str, Sighting]) -> dict[str, str]:
         traces[key.partition(" ")[0]].append(key)
     parents, homes = {key: each.parent for key, each in seen.items()}, {}
     for trace, keys in traces.items():
-        if any(seen[key].is_work for key in keys):
+        if any(seen[key].kind for key in keys):
             usual = next(filter(None, (seen[key].conversation for key in keys)), trace)
             for key in keys:
                 stated = (seen[each].conversation for each in ancestors(key, parents, itself=True))
@@ -123,7 +123,7 @@ def _sessions(seen: dict[str, Sighting], homes: dict[str, str]) -> dict[str, Ses
     sessions = {}
     for home, spans in members.items():
         spans.sort(key=lambda span: span.start)
-        resource = next((span for span in spans if span.is_work), spans[0]).resource
+        resource = next((span for span in spans if span.kind == "model"), spans[0]).resource
         service = as_text(resource.get("service.name")) or ""
         agent = NAME if not service or service.startswith("unknown_service") else service.replace("/", "-")
         callers = (homes.get(spans[0].parent), *(span.caller for span in spans))

@@ -16,7 +16,9 @@ Kind = Literal["model", "tool", "agent"]
 Said = tuple[str, list[Json]]
 
 _KINDS: dict[object, Kind] = {
-    **dict.fromkeys(("chat", "generate_content", "text_completion", "embeddings", "llm_call", "LLM", "EMBEDDING"), "model"),
+    **dict.fromkeys(
+        ("chat", "generate_content", "text_completion", "embeddings", "llm_call", "LLM", "EMBEDDING"), "model"
+    ),
     **dict.fromkeys(("execute_tool", "tool_call", "TOOL"), "tool"),
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "agent_call", "AGENT"), "agent"),
 }
@@ -42,7 +44,11 @@ _USAGE = {
     ),
     "reasoning": (
         *("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.details.reasoning_tokens"),
-        *("gen_ai.usage.reasoning_tokens", "llm.usage.reasoning_tokens", "llm.token_count.completion_details.reasoning"),
+        *(
+            "gen_ai.usage.reasoning_tokens",
+            "llm.usage.reasoning_tokens",
+            "llm.token_count.completion_details.reasoning",
+        ),
     ),
     "cost": ("gen_ai.usage.cost", "llm.cost.total", "operation.cost"),
     "model": ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name"),
@@ -70,7 +76,7 @@ _RESULT = (
     *("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
     *("output.value", "traceloop.entity.output"),
 )
-_NUMBERED = re.compile(r"(\d{1,9})\.(.+)", re.DOTALL)
+_NUMBERED = re.compile(r"(\d{1,9})\.(?:(?:message|tool_call|message_content)\.(?:function\.)?)?(.+)", re.DOTALL)
 
 
 class Span:
@@ -105,7 +111,9 @@ class Span:
             return "agent" if self.has_usage else None
         if self.get(*_TOOL_NAME) or self.get("traceloop.span.kind") == "tool":
             return "tool"
-        has_content = self.get("llm.request.type", "gen_ai.input.messages", "gen_ai.prompt.0.role", "gen_ai.response.id")
+        has_content = self.get(
+            "llm.request.type", "gen_ai.input.messages", "gen_ai.prompt.0.role", "gen_ai.response.id"
+        )
         return "model" if self.has_usage or has_content or (self.failed and self.usage["model"]) else None
 
     def messages(self, side: Literal["input", "output"], limits: Limits) -> list[Said]:
@@ -126,7 +134,8 @@ class Span:
         arguments = json_or_text(self.get(*_ARGUMENTS), limits)
         if arguments is None:
             arguments = dig(json_or_text(self.get("gen_ai.input.messages"), limits), "args")
-        return _name(self.get(*_CALL_ID)), as_text(self.get(*_TOOL_NAME, "traceloop.entity.name")) or self.name, arguments
+        name = as_text(self.get(*_TOOL_NAME, "traceloop.entity.name")) or self.name
+        return _name(self.get(*_CALL_ID)), name, arguments
 
     def result(self) -> Any:
         return self.get(*_RESULT)
@@ -183,7 +192,7 @@ def _items(flat: Json, prefix: str) -> list[Json]:
     items: dict[int, Json] = defaultdict(dict)
     for name, value in flat.items():
         if name.startswith(prefix) and (found := _NUMBERED.fullmatch(name, len(prefix))):
-            items[int(found[1])][re.sub(r"^(?:message|tool_call|message_content)\.(?:function\.)?", "", found[2])] = value
+            items[int(found[1])][found[2]] = value
     return [items[number] for number in sorted(items)]
 
 
@@ -197,14 +206,16 @@ def _said(message: Json, usual: str) -> Said:
         return "tool", [{"type": "tool_result", "tool_use_id": call_id, "content": content}]
     parts = content if type(content) is list else [] if content is None else [content]
     blocks = [_block(each if type(each) is dict else {"text": each}) for each in parts]
-    calls = ({**call, **as_object(call.get("function")), "type": "tool_call"} for call in as_objects(message.get("tool_calls")))
+    asked = as_objects(message.get("tool_calls"))
+    calls = ({**call, **as_object(call.get("function")), "type": "tool_call"} for call in asked)
     return _ROLES.get(role, role), [*blocks, *map(_block, calls)]
 
 
 def _block(part: Json) -> Json:
     """From a part of the conventions, of Gemini's API or of the AI SDK."""
     kind, text = part.get("type"), first_of(part, "content", "text")
-    if call := part if kind in ("tool_call", "tool-call") else as_object(first_of(part, "functionCall", "function_call")):
+    is_call = kind in ("tool_call", "tool-call")
+    if call := part if is_call else as_object(first_of(part, "functionCall", "function_call")):
         fields = ("id", "toolCallId"), ("name", "toolName"), ("arguments", "args", "input")
         call_id, name, arguments = (first_of(call, *names) for names in fields)
         return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}

@@ -12,7 +12,13 @@ RUNS = {
 
 
 def usage(time):
-    return {"model": "claude-opus-4-6", "inputTokens": 6, "cacheReadInputTokens": 4, "outputTokens": 5, "timestamp": time}
+    return {
+        "model": "claude-opus-4-6",
+        "inputTokens": 6,
+        "cacheReadInputTokens": 4,
+        "outputTokens": 5,
+        "timestamp": time,
+    }
 
 
 def messages(turn):
@@ -30,7 +36,9 @@ def write_thread(folder, thread, said, **more):
     tree = {"uri": f"file://{t.PROJECT}", "repository": {"url": "https://example.com/us/app", "ref": "refs/heads/a/b"}}
     env = {"initial": {"trees": [tree], "platform": {"deviceFingerprint": SECRET}}}
     said = [{"messageId": number, **message} for number, message in enumerate(said)]
-    return save(folder / f"{thread}.json", {"v": 9, "id": thread, "created": t.millis(), "messages": said, "env": env, **more})
+    return save(
+        folder / f"{thread}.json", {"v": 9, "id": thread, "created": t.millis(), "messages": said, "env": env, **more}
+    )
 
 
 def write(folder, turns):

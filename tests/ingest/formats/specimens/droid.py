@@ -15,7 +15,8 @@ def line(key, time, role, content, **more):
 
 def records(turn):
     calls = [
-        {"type": "tool_use", "id": call.id, "name": "Execute", "input": {"command": call.command}} for call in turn.calls
+        {"type": "tool_use", "id": call.id, "name": "Execute", "input": {"command": call.command}}
+        for call in turn.calls
     ]
     results = [{"type": "tool_result", "tool_use_id": turn.id(kind), **result} for kind, result in RESULTS.items()]
     attached = t.text("Contents of /srv/my-app/a.ts (lines 1-1 of 1):\nlet a")

@@ -24,7 +24,12 @@ RESULTS = {
 def row(millis, role, content, **more):
     # SQLite takes no lone surrogate, but Hermes writes JSON for content that is not plain text.
     plain = content is None or not any("\ud800" <= each <= "\udfff" for each in content)
-    return {"role": role, "content": content if plain else f"\0json:{json.dumps(content)}", "timestamp": millis / 1000, **more}
+    return {
+        "role": role,
+        "content": content if plain else f"\0json:{json.dumps(content)}",
+        "timestamp": millis / 1000,
+        **more,
+    }
 
 
 def messages(turn):

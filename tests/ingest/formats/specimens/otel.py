@@ -12,7 +12,7 @@ LACKS = ("exit codes",)
 
 def attributes(values):
     def wrapped(value):
-        text = value if isinstance(value, str) else json.dumps(value)
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         return {"intValue" if isinstance(value, int) else "stringValue": text}
 
     return [{"key": name, "value": wrapped(value)} for name, value in values.items()]
@@ -41,7 +41,11 @@ def said(role, *parts):
 
 
 def chat(history, answer):
-    spent = {"gen_ai.usage.input_tokens": 10, "gen_ai.usage.cache_read.input_tokens": 4, "gen_ai.usage.output_tokens": 5}
+    spent = {
+        "gen_ai.usage.input_tokens": 10,
+        "gen_ai.usage.cache_read.input_tokens": 4,
+        "gen_ai.usage.output_tokens": 5,
+    }
     content = {"gen_ai.input.messages": history, "gen_ai.output.messages": [answer]}
     return {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-5", **spent, **content}
 
@@ -55,7 +59,11 @@ def genai(turn):
         | {"gen_ai.tool.call.id": turn.id(kind)}
         for kind, result in RESULTS.items()
     }
-    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": SESSION, "gen_ai.usage.input_tokens": 20}
+    agent = {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.conversation.id": SESSION,
+        "gen_ai.usage.input_tokens": 20,
+    }
     return chat(history[:1], history[1]), tools, chat(history, said("assistant", turn.answer)), agent
 
 
@@ -64,7 +72,10 @@ def openinference(turn):
     spent = {"llm.model_name": "gpt-5", "llm.token_count.prompt": 10, "llm.token_count.completion": 5}
     first = {"openinference.span.kind": "LLM", **spent, "llm.output_messages.0.message.role": "assistant"}
     first |= {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": turn.prompt}
-    second = first | {"llm.input_messages.1.message.role": "assistant", "llm.output_messages.0.message.content": turn.answer}
+    second = first | {
+        "llm.input_messages.1.message.role": "assistant",
+        "llm.output_messages.0.message.content": turn.answer,
+    }
     for number, call in enumerate(turn.calls):
         prefix = f"llm.output_messages.0.message.tool_calls.{number}.tool_call"
         first |= {f"{prefix}.id": call.id, f"{prefix}.function.name": "bash"}
@@ -82,7 +93,10 @@ def spans(turn, convention=genai):
     own, root = partial(span, trace=turn.number), turn.id("agent")
     return [
         own(turn.id("first"), root, turn.at(0), turn.at(1), first),
-        *(own(turn.id(k), root, turn.at(1 + n / 8), turn.at(3 + n / 8), tools[k], failed=n > 0) for n, k in enumerate(tools)),
+        *(
+            own(turn.id(k), root, turn.at(1 + n / 8), turn.at(3 + n / 8), tools[k], failed=n > 0)
+            for n, k in enumerate(tools)
+        ),
         own(turn.id("second"), root, turn.at(3.5), turn.at(4), second),
         own(root, "", turn.at(0), turn.at(4), agent),
     ]
