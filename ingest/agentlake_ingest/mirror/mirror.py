@@ -18,7 +18,7 @@ from agentlake_ingest.mirror.catalog import UnreadableError, read_schema
 from agentlake_ingest.mirror.files import stamp_files
 from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.planning import Plan, left_out_notice, make_plan
-from agentlake_ingest.mirror.platforms import session_column
+from agentlake_ingest.mirror.platforms import row_ids, session_column
 from agentlake_ingest.mirror.reading import EVERYTHING, Range, Reading
 from agentlake_ingest.mirror.redacting import redacted_schema, redacted_segment
 from agentlake_ingest.mirror.rows import open_rows
@@ -192,7 +192,7 @@ def erase_log_sessions(store: Store, tables: Sequence[Table], session_ids: Colle
         column = session_column(table.name, (column.name for column in table.columns))
         if column is None:
             return table
-        segments = (without_values(store, table, segment, column, session_ids) for segment in table.segments)
+        segments = (without_values(store, table, segment, column, row_ids(session_ids)) for segment in table.segments)
         return replace(table, segments=tuple(filter(None, segments)))
 
     return tuple(map(erase, tables))

@@ -17,7 +17,7 @@ from agentlake_ingest.mirror.ddl import literal, quote, words
 from agentlake_ingest.mirror.findings import Question, computing_fault, embedded_credential, find
 from agentlake_ingest.mirror.following import Follower, key_of
 from agentlake_ingest.mirror.lineage import Lineage, reads_clock
-from agentlake_ingest.mirror.platforms import Platform, recognise, session_column
+from agentlake_ingest.mirror.platforms import Platform, recognise, row_ids, session_column
 from agentlake_ingest.mirror.reading import Field, Reading
 from agentlake_ingest.mirror.selection import Patterns, unmatched
 from agentlake_ingest.mirror.withholding import (
@@ -208,7 +208,7 @@ class _Planner:
 
     def _condition(self, relation: Relation) -> str:
         if self._forgotten and (column := session_column(relation.name, self._names[relation.name])):
-            return f"coalesce({quote(column)} NOT IN ({', '.join(map(literal, sorted(self._forgotten)))}), 1)"
+            return f"coalesce({quote(column)} NOT IN ({', '.join(map(literal, row_ids(self._forgotten)))}), 1)"
         return "1"
 
     def _missing_collations(self, relation: Relation) -> tuple[str, ...]:
