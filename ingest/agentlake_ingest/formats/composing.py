@@ -131,7 +131,7 @@ class ComposedTally(Tally):
     def ending(self, message: Message, part: Part) -> Ending | None:
         stated, timestamp = _stated(part), message.timestamp if self.times_results else None
         if stated.get("stopped"):
-            return Ending("declined", timestamp)
+            return Ending("declined", timestamp, duration_ms=stated.get("duration_ms"))
         output, exit_code = output_text(part.variant.get("result")), stated.get("exit_code")
         is_command = bool((use := self.open.get(part.call_id or "")) and use.command)
         if is_command or exit_code is not None:
