@@ -1,6 +1,7 @@
 """Finds the words of a segment that a term of an ``fts()`` query stands for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 
 from tantivy import Query
 
@@ -12,14 +13,19 @@ from agentlake_engine.search.reader import SegmentIndex, any_of
 Spelling = tuple[str, ...]
 
 
-def forms_of(index: SegmentIndex, field: str, stem: str) -> list[str]:
-    """The words in a field that have this stem."""
+def forms_of(index: SegmentIndex, field: str, stem: str) -> dict[str, int]:
+    """The words in a field that have this stem, each with the number of rows that hold it."""
     words = _words_by_stem(index, index.term(STEMS, stem), stem.__eq__) if index.has(STEMS, stem) else []
-    itself = [stem] if stems_of([stem]) == [stem] else []
-    return [word for word in sorted({*words, *itself}) if index.has(field, word)]
+    itself = [stem] if _is_own_stem(stem) else []
+    return {word: rows for word in sorted({*words, *itself}) if (rows := index.searcher.doc_freq(field, word))}
 
 
-def spellings_of(index: SegmentIndex, field: str, phrase: Phrase, forms: Sequence[list[str]]) -> list[Spelling]:
+@lru_cache(maxsize=64)
+def _is_own_stem(word: str) -> bool:
+    return stems_of([word]) == [word]
+
+
+def spellings_of(index: SegmentIndex, field: str, phrase: Phrase, forms: Sequence[Collection[str]]) -> list[Spelling]:
     """The ways in which a field may spell a phrase, given the forms of its words."""
     spellings: list[Spelling] = [()]
     for choices in forms:

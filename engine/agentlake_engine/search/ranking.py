@@ -223,13 +223,13 @@ def _find(index: SegmentIndex, number: int, term: Phrase | Fuzzy, stems: Sequenc
         query = near(index, field, term)
         return _Found(query, [], [index.count(query)])
 
-    def holders(words: list[str]) -> int:
+    def holders(words: dict[str, int]) -> int:
         if len(words) > 1:
             return index.count(any_of([index.term(field, word) for word in words]))
-        return searcher.doc_freq(field, words[0]) if words else 0
+        return sum(words.values())
 
     def weight(spelling: Spelling) -> Weight:
-        rarity = sum(idf(searcher.doc_freq(field, word), searcher.num_docs) for word in spelling)
+        rarity = sum(idf(rows[word], searcher.num_docs) for word, rows in zip(spelling, forms, strict=True))
         return Weight(rarity, index.tokens[number] / searcher.num_docs)
 
     forms = [forms_of(index, field, stem) for stem in stems]
