@@ -110,3 +110,22 @@ def test_an_unequal_row_in_a_range_exists_where_duckdb_finds_one(lakes):
         found = lakes[0].sql(sql, dialect="sqlite")
         assert "ASOF" in found._subquery.plan.body
         assert found.fetchall() == lakes[1].sql(sql.replace("/", "//")).fetchall(), sql
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_known"),
+    [
+        ("WITH c AS (FROM messages), t AS (SELECT c.timestamp AS x FROM c)", True),
+        ("WITH t AS (SELECT timestamp AS x FROM messages UNION ALL SELECT created_at FROM (FROM sessions))", True),
+        ("WITH t AS (SELECT timestamp AS x FROM messages UNION ALL BY NAME SELECT created_at FROM sessions)", False),
+        ("WITH t AS (SELECT timestamp::DATE AS x FROM messages)", False),
+        ("WITH t(other, x) AS (SELECT timestamp AS x, timestamp::DATE FROM messages)", False),
+        ("WITH t AS (SELECT * REPLACE (INTERVAL 9 DAY AS x) FROM (SELECT timestamp AS x FROM messages))", False),
+        ("WITH t AS (SELECT unnest({'x': DATE '2020-01-01'}), timestamp AS x FROM messages)", False),
+        ("WITH c AS (SELECT timestamp AS x FROM messages), t AS (WITH c AS (SELECT current_date AS x) FROM c)", False),
+    ],
+)
+def test_a_time_is_followed_through_the_queries_that_pass_it_on(lakes, rows, is_known):
+    sql = f"{rows} SELECT date_trunc('week', t.x), hour(t.x), count(*) FROM t GROUP BY ALL"
+    plan = compared_plan(lakes, sql, "duckdb")
+    assert ("make_timestamptz" in plan.body) == is_known
