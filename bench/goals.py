@@ -7,6 +7,7 @@ from statistics import geometric_mean
 from bench.parts.changes import APPENDED, ROW_CHANGES, SHORT, TINY, WATCHED_DATABASE, WATCHED_TRANSCRIPTS
 from bench.parts.exports import EXPORTS
 from bench.parts.latency import COLD, HTTP, PYTHON
+from bench.parts.meaning import CHUNKS, NEAREST
 from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, SWARM, UNCHANGED
 from bench.peers import PEERS, RIVALS
 from bench.queries import QUERIES
@@ -53,6 +54,8 @@ def goals(figures: Figures) -> Iterator[Goal]:
     for name in _named("ranked"):
         yield _faster(f"`{name}`", "lance", speedup(figures, name, ["lance"]), 0.5)
     yield from _substrings(figures, "", 10)
+    nearest = NEAREST.format(CHUNKS)
+    yield _at_most(nearest.capitalize(), "", _ratio(value(figures, nearest, OURS), 0.001), 100, "{:.0f} ms")
     yield from _sync_goals(figures)
     for subject in EXPORTS:
         yield _at_most(subject.capitalize(), "DuckDB's bare COPY", _against(figures, subject, "duckdb"), 1.25)

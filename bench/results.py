@@ -16,7 +16,7 @@ import psutil
 from agentlake import Error
 from bench.measure import BenchError
 
-Unit = Literal["seconds", "bytes", "cores"]
+Unit = Literal["seconds", "bytes", "cores", "rate"]
 OURS = "agentlake"
 
 _PACKAGES = {"agentlake", "agentsview", "duckdb", "pylance", "tantivy"}
@@ -41,6 +41,8 @@ class Figure(msgspec.Struct, omit_defaults=True):
             return self.state
         if self.unit == "bytes":
             return f"{self.value / 1e6:,.1f} MB"
+        if self.unit == "rate":
+            return f"{self.value:,.0f} a second"
         if self.unit == "cores":
             return f"{self.value:.1%} of a core"
         text = f"{self.value:,.2f} s" if abs(self.value) >= 1 else f"{self.value * 1000:.1f} ms"

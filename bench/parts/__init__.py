@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.parts import analyses, changes, exports, latency, queries, sync, team
+from bench.parts import analyses, changes, exports, latency, meaning, queries, sync, team
 from bench.run import Run
 
 PARTS: dict[str, Callable[[Run], None]] = {
@@ -16,6 +16,7 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "sources": sync.real_sources,
     "queries": queries.time_queries,
     "analyses": analyses.time_analyses,
+    "meaning": meaning.meaning,
     "python": latency.in_python,
     "translation": latency.translation,
     "export": exports.time_exports,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
+
 from agentlake.read import Reader
 from agentlake.read.filters import Filters, conditions
 from agentlake.read.sessions import has_column
@@ -165,9 +167,9 @@ class Matching:
     def _scored(self, place: Place, terms: Terms) -> str:
         if place is not TITLES:
             return f"fts('core.{place.table}', {self._param(terms.query())})"
-        scores = terms.scores(self._titles)
-        ids, values = self._param([*scores]), self._param([*scores.values()])
-        return f"(SELECT unnest({ids}::VARCHAR[]) AS session_id, unnest({values}::FLOAT[]) AS _score)"
+        # As text, since a statement with a list among its parameters is compiled anew for each run.
+        scores = self._param(msgspec.json.encode(terms.scores(self._titles)).decode())
+        return f"(SELECT key AS session_id, value::FLOAT AS _score FROM json_each({scores}))"
 
     @cached_property
     def _titles(self) -> dict[str, str]:

@@ -114,6 +114,8 @@ def _late_placeholders(nodes: Sequence[Node]) -> frozenset[str]:
             late += node["children"]
         elif node.get("type") == "TABLE_FUNCTION" and Reference(node, node).is_search:
             late += tree.call(node["function"])[1][1:]
+        elif node.get("type") == "TABLE_FUNCTION" and Reference(node, node).function_name == "json_each":
+            late += tree.call(node["function"])[1][:1]
         elif tree.call(node)[0] in ("~~", "~~*", "contains"):
             late += tree.call(node)[1][1:]
     ids = set(map(id, late))

@@ -1,6 +1,8 @@
 """Scores a table's rows by how near their text is to a query in meaning. Every vector is compared."""
 
+import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from agentlake_engine.search.encoder import cosines, encoder_of
@@ -13,6 +15,9 @@ from numpy.typing import NDArray
 from agentlake_engine.search.vectors import POSITION, SCALE, VECTOR, read_vectors, usable_vectors
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Model, Segment
+
+#: More would only wait for memory.
+_MOST_THREADS = 4
 
 
 class Near(NamedTuple):
@@ -29,16 +34,27 @@ class Near(NamedTuple):
 
 
 def nearest(store: Store, model: Model, segments: Iterable[Segment], text: str, count: int | None) -> Near:
-    """The best ``count`` rows, or else all that have vectors. One file is mapped at a time."""
+    """The best ``count`` rows, or else all that have vectors. Each thread has one file mapped at a time."""
     query = encoder_of(store, model).query(text)
-    found = [Near(np.empty(0, np.int64), np.empty(0, np.float32))]
-    for segment in segments:
-        if (vectors := usable_vectors(segment, model)) and vectors.file:
-            chunks = read_vectors(store, vectors.file)
-            matrix = np.frombuffer(chunks[VECTOR].buffers()[1], np.int8, len(chunks) * len(query))
-            scores = cosines(matrix.reshape(-1, len(query)), chunks[SCALE].to_numpy(), query)
-            positions = chunks[POSITION].to_numpy()
-            starts = np.flatnonzero(np.diff(positions, prepend=-1))
-            rows = positions[starts].astype(np.int64) + segment.first_row
-            found.append(Near(rows, np.maximum.reduceat(scores, starts)).best(count))
-    return Near(*map(np.concatenate, zip(*found, strict=True))).best(count)
+    nothing = Near(np.empty(0, np.int64), np.empty(0, np.float32))
+    least = -np.inf
+
+    def scored(segment: Segment) -> Near:
+        nonlocal least
+        if (vectors := usable_vectors(segment, model)) is None or vectors.file is None:
+            return nothing
+        chunks = read_vectors(store, vectors.file)
+        matrix = np.frombuffer(chunks[VECTOR].buffers()[1], np.int8, len(chunks) * len(query))
+        scores = cosines(matrix.reshape(-1, len(query)), chunks[SCALE].to_numpy(), query)
+        kept = scores >= least
+        scores, positions = scores[kept], chunks[POSITION].to_numpy()[kept]
+        starts = np.flatnonzero(np.diff(positions, prepend=-1))
+        rows = positions[starts].astype(np.int64) + segment.first_row
+        found = Near(rows, np.maximum.reduceat(scores, starts)).best(count)
+        if count and len(found.rows) >= count:
+            # These rows alone shut out every lower score, whichever thread gets here last.
+            least = found.scores.min()
+        return found
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return Near(*map(np.concatenate, zip(nothing, *pool.map(scored, segments), strict=True))).best(count)

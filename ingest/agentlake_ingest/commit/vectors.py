@@ -53,14 +53,17 @@ def with_vectors(
     found = [(position, key) for position, key, _ in texts if key in known]
     if (before := usable_vectors(segment, model)) and before.texts == len(found):
         return segment
-    vectors = Vectors(model=model.key, texts=len(found), pending=len(texts) - len(found))
+    vectors = Vectors(model=model.key)
     if found:
         chunks = pa.concat_batches([known[key] for _, key in found])
         positions, keys = zip(*(row for row in found for _ in range(len(known[row[1]]))), strict=True)
         chunks = chunks.append_column(POSITION, pa.array(positions, pa.int32()))
-        chunks = chunks.append_column(KEY, pa.array(keys, KEY_TYPE))
-        relative = f"{DATA}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}.vectors"
-        with create_file(store.path(relative)) as stream, pa.ipc.new_file(stream, chunks.schema) as writer:
-            writer.write_batch(chunks)
-        vectors = replace(vectors, file=store.describe(relative), chunks=len(chunks))
-    return replace(segment, vectors=vectors)
+        vectors = write_vectors(store, model, segment, chunks.append_column(KEY, pa.array(keys, KEY_TYPE)), len(found))
+    return replace(segment, vectors=replace(vectors, pending=len(texts) - len(found)))
+
+
+def write_vectors(store: Store, model: Model, segment: Segment, chunks: pa.RecordBatch, texts: int) -> Vectors:
+    relative = f"{DATA}/{Path(segment.file.path).stem}-{secrets.token_hex(4)}.vectors"
+    with create_file(store.path(relative)) as stream, pa.ipc.new_file(stream, chunks.schema) as writer:
+        writer.write_batch(chunks)
+    return Vectors(model=model.key, file=store.describe(relative), texts=texts, chunks=len(chunks))
