@@ -12,10 +12,11 @@ from agentlake.demo import SOURCES, build_demo
 from agentlake_engine.store.folder import OWN_FILES
 from tests.manual import tutorial
 from tests.manual.generate import PAGES, ROOT
+from tests.support.models import write_model
 
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-#: These wait for ever, or need another server. Their arguments are checked here, and their work in other tests.
-NOT_RUN = re.compile(r"\b(serve|mcp|demo|watch|spark)\b|s3://|sc://|pond\.jsonl|pyspark")
+#: These wait for ever, or need a server or a download. Their arguments are checked here, and their work elsewhere.
+NOT_RUN = re.compile(r"\b(serve|mcp|demo|watch|spark|embed|meaning)\b|s3://|sc://|pond\.jsonl|pyspark")
 
 
 def blocks_of(page):
@@ -62,7 +63,10 @@ def as_a_user(page, demo, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("page", "info", "text"), blocks(r"sql( \w+)?"))
-def test_sql_runs(demo, page, info, text):
+def test_sql_runs(demo, tmp_path, page, info, text):
+    if "semantic(" in text:
+        demo = shutil.copytree(demo, tmp_path / "lake")
+        agentlake.sync(store=demo, embed=write_model(tmp_path / "model"))
     dialect = info.removeprefix("sql").strip() or "duckdb"
     with agentlake.open(demo) as lake:
         for statement in filter(str.strip, re.split(r";\s*\n", text)):

@@ -22,11 +22,12 @@ from agentlake_engine.store.manifest import encode_manifest
 from agentlake_engine.store.remote import RemoteStore
 from tests.engine.sql.test_guard import FINE_IN_SQLITE, REFUSED
 from tests.support.databases import swarm_database
+from tests.support.models import write_model
 from tests.support.publishing import sessions
 from tests.support.seaweed import free_ports, transfers
 from tests.support.servers import serving, with_client
 from tests.support.syncing import command, contents, exchange, files_of, manifest_of, rows, value
-from tests.support.transcripts import write_claude
+from tests.support.transcripts import claude_user, write_claude
 
 pytestmark = [pytest.mark.scale, pytest.mark.usefixtures("cache")]
 
@@ -75,6 +76,17 @@ def test_each_command_prints_the_same(local, remote, words):
     here, there = (subprocess.run(command(store, *words), capture_output=True, check=True) for store in (local, remote))
     assert here.stdout == there.stdout != b""
     assert there.stderr == b""
+
+
+def test_a_search_by_meaning_takes_the_model_from_the_store(tmp_path, url):
+    for session, said in (("zoo", "Feed the walrus."), ("ops", "Time to deploy.")):
+        write_claude(tmp_path / "projects", session, [claude_user(session, said)])
+    agentlake.sync(tmp_path / "projects", tmp_path / "lake", embed=write_model(tmp_path / "model"))
+    agentlake.publish(url, tmp_path / "lake")
+    for folder in ("model", "lake"):
+        shutil.rmtree(tmp_path / folder)
+    with agentlake.open(url) as lake:
+        assert [lake.search(each, mode="meaning").hits[0].session_id for each in ("seal", "ship")] == ["zoo", "ops"]
 
 
 def test_status_names_the_url(local, remote, capsys, monkeypatch):

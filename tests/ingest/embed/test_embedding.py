@@ -134,6 +134,18 @@ def test_vectors_go_with_their_text_even_without_the_extra(sync, say, store, mod
     assert refused.returncode == 2 and "agentlake[meaning]" in refused.stderr
 
 
+def test_a_redacted_text_loses_its_vectors_and_is_embedded_as_it_now_reads(sync, say, store, model, encoded):
+    secret = "Xk3vQ9mZ7pLw2RtY8bNc"
+    sync(embed=model)
+    others = keys_on_disk(store)
+    say("leak", f"The login is DB_PASSWORD={secret} today.")
+    sync()
+    [leaked] = keys_on_disk(store) - others
+    assert sync(redact=True).embedded == 1 and secret not in encoded[-1]
+    assert others < keys_on_disk(store) and leaked not in keys_on_disk(store)
+    assert nearest(store, "credentials") == ({"leak"}, ())
+
+
 def without_the_extra(*arguments):
     missing = dict.fromkeys(("onnxruntime", "tokenizers", "numkong", "huggingface_hub", "numpy"))
     code = f"import sys; sys.modules.update({missing}); from agentlake.cli import main; sys.exit(main(sys.argv[1:]))"
