@@ -136,7 +136,8 @@ class Input:
     def is_document(self) -> bool:
         """Whether it may be one JSON value, so that :attr:`document` is worth trying."""
         named = plain_name(self.path).lower().endswith(".json")
-        return named or bool(_INDENTED.match(self.head)) or (b"\n" not in self.head.strip() and len(self.opening) == 1)
+        is_spread = _INDENTED.match(self.head) or self.head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"[")
+        return bool(is_spread) or ((named or b"\n" not in self.head.strip()) and len(self.opening) < 2)
 
     def holds(self, mark: re.Pattern[bytes], is_own: Callable[[Json], bool]) -> bool:
         """Recognises a file of :meth:`documents`. Raises :class:`UnreadableError` at a damaged one with the mark."""

@@ -39,7 +39,9 @@ class TabledFormat(Format):
                 for table, each in zip(tables, found, strict=True)
             )
             if key and (header := next(headers, None)):
-                yield from self.session_events(source, key, header, messages, list(usage))
+                # Agents open a session before anything is said, and leave many so.
+                if found[1][key] or found[2][key] or any(header.get(name) for name in header if "_tokens" in name):
+                    yield from self.session_events(source, key, header, messages, list(usage))
             else:
                 lost = sum(len(each[key]) for each in found)
                 notices.append(Notice(place="messages", message=f"skipped: there is no session {key!r}", count=lost))

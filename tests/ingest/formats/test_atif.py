@@ -5,6 +5,7 @@ from tests.ingest.formats import conversation as c
 from tests.ingest.formats.reading import counts, read
 from tests.ingest.formats.specimens.atif import call, save, step, trajectory
 from tests.support.syncing import column, rows, value
+from tests.support.transcripts import write_jsonl
 
 STATS = "SELECT kind, turns, calls, total_tokens FROM session_stats ORDER BY ALL"
 SPENT = {"prompt_tokens": 10, "completion_tokens": 5}
@@ -95,3 +96,9 @@ def test_an_export_of_every_format_syncs_back_with_the_same_calls_and_tokens(pro
         assert rows(second, facts) == rows(first, facts), name
         agentlake.sync(exported, first)
         assert value(first, "SELECT sum(total_tokens) FROM token_usage") == c.TOKENS
+
+
+def test_a_users_own_records_with_like_fields_are_still_a_table(tmp_path, store):
+    record = {"id": "T-0000000a-1", "step_id": 1, "agent": "lead", "batches": [], "note": {"schema_version": "ATIF-v1"}}
+    agentlake.sync(write_jsonl(tmp_path / "tickets.ndjson", [record] * 3), store)
+    assert value(store, "SELECT count(*) FROM tickets") == 3

@@ -72,3 +72,10 @@ def test_only_what_a_person_typed_is_said(tmp_path):
         row(5000, "user", "[Note: model was just switched from a to b.]\n\nGo on."),
     ]
     assert read(write_session(tmp_path, SESSION, said)).texts == ["See\nimage/png", "Stop.", "Go on."]
+
+
+def test_a_session_without_messages_is_one_only_if_it_spent_something(projects, store):
+    write_session(projects, "cleared", [])
+    write_session(projects, "unused", [], turns=0)
+    agentlake.sync(projects, store)
+    assert rows(store, "SELECT session_id, total_tokens FROM session_stats") == [("cleared", 30)]

@@ -5,7 +5,7 @@ import pytest
 import agentlake
 from tests.ingest.formats import conversation as c
 from tests.ingest.formats.reading import counts, read
-from tests.ingest.formats.specimens.otel import chat, export, said, span, spans
+from tests.ingest.formats.specimens.otel import attributes, chat, export, said, span, spans
 from tests.support import transcripts as t
 from tests.support.syncing import column, rows
 
@@ -116,3 +116,19 @@ def test_tempos_export_with_the_older_names_and_an_input_without_its_cache(tmp_p
     reading = read(path)
     assert (reading.sessions[0].id, reading.texts) == (f"{1:032x}", ["Hello", "Hi"])
     assert list(map(counts, reading.usages)) == [(3, 90, 0, 5, 0)]
+
+
+def test_messages_that_are_events(tmp_path):
+    def event(name, **values):
+        return {"name": f"gen_ai.{name}", "attributes": attributes(values)}
+
+    asked = [{"text": "Looking"}, {"toolUse": {"toolUseId": "a", "name": "look", "input": {}}}]
+    first, second = (span(str(at), "", at, at + 1, {"gen_ai.operation.name": "chat"}) for at in (0, 2))
+    first["events"] = [event("user.message", content=[{"text": "Hello"}]), event("choice", message=asked)]
+    second["events"] = [
+        event("assistant.message", content=asked),
+        event("tool.message", content=[{"toolResult": {"toolUseId": "a", "content": [{"text": "seen"}]}}]),
+        event("choice", **{"gen_ai.event.content": {"message": {"content": "Hi"}}}),
+    ]
+    reading = read_spans(tmp_path, first, second)
+    assert (reading.texts, reading.outcomes) == (["Hello", "Looking", "Hi"], {"a": "ok"})

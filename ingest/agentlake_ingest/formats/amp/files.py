@@ -14,7 +14,7 @@ from agentlake_ingest.formats.values import as_list, as_object, as_text, dig, pa
 
 AGENT = "amp"
 
-_MARK = re.compile(rb'"id"\s*:\s*"T-')
+_MARK = re.compile(rb'"id"\s*:\s*"T-[0-9a-f]{8}-')
 _FILE_URL = re.compile(r"^file://(?:/(?=[A-Za-z]:))?")
 _STUB = "the thread has no messages here; if they are on Amp's server, sync what `amp threads export` prints"
 

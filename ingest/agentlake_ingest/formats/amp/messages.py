@@ -14,6 +14,7 @@ from agentlake_ingest.formats.values import (
     as_known_count,
     as_list,
     as_object,
+    as_objects,
     as_text,
     dig,
     parse_time,
@@ -110,7 +111,9 @@ class AmpTally(TotallingTally):
 
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
-        self._ledger = list(map(as_object, as_list(dig(raw_record(session), "usageLedger", "events"))))
+        events = as_objects(dig(raw_record(session), "usageLedger", "events"))
+        #: The events that no message has claimed, each with its input and output, and the message that it names.
+        self._ledger = [(_spent(_ledger_counts(each)), as_int(each.get("toMessageId")), each) for each in events]
 
     def observe(self, message: Message) -> None:
         super().observe(message)
@@ -134,22 +137,20 @@ class AmpTally(TotallingTally):
         return use
 
     def totals(self, latest: Message) -> Iterator[Usage]:
-        for event in self._ledger:
+        for _, _, event in self._ledger:
             counts, time = _ledger_counts(event), parse_time(event.get("timestamp"))
             key = key_of("amp", event.get("timestamp") or self.session.id, event.get("id"), counts)
             model = as_text(event.get("model"))
             yield Usage(key=key, message_id=latest.id, timestamp=time or latest.timestamp, model=model, **counts)
 
     def _take_event(self, number: int | None, counts: Json) -> Json:
-        def likeness(event: Json) -> tuple[bool, bool]:
-            same = all(_ledger_counts(event)[name] == counts[name] for name in ("input_tokens", "output_tokens"))
-            return same, number is not None and as_int(event.get("toMessageId")) == number
+        spent = _spent(counts)
+        likeness = [(own == spent, number is not None and named == number) for own, named, _ in self._ledger]
+        return self._ledger.pop(likeness.index(best))[2] if any(best := max(likeness, default=())) else {}
 
-        event = max(self._ledger, key=likeness, default={})
-        if not (event and any(likeness(event))):
-            return {}
-        self._ledger.remove(event)
-        return event
+
+def _spent(counts: Json) -> object:
+    return counts["input_tokens"], counts["output_tokens"]
 
 
 def _ledger_counts(event: Json) -> Json:

@@ -29,9 +29,9 @@ from agentlake_ingest.formats.values import (
 
 NAME = "atif"
 
-_MARK = re.compile(rb'"schema_version"\s*:\s*"ATIF-v|"agent"\s*:\s*\{.*"tool_definitions"|"step_id"\s*:', re.DOTALL)
-#: Harbor's name for the files of one run. No reference is followed to any other file.
-_RUN = "trajectory*.json"
+_MARK = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
+#: Harbor's names for the files of one run. No reference is followed to any other file.
+_FIRST, _RUN = "trajectory.json", "trajectory.*json"
 _DATED_ID = re.compile(r"\d{8}.{6}")
 
 
@@ -54,10 +54,11 @@ class Atif(Format):
     tally = AtifTally
 
     def recognises(self, source: Input) -> bool:
-        return source.holds(_MARK, _is_trajectory)
+        """With sorted keys, the agent's tools may fill the head."""
+        return source.holds(re.compile(b'"agent"') if source.path.match(_RUN) else _MARK, _is_trajectory)
 
     def companions(self, path: Path) -> list[Path]:
-        return sorted(path.parent.glob(_RUN)) if path.match(_RUN) else []
+        return sorted(path.parent.glob(_RUN)) if path.match(_RUN) and path.with_name(_FIRST).exists() else []
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         run = _Run(source, self.companions(source.path))

@@ -50,6 +50,8 @@ class Cline(Format):
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         header = {name: value for name, value in source.document.items() if name != "messages"}
         messages = [as_object(each) for each in as_list(source.document["messages"])]
+        if not messages:
+            return
         own, root = self.companions(source.path.absolute())
         manifest, notices = source.companion((own if own.exists() else root).name)
         session_id, kind = header["sessionId"], as_text(header.get("agent")) or "lead"

@@ -11,7 +11,7 @@ from typing import Any
 from agentlake_engine.limits import Limits
 from agentlake_ingest.formats.chat import BlockReader, injected
 from agentlake_ingest.formats.composing import Stopped
-from agentlake_ingest.formats.parts import file_part, output_text, reasoning_part, text_part
+from agentlake_ingest.formats.parts import file_part, message_of, output_text, reasoning_part, text_part
 from agentlake_ingest.formats.records import Json, Message, Part, Record, Session
 from agentlake_ingest.formats.tally import key_of, raw_record
 from agentlake_ingest.formats.values import as_list, as_object, as_text, dig, json_or_text, time_from_millis
@@ -63,7 +63,10 @@ class HermesReader(BlockReader):
         return self._messages(held, time_of(record.data.get("timestamp"))) if held else []
 
     def finish(self) -> list[Message]:
-        return self._messages(self._held, None) if self._held else []
+        """The totals of a session that has lost its messages need one to be booked at."""
+        if self._held:
+            return self._messages(self._held, None)
+        return [message_of("totals", self.time, "system", [], self.sequel(Record(0, {})), "usage")]
 
     def _messages(self, record: Record, following: int | None) -> list[Message]:
         row, role = record.data, record.data.get("role")

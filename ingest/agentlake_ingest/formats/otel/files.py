@@ -16,7 +16,7 @@ from agentlake_ingest.formats.values import as_list, as_object, as_objects, as_t
 
 NAME = "otel"
 
-_MARK = re.compile(rb'"(?:resourceSpans|batches)"\s*:\s*\[')
+_MARK = re.compile(rb'"(?:resourceSpans|scopeSpans|instrumentationLibrarySpans)"\s*:\s*\[')
 #: Of a resource's attributes, these are stored. Others hold command lines and the like.
 _RESOURCE = ("service.name", "service.version", "service.namespace", "process.working_directory", "host.name")
 

@@ -24,7 +24,7 @@ _KINDS: dict[object, Kind] = {
 }
 #: The other kinds that are known. They hold no conversation.
 OTHER_KINDS = (
-    *("create_agent", "retrieval", "schedule_tool_calls", "user_prompt", "system_prompt"),
+    *("create_agent", "retrieval", "schedule_tool_calls", "user_prompt", "system_prompt", "execute_event_loop_cycle"),
     *("CHAIN", "RETRIEVER", "RERANKER", "GUARDRAIL", "EVALUATOR", "PROMPT", "UNKNOWN"),
 )
 _ROLES: dict[object, str] = {"model": "assistant", "ai": "assistant", "human": "user", "function": "tool"}
@@ -70,12 +70,14 @@ _TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _CALL_ID = ("gen_ai.tool.call.id", "gen_ai.tool.call_id", "tool_call.id", "tool.id", "ai.toolCall.id")
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "tool_arguments", "ai.toolCall.args", "gcp.vertex.agent.tool_call_args"),
-    *("input.value", "traceloop.entity.input"),
+    *("input.value", "traceloop.entity.input", "content"),
 )
 _RESULT = (
     *("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
-    *("output.value", "traceloop.entity.output"),
+    *("output.value", "traceloop.entity.output", "message"),
 )
+_IDS = ("id", "toolCallId", "toolUseId")
+_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _NUMBERED = re.compile(r"(\d{1,9})\.(?:(?:message|tool_call|message_content)\.(?:function\.)?)?(.+)", re.DOTALL)
 
 
@@ -125,9 +127,21 @@ class Span:
         found = whole if type(whole) is list else [whole] if whole else []
         for prefix in prefixes:
             found = found or list(map(_unflattened, _items(self.attributes, prefix)))
+        found = found or list(self._in_events(side, limits))
         # A list that was cut short is no longer JSON, and is nobody's words.
         readable = (each for each in found if not (type(each) is str and each.startswith(("[{", '{"'))))
         return [_said(each if type(each) is dict else {"content": each}, usual) for each in readable]
+
+    def _in_events(self, side: str, limits: Limits) -> Iterator[Json]:
+        """A draft of the conventions had an event for each message."""
+        for event in as_objects(self.record.get("events")):
+            named = _EVENT.fullmatch(as_text(event.get("name")) or "")
+            if named and bool(named[1]) == (side == "input"):
+                values = attributes_of(event)
+                body = first_of(values, "gen_ai.event.content", "content", "message")
+                body = parsed if type(parsed := json_or_text(body, limits)) in (dict, list) else body
+                message = (as_object(body.get("message")) or body) if type(body) is dict else {"content": body}
+                yield {**message, "role": named[1] or "assistant"}
 
     def call(self, limits: Limits) -> tuple[str | None, str | None, Any]:
         """A tool's call id, name and arguments."""
@@ -212,16 +226,20 @@ def _said(message: Json, usual: str) -> Said:
 
 
 def _block(part: Json) -> Json:
-    """From a part of the conventions, of Gemini's API or of the AI SDK."""
+    """From a part of the conventions, of Gemini's or Bedrock's API, or of the AI SDK."""
     kind, text = part.get("type"), first_of(part, "content", "text")
     is_call = kind in ("tool_call", "tool-call")
-    if call := part if is_call else as_object(first_of(part, "functionCall", "function_call")):
-        fields = ("id", "toolCallId"), ("name", "toolName"), ("arguments", "args", "input")
+    if call := part if is_call else as_object(first_of(part, "functionCall", "function_call", "toolUse")):
+        fields = _IDS, ("name", "toolName"), ("arguments", "args", "input")
         call_id, name, arguments = (first_of(call, *names) for names in fields)
         return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
     is_result = kind in ("tool_call_response", "tool-result")
-    if result := part if is_result else as_object(first_of(part, "functionResponse", "function_response")):
-        call_id, body = first_of(result, "id", "toolCallId"), first_of(result, "response", "result", "output")
+    if (
+        result := part
+        if is_result
+        else as_object(first_of(part, "functionResponse", "function_response", "toolResult"))
+    ):
+        call_id, body = first_of(result, *_IDS), first_of(result, "response", "result", "output", "content")
         return {"type": "tool_result", "tool_use_id": call_id, "content": body}
     if kind in ("reasoning", "thinking") or part.get("thought") is True:
         return {"type": "thinking", "thinking": text or part.get("thinking")}
