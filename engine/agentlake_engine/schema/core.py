@@ -251,7 +251,7 @@ TOOL_USES = table(
     column("tool_name", TEXT, "The tool, by the agent's name for it."),
     column("command", TEXT, "The shell command that it ran."),
     column("file_path", TEXT, "The path that it names. For a patch, that of the first file."),
-    column("outcome", TEXT, "ok, error, declined (denied or cancelled) or unfinished. A non-zero exit is an error."),
+    column("outcome", TEXT, "ok, error, declined or unfinished. A non-zero exit is an error, and a denial is not."),
     column("exit_code", BIGINT, "The command's exit code, where the agent records it."),
     column("error_signature", TEXT, "The error's main line, with paths, numbers and ids masked so that it groups."),
     column("duration_ms", BIGINT, "How long the call took, in milliseconds."),
