@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -27,7 +28,7 @@ _ROOM, _LEAST_ROOM_BYTES = 0.08, 32
 #: With a larger share of text that is not plain JSON, a column's paths are not kept.
 _MOST_REST = 0.2
 _SAMPLE_ROWS = (128, 1024)
-_BATCH_ROWS = 8192
+_BATCH_ROWS = 4096
 _TIME = r"^[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?Z?)?$"
 #: DuckDB reads a trailing comma, NaN and Infinity, and SQLite does not. The tests before the last only save time.
 _STRICT = r"""CASE WHEN NOT json_valid(doc) THEN false
@@ -44,7 +45,7 @@ _INTEGER_CODES = pa.array([code for code, kind in enumerate(_KINDS) if kind == e
 def add_sidecar(store: Store, table: Table, segment: Segment, named: Sequence[str] = ()) -> Segment:
     """``named`` are paths, each as ``COLUMN$.path``, to keep whatever the sample says."""
     columns = [column for column in table.stored_columns if _is_read(table, column)]
-    with pq.ParquetFile(store.locate(segment.file)) as file, _database().cursor() as cursor:
+    with pq.ParquetFile(store.locate(segment.file), pre_buffer=False) as file, _database().cursor() as cursor:
         rows = file.read([*(column.name for column in columns), ROW], use_threads=False)
         builder = _Builder(table, rows, _stored_bytes(file.metadata), cursor)
         for column in columns:
@@ -67,7 +68,11 @@ def add_sidecar(store: Store, table: Table, segment: Segment, named: Sequence[st
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     """Starting one takes longer than a small segment does."""
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""})
+    # DuckDB would otherwise keep over 100 MB of what it has freed.
+    flushing = dict.fromkeys(("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"), "8MB")
+    return duckdb.connect(
+        config={"threads": 1, "autoinstall_known_extensions": False, "temp_directory": "", **flushing}
+    )
 
 
 def _is_read(table: Table, column: Column) -> bool:
@@ -83,6 +88,28 @@ def _stored_bytes(metadata: pq.FileMetaData) -> dict[str, int]:
         name: sum(group.column(place).total_compressed_size for group in groups)
         for place, name in enumerate(metadata.schema.names)
     }
+
+
+@dataclass
+class _Path:
+    """What is kept of one path, batch by batch, so that long values are never all in memory."""
+
+    #: Its values, and not only their lengths.
+    whole: bool
+    values: list[pa.Array] = field(default_factory=list)
+    quoted: list[pa.Array] = field(default_factory=list)
+    kinds: set[str] = field(default_factory=set)
+
+    def add(self, texts: pa.Array, codes: pa.Array) -> None:
+        kinds = {_KINDS[code] for code in pc.unique(codes).drop_null().to_pylist()}
+        if extracts.INTEGER in kinds:
+            digits = pc.max(pc.filter(pc.binary_length(texts), pc.is_in(codes, _INTEGER_CODES))).as_py()
+            kinds |= {extracts.REAL} if digits > extracts.MOST_DIGITS else set()
+        if not self.whole and pc.any(pc.match_substring(texts, "\0")).as_py():
+            kinds.add(extracts.HAS_NUL)
+        self.kinds |= kinds
+        self.values.append(texts if self.whole else pc.utf8_length(texts).cast(pa.int64()))
+        self.quoted.append(pc.equal(codes, _STRING_CODE))
 
 
 class _Builder:
@@ -160,44 +187,31 @@ class _Builder:
                 self.columns[Extract("rest", name).column] = rest
                 self.rests.append(name)
                 documents = pa.table({"doc": pc.if_else(valid, documents["doc"], None)})
-        paths = [*choice.values, *choice.lengths]
+        paths = {keys: _Path(whole=keys in choice.values) for keys in (*choice.values, *choice.lengths)}
         try:
-            found = self._extracted(documents, [str(path_of(keys[len(prefix) :])) for keys in paths])
+            self._extract(documents, {str(path_of(keys[len(prefix) :])): path for keys, path in paths.items()})
         except (OSError, pa.ArrowException, duckdb.InvalidInputException) as error:
             # A sync writes no such JSON column. A query of one reads its text, and gets this error.
             if "Malformed JSON" in str(error):
                 return
             raise
-        for keys, (texts, codes) in zip(paths, found, strict=True):
-            extract, kinds = Extract("value", name, str(path_of(keys))), _kinds(texts, codes)
-            if keys not in choice.values:
-                self._add_length(extract._replace(what="length"), texts, kinds)
-            elif extract.column not in self.columns:
-                self._add(extract, texts, kinds)
-                if extracts.needs_quoted_column(kinds):
-                    self.columns[extract.quoted_column] = pc.equal(codes, _STRING_CODE)
+        for keys, path in paths.items():
+            extract = Extract("value" if path.whole else "length", name, str(path_of(keys)))
+            kinds = "".join(sorted(path.kinds))
+            if path.whole and extract.column not in self.columns and extracts.needs_quoted_column(kinds):
+                self.columns[extract.quoted_column] = pa.chunked_array(path.quoted)
+            self._add(extract, pa.chunked_array(path.values), kinds)
 
-    def _extracted(self, documents: pa.Table, paths: list[str]) -> list[tuple[pa.ChunkedArray, pa.ChunkedArray]]:
-        """For each path, its texts and the codes of their types. One call reads all the paths of a row."""
+    def _extract(self, documents: pa.Table, paths: dict[str, _Path]) -> None:
+        """One call reads all the paths of a row."""
         listed = f"[{', '.join(map(literal, paths))}]"
         found = self._cursor.from_arrow(documents).select(
             f"json_extract_string(doc, {listed}), json_type(doc, {listed})"
         )
-        pieces: list[tuple[list[pa.Array], list[pa.Array]]] = [([], []) for _ in paths]
         for batch in found.to_arrow_reader(_BATCH_ROWS):
             texts, codes = batch[0].flatten(), pc.index_in(batch[1].flatten(), _TYPES).cast(pa.int8())
             lengths = pc.list_value_length(batch[0])
             first = pc.subtract(pc.cumulative_sum(lengths, skip_nulls=True), lengths)
-            for place, (own_texts, own_codes) in enumerate(pieces):
+            for place, path in enumerate(paths.values()):
                 places = pc.add(first, place)
-                own_texts.append(texts.take(places))
-                own_codes.append(codes.take(places))
-        return [(pa.chunked_array(texts), pa.chunked_array(codes)) for texts, codes in pieces]
-
-
-def _kinds(texts: pa.ChunkedArray, codes: pa.ChunkedArray) -> str:
-    kinds = {_KINDS[code] for code in pc.unique(codes).drop_null().to_pylist()}
-    if extracts.INTEGER in kinds:
-        digits = pc.max(pc.filter(pc.binary_length(texts), pc.is_in(codes, _INTEGER_CODES))).as_py()
-        kinds |= {extracts.REAL} if digits > extracts.MOST_DIGITS else set()
-    return "".join(sorted(kinds))
+                path.add(texts.take(places), codes.take(places))
