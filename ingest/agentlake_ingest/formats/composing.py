@@ -11,6 +11,7 @@ from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.activity import Activity, Call, resolved
 from agentlake_ingest.formats.edits import Edit
+from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import call_part, message_of, output_text, result_part
 from agentlake_ingest.formats.protocol import Reader, not_read
 from agentlake_ingest.formats.records import Fact, Json, Message, Operation, Part, Record, Session, Usage
@@ -47,10 +48,10 @@ class ComposingReader(Reader):
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
         #: By call id.
-        self.tool_names: dict[str | None, str | None] = {}
+        self.tool_names = Memo[str | None, str | None]()
         #: The time of the last record that had one.
         self.time = session.created_at
-        self._digests: dict[str, str] = {}
+        self._digests = Memo[str, str]()
 
     def call(self, call_id: Any, name: Any, params: Any) -> Part:
         part = call_part(call_id, name, params)

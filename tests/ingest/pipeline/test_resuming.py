@@ -11,6 +11,7 @@ import pytest
 import agentlake
 from agentlake_ingest.formats import jsonl as lines
 from agentlake_ingest.pipeline import checkpoints, resuming
+from tests.ingest.formats.conversation import Turn, specimens
 from tests.support.syncing import column, contents, exchange, manifest_of, traces_of, value
 from tests.support.transcripts import (
     claude_assistant,
@@ -108,6 +109,16 @@ def test_a_transcript_cut_anywhere_gives_what_one_reading_does(store, projects, 
     assert len(parsed) == len(set(parsed)) > 40
     fresh = assert_as_if_read_once(store, projects)
     assert manifest_of(store).sources[0].notices == manifest_of(fresh).sources[0].notices
+
+
+@pytest.mark.parametrize("name", ["pi", "openclaw"])
+def test_another_agents_transcript_is_read_on(store, projects, parsed, name):
+    turns = [Turn(0), Turn(1)]
+    for count in (1, 2):
+        specimens()[name].write(projects, turns[:count])
+        agentlake.sync([projects], store=store)
+    assert len(parsed) == len(set(parsed)) > 10
+    assert_as_if_read_once(store, projects)
 
 
 @pytest.fixture

@@ -73,6 +73,7 @@ class Pi(Format):
     )
     lacks = "The git branch and remote, and the usage of a response that broke off."
     edited_by = "agent"
+    resumable = True
     reader = PiReader
     tally = PiTally
 
