@@ -42,7 +42,8 @@ def tool_answer(
     answer: Answer[Any], *blocks: str | types.ResourceLink, structured: dict[str, Any] | None = None
 ) -> types.CallToolResult:
     """Warnings come last, in blocks of their own, so that a client which parses the first is not misled."""
-    content = _content(*blocks, *(f"warning: {warning}" for warning in answer.warnings))
+    lines = (f"warning: {warning}" for warning in answer.warnings)
+    content = _content(*blocks, *(line for line in lines if not any(line in str(block) for block in blocks)))
     return types.CallToolResult(content=content, structured_content=structured, _meta={SNAPSHOT_META: answer.snapshot})
 
 
