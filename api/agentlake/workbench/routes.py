@@ -36,8 +36,8 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' data:;"
     " style-src 'self' 'nonce-{nonce}'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-#: The least time that the export of a session gets.
-_EXPORT_SECONDS = 300
+#: The least time for what may read a great deal: an export, and the search for secrets.
+_LONG_SECONDS = 300
 
 router = APIRouter(include_in_schema=False)
 
@@ -62,6 +62,7 @@ class Question(Arguments):
 
 
 class Report(Question):
+    only: tuple[str, ...] = ()
     limit: int = Field(ge=0)
 
 
@@ -197,7 +198,7 @@ async def _run(service: Service, name: str, body: bytes) -> Response:
     if name == "export":
         write = partial(tasks.export, **Export.from_json(body).given(without=Arguments))
         # The page names the file. This type only keeps a browser from ever showing it.
-        return await respond(service, write, "ndjson", entry=entry, seconds=seconds and max(seconds, _EXPORT_SECONDS))
+        return await respond(service, write, "ndjson", entry=entry, seconds=seconds and max(seconds, _LONG_SECONDS))
     if name not in _TASKS:
         raise NotFoundError(f"the workbench has no {name!r}")
     model, task = _TASKS[name]
@@ -206,6 +207,6 @@ async def _run(service: Service, name: str, body: bytes) -> Response:
         asked["limit"] = service.settings[HTTP_MAX_ROWS]
     elif seconds:
         # A tight budget is meant for users' statements, and must not take the page's own screens away.
-        seconds = max(seconds, HTTP_BUDGET_MS.default / 1000)
+        seconds = max(seconds, _LONG_SECONDS if asked.get("report") == "secrets" else HTTP_BUDGET_MS.default / 1000)
     write = partial(write_as_json, task=partial(task, **asked))
     return await respond(service, write, entry=entry, seconds=seconds, sql=asked.get("sql", ""))

@@ -68,7 +68,7 @@ def report(lake: "Lake", limit: int, **question: Any) -> dict[str, object]:
     page: dict[str, Any] = query(lake, statement(lake, **question), limit)
     if "session_id" in page["columns"] and "name" not in page["columns"]:
         place = page["columns"].index("session_id")
-        page["names"] = _names_of(lake, [row[place] for row in page["rows"]])
+        page["names"] = _names_of(lake, [row[place] for row in page["rows"] if row[place]])
     return page
 
 
@@ -80,13 +80,15 @@ def statement(
     having: Having | None = None,
     some: Sequence[str] = (),
     under: Sequence[str] | None = None,
+    only: Sequence[str] = (),
     **question: Any,
 ) -> str:
-    """Only rows are kept that are neither NULL nor zero in the columns that ``some`` names.
+    """Only rows are kept that are neither NULL nor zero in the columns that ``some`` names. ``only`` spares the
+    work for all other columns, and gives the rows in any order unless there is a ``sort``.
 
     The list of sessions has no subagent whose parent it has. It has only those instead if ``under`` names the parents.
     """
-    sql = lake.report_sql(report, **_as_chosen(question))
+    sql = lake.report_sql(report, compared=not only, **_as_chosen(question))
     if report == "sessions":
         heads = f"session_id <> head AND head IN ({', '.join(map(constant, under))})" if under else "session_id = head"
         family = {"sessions": sql, "is_subagent": is_subagent(lake.manifest), "name": _name(lake), "shown": heads}
@@ -97,7 +99,8 @@ def statement(
         tests.append(f"contains(lower(concat_ws(' ', {columns})), lower({constant(having.text)}))")
     narrowed = f"\nWHERE {' AND '.join(tests)}" * bool(tests)
     order = f"\nORDER BY {identifier(sort)}{' DESC' * descending} NULLS LAST, 1, 2" if sort else ""
-    return f"FROM (\n{sql.rstrip()}\n){narrowed}{order}" if narrowed or order else sql
+    selected = f"SELECT {', '.join(map(identifier, only))} " * bool(only)
+    return f"{selected}FROM (\n{sql.rstrip()}\n){narrowed}{order}" if only or narrowed or order else sql
 
 
 def catalog(lake: "Lake") -> dict[str, object]:
@@ -123,6 +126,7 @@ def catalog(lake: "Lake") -> dict[str, object]:
         "filters": filters,
         "earliest": earliest,
         "has_activity": has_activity,
+        "has_meaning": lake.manifest.model is not None,
     }
 
 

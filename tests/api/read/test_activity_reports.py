@@ -11,6 +11,7 @@ import pytest
 import agentlake
 from agentlake.cli import main
 from agentlake.read.reports import REPORTS
+from agentlake.read.reports.clocks import local_time
 from tests.support.syncing import command
 from tests.support.transcripts import (
     PROJECT,
@@ -108,6 +109,16 @@ def test_the_filters_by_branch_and_model(store):
         assert not lake.search("look", model="sonnet").hits
         assert "The store has gpt-5, claude-sonnet-4-5" in lake.report("changes", model="opus").warnings[0]
         assert "The store has fix" in lake.report("cost", branch="fx").warnings[0]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Oslo", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu"])
+def test_written_out_offsets_give_the_times_that_duckdb_gives(store, zone):
+    moments = """
+        SELECT date_trunc('year', now()) + to_minutes(30 * n) - to_microseconds(early) AS timestamp
+        FROM range(-53000, 18000) AS halves(n), (VALUES (0), (1)) AS sides(early)"""
+    wrong = f"FROM ({moments}) WHERE {local_time(zone)} IS DISTINCT FROM timezone('{zone}', timestamp)"
+    with agentlake.open(store) as lake:
+        assert lake.sql(wrong).head(3).rows == []
 
 
 def test_the_new_keys(store):

@@ -1,7 +1,9 @@
 """The screens on the activity tables, for a team of two."""
 
+import random
 import re
 import shutil
+import string
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,8 @@ from tests.support.transcripts import PROJECT, claude_assistant, claude_user, te
 from tests.support.workbench import DAY, call
 
 pytestmark = pytest.mark.browser
+
+SECRET = "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
 
 
 def spending(name, words, dollars, at, model="claude-haiku-4-5", branch="main"):
@@ -40,7 +44,8 @@ def server(tmp_path_factory):
     ]
     write_claude_subagent(folder / "ann", "cart", "a1", helper)
     # This model costs three times as much.
-    write_claude(folder / "bo", "docs", spending("d", "docs", 4, now, "claude-sonnet-4-20250514"), cwd="/srv/docs")
+    docs = spending("d", "docs", 4, now, "claude-sonnet-4-20250514")
+    write_claude(folder / "bo", "docs", [*docs, claude_user("key", f"use {'gh'}p_{SECRET}", now + 99)], cwd="/srv/docs")
     for user in ("ann", "bo"):
         agentlake.sync(folder / user, folder / "store", user=user)
     with serving(folder / "store") as server:
@@ -109,6 +114,14 @@ def test_search_falls_back_to_partial_matches_and_groups_by_session(page):
     expect(page.locator(".hit strong")).to_have_text(["The cart", "an early walrus"])
     expect(page.locator(".notice")).to_contain_text("partial matches")
     expect(page.get_by_label("Match")).not_to_contain_text("meaning")
+
+
+def test_secrets_are_listed_and_never_shown(page):
+    visit(page, "secrets")
+    expect(page.locator("tbody .badge")).to_have_text(["exposed"], timeout=120_000)
+    page.locator("tbody a").first.click()
+    expect(card(page, "Where it was seen").locator("tbody a")).to_have_text(["docs"], timeout=120_000)
+    assert SECRET not in page.content()
 
 
 def test_a_session_is_exported_from_its_transcript(page, tmp_path):

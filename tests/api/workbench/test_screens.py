@@ -19,7 +19,7 @@ def test_from_a_chart_to_its_sql_to_a_transcript_and_back(page):
     visit(page, "overview", period="day", project="/home/u/app")
     bar = page.get_by_role("img", name="Cost over time").locator("path[fill^=rgb]:not([fill='rgb(0,0,0)'])").first
     bar.click(force=True)
-    expect(editor(page)).to_contain_text("timezone('Pacific/Honolulu', timestamp)::DATE = '2026-03-03'")
+    expect(editor(page)).to_contain_text("END::DATE = '2026-03-03'")
     page.get_by_role("link", name="rich").click()
     expect(page.locator(".prompt").first).to_contain_text("2026-03-03 23:00")
     page.go_back()

@@ -71,11 +71,14 @@ def report_sql(
     tz: str | None = None,
     all: bool = False,
     group: Group | None = None,
+    compared: bool = True,
     **filters: Unpack[Filters],
 ) -> str:
     """A report as one statement in the ``duckdb`` dialect, with no parameters.
 
     An empty ``by`` asks for the rows behind the numbers, or failing that their sessions. ``group`` narrows the report
-    to one group, by the exact value of each key.
+    to one group, by the exact value of each key. Unless ``compared``, it spares the pass over the period before.
     """
-    return Question(lake, name, by, group or {}, zone_named(tz), filters).statement(sort, everything=all)
+    return Question(lake, name, by, group or {}, zone_named(tz), filters).statement(
+        sort, everything=all, compared=compared
+    )

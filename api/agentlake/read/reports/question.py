@@ -7,6 +7,7 @@ from functools import cached_property
 from agentlake.read import Reader
 from agentlake.read.filters import PERIOD, Filters, chosen, conditions, constant, parse_moment
 from agentlake.read.reports.catalog import PERIODS, REPORTS, TOTAL, column_of
+from agentlake.read.reports.clocks import local_time
 from agentlake.read.reports.templates import fill
 from agentlake_engine.errors import UsageError
 from agentlake_engine.sql.text import identifier
@@ -71,7 +72,7 @@ class Question:
         """Whether it has rows that need not belong to a session."""
         return self.report.facts in ("spend", "changes", "findings")
 
-    def statement(self, sort: str | None, *, everything: bool) -> str:
+    def statement(self, sort: str | None, *, everything: bool, compared: bool = True) -> str:
         chosen_file = self.report.grouped if self.is_grouped else self.report.listed
         assert chosen_file
         file, order = chosen_file
@@ -84,7 +85,7 @@ class Question:
             conditions=self.conditions(),
             shown="true" if everything else "NOT is_stub",
         ).partition("\n")
-        sql = f"{comment}\nWITH {self.relations}{self._compared(query) or f'{chr(10)}{query}'}"
+        sql = f"{comment}\nWITH {self.relations}{(compared and self._compared(query)) or f'{chr(10)}{query}'}"
         orders = [self._sorted(sql, sort)] if sort else []
         orders += [*(f"{key} DESC" for key in self.keys if key in PERIODS), order]
         return f"{sql}\nORDER BY {', '.join([*orders, *(column_of(key) for key in self.keys if key not in PERIODS)])}"
@@ -103,7 +104,7 @@ class Question:
     def _value(self, key: str) -> str:
         if key not in PERIODS:
             return column_of(key)
-        moment = "timestamp" if self.zone == "UTC" else f"timezone({constant(self.zone)}, timestamp)"
+        moment = local_time(self.zone)
         return f"{moment}::DATE" if key == "day" else f"date_trunc('{key}', {moment})::DATE"
 
     def _listed(self, keys: Sequence[str]) -> str:

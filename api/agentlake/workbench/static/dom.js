@@ -127,12 +127,12 @@ export function failure(error, retry) {
  * An element that shows something read from the server, with `load(asked, read, draw)`.
  * What it has stays until the new answer has come, and for good if question and answer are the same as before.
  */
-export function region(selector) {
+export function region(selector, waitingWords) {
   let latest, drawn;
   const load = async (asked, read, draw) => {
     const mine = (latest = {});
     element.ariaBusy = drawn !== undefined && drawn.asked !== JSON.stringify(asked);
-    if (!drawn) fill(element, waiting());
+    if (!drawn) fill(element, waiting(waitingWords));
     try {
       const answer = await read(asked);
       const now = { asked: JSON.stringify(asked), answer: JSON.stringify(answer) };

@@ -16,6 +16,7 @@ export const SCREENS = {
   sessions: { title: "Sessions", filtered: true },
   transcript: { title: "Transcript", under: "sessions" },
   search: { title: "Search", filtered: true },
+  secrets: { title: "Secrets", filtered: true },
   sql: { title: "SQL" },
   settings: { title: "Settings" },
 };

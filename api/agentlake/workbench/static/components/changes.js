@@ -1,7 +1,7 @@
 // What the screens about changes to code have in common.
 
 import { h } from "../dom.js";
-import { minute, whole } from "../format.js";
+import { whole } from "../format.js";
 
 /** Some agents do not record enough to count the lines of an edit. */
 export const lines = ({ lines_added, lines_removed }) =>
@@ -10,4 +10,3 @@ export const lines = ({ lines_added, lines_removed }) =>
     : [h("span.good", `+${whole(lines_added ?? 0)}`), " ", h("span.bad", `−${whole(lines_removed ?? 0)}`)];
 
 export const LINES = { title: "Lines", style: ".number", cell: lines };
-export const WHEN = { title: "When", style: ".number.muted.roomy", cell: (row) => minute(row.timestamp) };

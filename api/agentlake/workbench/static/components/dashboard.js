@@ -19,8 +19,8 @@ const timelines = () => imported("./components/timeline.js");
  * Each of `totals` and `cards` has `ask(scope)` for its question, and `draw(records, scope)`. In the scope,
  * `about(report, by, group)` phrases a question within the filters, `period` is the width of a chart's bars, `params`
  * are the address's, and `compares` says that there is a period before the chosen one.
- * A card also has a `title`, says `nothing` if there are no rows, and may have a `limit`, a `style`, and a test of
- * the scope for `when` it is shown.
+ * A card also has a `title`, says `nothing` if there are no rows, and may have a `limit`, a `style`, and words for
+ * `waiting`. From the scope, `when` says whether it is shown, and `only` lists the columns if it needs few.
  *
  * `title` and `lead`, which stands under it, may depend on the scope. `find` is the name of a box for the param `q`.
  * Unless it is `basic`, the screen needs the activity tables.
@@ -74,15 +74,15 @@ function figures({ ask, draw }) {
   };
 }
 
-function card({ title, ask, draw, nothing, limit = TOP, style = "", when = () => true }) {
-  const [link, body] = [h("a.sql-link", "SQL"), region("div.body")];
+function card({ title, ask, draw, nothing, waiting, only, limit = TOP, style = "", when = () => true }) {
+  const [link, body] = [h("a.sql-link", "SQL"), region("div.body", waiting)];
   const show = (scope, signal) => {
     if ((element.hidden = !when(scope))) return;
     const asked = ask(scope);
     Object.assign(link, toReport(asked));
     return body.load(
       asked,
-      () => report(asked, limit, signal),
+      () => report({ ...asked, only: only?.(scope) }, limit, signal),
       async ({ records, total }) => {
         if (!total) return empty(asked.having ? "Nothing matches" : nothing);
         const rest = `The first ${whole(records.length)} of ${whole(total)} →`;
@@ -123,7 +123,8 @@ export function overTime(title, name, dimension, drawing) {
     return timeline(title, records, { period, onpick, ...drawing });
   };
   const ask = ({ about, period }) => about(name, [period, dimension]);
-  return { title, ask, draw, nothing: "Nothing in this period", limit: CHART_ROWS, charted: true };
+  const only = ({ period }) => [period, drawing.part, drawing.measure];
+  return { title, ask, only, draw, nothing: "Nothing in this period", limit: CHART_ROWS, charted: true };
 }
 
 /** How a measure has changed since the period before, from a report's `change_pct`. */

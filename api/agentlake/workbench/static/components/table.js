@@ -2,7 +2,7 @@
 
 import { hereWith } from "../address.js";
 import { h } from "../dom.js";
-import { whole } from "../format.js";
+import { minute, whole } from "../format.js";
 
 /**
  * A column has a `title`, and `cell(record)` for its content. `style` has classes: `.number`, `.name` to clip a long
@@ -23,6 +23,12 @@ export const count = (title, name, style = "", format = whole) => ({
   style: `.number${style}`,
   cell: (record) => (record[name] === null ? "–" : format(record[name])),
 });
+
+export const WHEN = {
+  title: "When",
+  style: ".number.muted.roomy",
+  cell: (row) => row.timestamp && minute(row.timestamp),
+};
 
 /** The order that an address asks for, such as `-cost_usd`, as a report takes it. */
 export const orderOf = (sort) => ({ sort: sort.replace(/^-/, ""), descending: sort.startsWith("-") });

@@ -37,11 +37,11 @@ export function exportMenu(sessionId) {
 
   const element = menu(
     "Export",
+    h("label.item", anonymise, "Hide e-mail addresses and home folders"),
     FORMATS.map(([format, suffix, label, note]) =>
       button([h("span", label), h("small", note)], () => save(format, suffix), ".item.stacked"),
     ),
-    h("label.item", anonymise, "Replace e-mail addresses and home folders"),
-    h("p.aside", "Secrets are replaced in every export."),
+    h("p.aside", "Secrets that are recognised are always replaced."),
     status,
   );
   return element;

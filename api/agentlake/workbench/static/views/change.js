@@ -1,10 +1,10 @@
 // The sessions and edits behind the `file` or the `commit` that the address names.
 
 import { href, transcriptHref } from "../address.js";
-import { LINES, WHEN, lines } from "../components/changes.js";
+import { LINES, lines } from "../components/changes.js";
 import { ROWS, SESSION, dashboard, figure } from "../components/dashboard.js";
 import { carriedFilters } from "../components/filters.js";
-import { count, table } from "../components/table.js";
+import { WHEN, count, table } from "../components/table.js";
 import { h } from "../dom.js";
 import { counted, spent, whole } from "../format.js";
 
@@ -65,7 +65,7 @@ export const create = () =>
       commit ? `Commit ${commit}` : file,
     ],
     lead: ({ params }) =>
-      params.commit && "This is what its session did since that session's commit before, with its subagents and forks.",
+      params.commit && "This is the work since the previous commit of the same session, with its subagents and forks.",
     totals: [totals],
     cards: [sessions, edits],
   });

@@ -1,14 +1,15 @@
 // What came of the work: files, lines, commits and pull requests.
 
 import { href, transcriptHref } from "../address.js";
-import { LINES, WHEN, lines } from "../components/changes.js";
+import { LINES, lines } from "../components/changes.js";
 import { ROWS, SESSION, againstBefore, breakdown, dashboard, figure, overTime } from "../components/dashboard.js";
 import { KEYS, carriedFilters, finding } from "../components/filters.js";
-import { count, table } from "../components/table.js";
+import { WHEN, count, table } from "../components/table.js";
 import { h } from "../dom.js";
 import { counted, money, shortened, spent, whole } from "../format.js";
 
 const NOTHING = "Nothing was changed";
+const LATEST = { sort: "timestamp", descending: true };
 const behind = (what) => ({ href: href("change", { ...carriedFilters(), ...what }) });
 const atCall = (row) => ({ href: transcriptHref(row.session_id, { message: row.message_id, call: row.call_id }) });
 
@@ -48,7 +49,11 @@ const commits = {
   title: "Latest commits",
   nothing: "No agent made a commit",
   limit: 10,
-  ask: ({ about, params }) => ({ ...about("changes", ROWS, { kind: "commit" }), ...finding(params, "sha", "detail") }),
+  ask: ({ about, params }) => ({
+    ...about("changes", ROWS, { kind: "commit" }),
+    ...LATEST,
+    ...finding(params, "sha", "detail"),
+  }),
   draw(records) {
     // A commit that printed no id can only be read where it was made.
     const link = (row, ...label) => h("a.plain", row.sha ? behind({ commit: row.sha }) : atCall(row), label);
@@ -64,6 +69,7 @@ const requests = {
   nothing: "No agent opened a pull request",
   ask: ({ about, params }) => ({
     ...about("changes", ROWS, { kind: "pull_request" }),
+    ...LATEST,
     ...finding(params, "url", "detail"),
   }),
   draw(records) {

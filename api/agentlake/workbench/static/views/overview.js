@@ -62,7 +62,8 @@ const failingTools = {
   title: "Failures by tool",
   nothing: "No call failed",
   style: ".failing",
-  ask: ({ about }) => about("failures", ["tool"]),
+  ask: ({ about }) => ({ ...about("failures", ["tool"]), sort: "failures", descending: true }),
+  only: () => ["tool_name", "failures", "failure_pct", "calls"],
   draw: (records, { about }) =>
     ranking(
       records.map(({ tool_name, failures, failure_pct, calls }) => ({
@@ -78,7 +79,8 @@ const failingTools = {
 const costBy = (dimension, shorten) => ({
   title: `Cost by ${dimension}`,
   nothing: "No tokens were used",
-  ask: ({ about }) => about("cost", [dimension]),
+  ask: ({ about }) => ({ ...about("cost", [dimension]), sort: "cost_usd", descending: true }),
+  only: () => [dimension, "cost_usd", "unpriced_tokens"],
   draw: (records, { about }) =>
     ranking(
       records.map(({ [dimension]: name, cost_usd, unpriced_tokens }) => ({

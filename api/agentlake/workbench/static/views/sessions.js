@@ -106,7 +106,12 @@ export function create() {
       const rows = records.flatMap((row) => [row, ...(under.get(row.session_id) ?? [])]);
       const title = `${total > records.length ? `${whole(records.length)} of ` : ""}${counted(total, "session")}`;
       return [
-        h("header", h("h2", title), h("a.sql-link", toReport(asked), "SQL")),
+        h(
+          "header",
+          h("h2", title),
+          h("small.roomy", "Subagents are under their parents. Empty sessions are left out."),
+          h("a.sql-link", toReport(asked), "SQL"),
+        ),
         subagents.total > MOST_SUBAGENTS &&
           h("p.notice", `Only ${whole(MOST_SUBAGENTS)} subagents are shown at a time.`),
         h("div.body", table(columns(chosen, open, known), rows, order), showMore(records.length, limit, total)),
