@@ -125,6 +125,17 @@ def test_a_trajectory_has_each_response_s_usage_and_its_subagents(lake):
     ]
 
 
+def test_trajectories_sync_back_with_the_same_calls_and_tokens(lake, tmp_path):
+    lake.export_sessions(output=tmp_path, format="atif")
+    agentlake.sync(tmp_path, tmp_path.with_name("synced-back"))
+    with agentlake.open(tmp_path.with_name("synced-back")) as back:
+        for sql in (
+            "SELECT session_id, tool_name, command, outcome, exit_code FROM tool_uses ORDER BY ALL",
+            "SELECT session_id, model, COLUMNS('_tokens') FROM token_usage ORDER BY ALL",
+        ):
+            assert back.sql(sql).fetchall() == lake.sql(sql).fetchall()
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_copied_history_is_left_out_and_the_size_of_a_page_changes_nothing(lake, format, monkeypatch):
     whole = exported(lake, format, MAIN, "other-fork")
