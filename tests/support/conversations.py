@@ -5,6 +5,7 @@ from tests.support import transcripts as t
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
 CACHED = {"input_tokens": 3, "cache_read_input_tokens": 50, "cache_creation_input_tokens": 7, "output_tokens": 9}
+CACHED["cache_creation"] = {"ephemeral_1h_input_tokens": 5}
 CODEX, OPENCODE = t.codex_id(1), "ses_Mixed"
 ODD_ID = "functions.read:" + "0" * 40
 
@@ -55,11 +56,11 @@ def write_conversations(folder):
         t.codex_tokens(doubled, usage, 66),
     ]
     t.write_codex(folder / "sessions", CODEX, codex, 60)
-    call = t.opencode_tool(ODD_ID, "my.tool", "read", at=71, path="a")
+    calls = [t.opencode_tool(ODD_ID, "my.tool", f"read {path}", at=71, path=path) for path in "ab"]
     messages = [
         t.opencode_message("m1", "user", [t.text("Twice")], 70),
-        t.opencode_message("m2", "assistant", [call], 71, tokens=t.opencode_tokens(reasoning=2)),
-        t.opencode_message("m3", "assistant", [call], 72, tokens=t.opencode_tokens()),
+        t.opencode_message("m2", "assistant", calls[:1], 71, tokens=t.opencode_tokens(reasoning=2)),
+        t.opencode_message("m3", "assistant", calls[1:], 72, tokens=t.opencode_tokens()),
     ]
     t.write_opencode(folder / "opencode.db", OPENCODE, messages, at=70)
     return [projects, folder / "sessions", folder / "opencode.db"]

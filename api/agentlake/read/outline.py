@@ -198,7 +198,10 @@ def title_of(prompt: str) -> str:
 
 
 def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Use]) -> None:
+    """Some agents use an id again, so a result answers the latest call before it that has its id."""
     answerable: dict[str | None, Entry] = {}
+    early: dict[str | None, tuple[_Message, Entry]] = {}
+    pairs: list[tuple[Entry, _Message, Entry]] = []
     for message in messages:
         if message.role == "system" and message.content in EVENTS:
             message.entries.append(Entry(message.id, "event", message.id, message.time, copied=bool(message.is_copy)))
@@ -206,16 +209,19 @@ def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Us
             key = f"{message.id}#{len(message.entries)}" if message.entries else message.id
             entry = Entry(key, kind, message.id, message.time, [part.id for part in parts], sum(p.size for p in parts))
             entry.call, entry.copied = parts[0].call_id, bool(message.is_copy)
+            message.entries.append(entry)
             if kind == "call":
                 entry.use = uses.pop((message.id, entry.call), None)
                 answerable[entry.call] = entry
-            message.entries.append(entry)
-    # Only now, since a result can be stamped earlier than its call.
-    for message in messages:
-        for entry in [entry for entry in message.entries if entry.kind == "result" and entry.call]:
-            if call := answerable.pop(entry.call, None):
-                call.result = message.id, entry.parts[0]
-                message.entries.remove(entry)
+            elif kind == "result" and entry.call and entry.call in answerable:
+                pairs.append((answerable.pop(entry.call), message, entry))
+            elif kind == "result" and entry.call:
+                early[entry.call] = message, entry
+    # A result can be written before its call.
+    pairs += [(answerable[call_id], *found) for call_id, found in early.items() if call_id in answerable]
+    for call, message, result in pairs:
+        call.result = message.id, result.parts[0]
+        message.entries.remove(result)
 
 
 def _grouped(message: _Message) -> Iterator[tuple[Kind, list[_Part]]]:

@@ -67,6 +67,11 @@ def test_a_response_is_one_message_and_its_results_follow_it(lake):
     assert messages[-1]["content"].endswith("of no call")
 
 
+def test_calls_with_one_id_each_get_their_own_result(lake):
+    [line] = lines(lake, "openai", OPENCODE)
+    assert [each["content"] for each in line["messages"]] == ["Twice", None, "read a", None, "read b"]
+
+
 def test_openai_s_rules_on_pairing_hold(lake):
     found = lines(lake, "openai")
     assert len(found) == 6
@@ -131,7 +136,7 @@ def test_trajectories_sync_back_with_the_same_calls_and_tokens(lake, tmp_path):
     with agentlake.open(tmp_path.with_name("synced-back")) as back:
         for sql in (
             "SELECT session_id, tool_name, command, outcome, exit_code FROM tool_uses ORDER BY ALL",
-            "SELECT session_id, model, COLUMNS('_tokens') FROM token_usage ORDER BY ALL",
+            "SELECT session_id, model, COLUMNS('_tokens'), cost_usd FROM token_usage ORDER BY ALL",
         ):
             assert back.sql(sql).fetchall() == lake.sql(sql).fetchall()
 

@@ -92,6 +92,8 @@ def _result(key: str, call: Piece) -> Json:
 def _metrics(usage: Usage) -> Json:
     """ATIF's counts overlap, where those of ``token_usage`` do not."""
     extra = _present(cache_creation_input_tokens=usage.cache_write, reasoning_output_tokens=usage.reasoning)
+    if usage.cached_for_an_hour:
+        extra["cache_creation"] = {"ephemeral_1h_input_tokens": usage.cached_for_an_hour}
     return _present(
         prompt_tokens=_sum(usage.input, usage.cache_read, usage.cache_write),
         completion_tokens=_sum(usage.output, usage.reasoning),

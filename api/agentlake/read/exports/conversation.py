@@ -28,6 +28,7 @@ NO_RESULT = "[No result was recorded.]"
 
 _MESSAGES = """
     SELECT message_id, timestamp, role, {is_copy}, if(role = 'assistant', options ->> '$.anthropic.id', NULL),
+           json_get_int(options, 'anthropic', 'usage', 'cache_creation', 'ephemeral_1h_input_tokens'),
            role = 'system' AND message_id IN (SELECT message_id FROM core.parts WHERE session_id = $1 AND type = 'text')
     FROM core.messages WHERE session_id = $1 ORDER BY {order}"""
 _INSTRUCTIONS = """
@@ -66,6 +67,8 @@ class Usage(NamedTuple):
     output: int | None
     reasoning: int | None
     cost_usd: float | None
+    #: The share of ``cache_write`` that has a higher price.
+    cached_for_an_hour: int | None
 
 
 class Piece(NamedTuple):
@@ -123,6 +126,7 @@ class _Message(NamedTuple):
     role: str
     is_copy: bool
     response: str | None
+    cached_for_an_hour: int | None
     #: Whether it is the system's, and has text for the model.
     instructs: bool
 
@@ -185,8 +189,9 @@ class Conversation:
         listing = _MESSAGES.format(is_copy=is_copy, order=message_order(lake.manifest))
         messages = [_Message(*row) for row in lake.sql(listing, ids).fetchall()]
         usage, entries = defaultdict(list), self._own_entries(messages)
+        for_an_hour = {message.id: message.cached_for_an_hour for message in messages}
         for message_id, *row in lake.sql(_USAGE, ids).fetchall():
-            usage[message_id].append(Usage(*row))
+            usage[message_id].append(Usage._make((*row, for_an_hour.get(message_id))))
         # Some agents note a response's usage before its lines, and some after them.
         first = next((each for each in messages if each.id in usage or _responds(entries[each.id])), None)
         layout = _Layout(usage_leads=first is not None and first.role != "assistant")
