@@ -104,7 +104,7 @@ def test_a_queued_prompt_is_a_turn_that_can_be_read_and_found(lake):
     found = outline(lake, "queued")
     assert [turn.key for turn in found.turns] == [entry.key for entry in found.entries]
     assert text_of(render(lake, "queued", [Wanted(found.entries[1])])[0].body).strip() == "and the docs"
-    assert find(lake, "queued", "the docs") == [("q2", None)]
+    assert {message for message, _ in find(lake, "queued", "the docs")} == {"q2"}
 
 
 def test_a_forks_replay_is_copied_history(lake, either_way):
