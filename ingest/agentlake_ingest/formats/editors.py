@@ -25,5 +25,5 @@ def path_of(uri: Any) -> str | None:
 
 def workspace_folder(storage: Path, limits: Limits) -> str | None:
     """What a folder in ``workspaceStorage`` belongs to. A workspace of several folders goes by its own file."""
-    described = Input(storage / WORKSPACE_FILE, limits).optional()
+    described, _ = Input(storage / WORKSPACE_FILE, limits).companion(WORKSPACE_FILE)
     return path_of(described.get("folder") or described.get("workspace"))

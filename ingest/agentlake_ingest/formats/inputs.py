@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from agentlake_engine.errors import Error
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.jsonl import Bookmark, listed_records, read_lines
@@ -78,6 +77,11 @@ class Input:
         """For a file that has no time of its own."""
         return max(self.path.stat().st_mtime_ns // 1000, 0)
 
+    @property
+    def is_resumed(self) -> bool:
+        """Whether :meth:`lines`, before it is called, will start after the first record."""
+        return bool(self.bookmark and self.bookmark.number)
+
     def lines(self) -> Iterator[Record | Notice]:
         """The file as one JSON object on each line."""
         return read_lines(self.path, self.limits, self.bookmark)
@@ -107,13 +111,6 @@ class Input:
             raise UnreadableError(in_one_line(self.limits.exceeded("max_line_bytes", "its length")))
         return parse_json(data.removeprefix(b"\xef\xbb\xbf"), self.limits)
 
-    def optional(self) -> Json:
-        """The object in a file that only describes a transcript, and without which that is read all the same."""
-        try:
-            return as_object(self.document)
-        except (OSError, Error, UnreadableError):
-            return {}
-
     def opens_with(self, *keys: str) -> bool:
         """Whether its first line is an object with these keys. If no line is an object, whether its head has them."""
         head = self.head.removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -125,6 +122,8 @@ class Input:
 
     def header(self) -> tuple[Json, Iterator[Record | Notice]]:
         """The first line's object and the other lines, or the whole of a document that is spread over lines."""
+        if self.is_resumed:
+            return next(self.records()), self.lines()
         lines, notices = self.lines(), list[Notice]()
         for line in () if _INDENTED.match(self.head) else lines:
             if isinstance(line, Record):

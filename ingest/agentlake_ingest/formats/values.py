@@ -198,8 +198,9 @@ def parse_time(value: object) -> int | None:
 
 
 def time_from_millis(value: object) -> int | None:
+    """Ten digits are seconds, since no agent was at work in 1970."""
     millis = as_int(value)
-    return None if millis is None else _in_range(millis * 1000)
+    return None if millis is None else _in_range(millis * (1_000_000 if 10**9 <= millis < 10**10 else 1000))
 
 
 def _in_range(micros: int) -> int | None:

@@ -117,3 +117,9 @@ def test_faults_in_core_tables_are_reported_and_the_rows_kept(tmp_path):
         "parts",
         "sessions",
     ]
+
+
+def test_rows_with_an_agents_name_and_none_of_its_records_keep_their_counts(tmp_path):
+    options = {"anthropic": {"id": "msg_1", "usage": {"input_tokens": 10, "output_tokens": 5}}}
+    session = t.core_session("s", [t.core_message("m", "assistant", [], options=options)], source_agent="gemini-cli")
+    assert read(t.write_core(tmp_path / "core.db", [session])).tokens == 15

@@ -62,6 +62,22 @@ def test_the_databases_rows_take_the_place_of_totals_and_outlast_it(projects, st
         database.unlink(missing_ok=True)
 
 
+@pytest.mark.parametrize("has_database", [False, True])
+def test_a_fork_counts_only_its_own_requests(projects, store, has_database):
+    first, second, third = (p.events(c.Turn(number)) for number in range(3))
+    p.write_events(projects, [*first, *second])
+    fork = t.codex_id(0)
+    note = p.event("session.info", 150, infoType="fork", message=f'Forked from "a" ({c.SESSION}) as "b" ({fork}).')
+    p.write_events(projects, [*first, *second[:-1], note, *third[:-1], p.shutdown(205, 40, 20)], fork, at=150)
+    made = [(c.SESSION, 1), (c.SESSION, 101), (fork, 201)]
+    spent = {"model": p.MODEL, "input_tokens": 20, "output_tokens": 10}
+    requests = [{"session_id": session_id, **spent, "created_at": t.iso(at)} for session_id, at in made]
+    t.write_tables(projects / "session-store.db", REQUESTS, {"assistant_usage_events": requests * has_database})
+    agentlake.sync(projects / "session-state", store)
+    stats = "SELECT kind, turns, calls, total_tokens FROM session_stats ORDER BY 1"
+    assert rows(store, stats) == [("fork", 1, 4, 30), ("main", 2, 8, 60)]
+
+
 def test_prompts_events_and_edits_on_the_command_line(tmp_path):
     edit = {"toolCallId": "e", "name": "edit", "arguments": {"path": "a.py", "old_str": "x", "new_str": "y"}}
     served = {"toolCallId": "m", "name": "search", "arguments": "{}", "mcpServerName": "github"}

@@ -53,6 +53,22 @@ def test_openclaws_archives_checkpoints_and_database_are_one_session(projects, s
     assert rows(store, STATS) == [(c.SESSION, "openclaw", "main", None, 2, 8, 60)]
 
 
+def test_openclaws_database_names_a_subagents_parent(tmp_path):
+    windows = [
+        ("early", "main", None, 1),
+        ("parent", "main", None, 2),
+        (c.SESSION, "sub", "main", 3),
+        ("late", "main", None, 4),
+    ]
+    columns = ("session_id", "session_key", "spawned_by", "created_at")
+    listed = {"session_windows": [dict(zip(columns, each, strict=True)) for each in windows]}
+    path = t.write_tables(
+        p.write_database(tmp_path, [c.Turn()]), f"CREATE TABLE session_windows ({', '.join(columns)})", listed
+    )
+    [session] = read(path).sessions
+    assert (session.parent_session_id, session.source_agent) == ("parent", "openclaw/subagent")
+
+
 def test_prompts_events_edits_and_usage_outside_responses(tmp_path):
     envelope = 'Sender (untrusted metadata):\n```json\n{"id": 1}\n```\n\n[Mon 2026-03-02 09:00 UTC] hello'
     spent = {"input": 1, "output": 4, "cacheRead": 2, "cacheWrite": 3, "reasoning": 1}
@@ -70,7 +86,7 @@ def test_prompts_events_edits_and_usage_outside_responses(tmp_path):
         p.entry("11", "compaction", summary="so far", usage=spent),
         p.entry("12", "novel"),
     ]
-    reading = read(t.write_jsonl(p.path_of(tmp_path), [p.header(), *said]))
+    reading = read(t.write_jsonl(tmp_path / ".openclaw/s.jsonl", [p.header(), *said]))
     assert prompts(reading) == reading.texts == ["hello", "/skill:pdf report.pdf"]
     assert edits(reading) == [("/srv/my-app/a.py", "update", 2, 1)]
     assert events(reading) == [("interruption", None), ("api_error", "500 Oops"), ("compaction", None)]

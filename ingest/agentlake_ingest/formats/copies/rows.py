@@ -11,6 +11,8 @@ from agentlake_ingest.formats.tally import Tally
 from agentlake_ingest.formats.values import as_int, as_object, as_text
 
 _UNKNOWN_AGENT = "unknown"
+#: Their tallies know pond's form of a message too.
+_IN_POND = ("codex-cli", "opencode", "pi-coding-agent", "oh-my-pi")
 _MAX_ORDINAL = 2**31 - 1
 _TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
@@ -19,10 +21,13 @@ class CopyFormat(Format):
     """Holds the sessions of any agent."""
 
     def tally_of(self, session: Session) -> type[Tally]:
-        """That of the format which has the agent's name. Any other agent may still record Anthropic's counts."""
+        """That of the format which has the agent's name, for rows that have its records.
+
+        Any others may still have Anthropic's counts.
+        """
         agent = session.source_agent.partition("/")[0]
         own = installed_formats().get(agent)
-        return own.tally if own and own.reader else ClaudeTally
+        return own.tally if own and own.reader and (agent in _IN_POND or "source" in session.options) else ClaudeTally
 
 
 def is_subagent(source_agent: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from agentlake_engine.errors import SourceError
@@ -58,6 +59,7 @@ _WORDS = {
 }
 _STOPPED: dict[str | None, Stopped] = {"denied": "denied", "rejected": "denied", "cancelled": "cancelled"}
 _HARNESS_OPENINGS = ("<skill-context", "<system_notification>", "<system_reminder>")
+_FORKED = re.compile(rf"Forked from .*?({UUID.pattern})\)?(?: as |\.?$)", re.DOTALL)
 _TITLE = re.compile(r"""^(name|summary): +(?![|>])["']?(.+?)["']?\s*$""", re.MULTILINE)
 _REQUEST_COLUMNS = words("""
     id agent_id model initiator created_at input_tokens output_tokens cache_read_tokens cache_write_tokens
@@ -161,7 +163,7 @@ class CopilotCli(Format):
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
         header, rest = source.header()
-        data, folder = as_object(header.get("data")), source.path.absolute().parent.name
+        data = as_object(header.get("data"))
         session_id = as_text(data.get("sessionId"))
         created_at = parse_time(data.get("startTime")) or parse_time(header.get("timestamp"))
         if not (session_id and created_at):
@@ -174,14 +176,15 @@ class CopilotCli(Format):
             project=as_text(dig(data, "context", "cwd")) or UNKNOWN_PROJECT,
             options={"source": present(adapter=AGENT, title=_title(source), raw_record=header)},
         )
-        if source.stem == "events" and UUID.fullmatch(folder) and folder != session_id:
-            session.id, session.parent_session_id = folder, session_id
+        ancestors = _ancestors(source, created_at)
+        session.parent_session_id = ancestors[-1] if ancestors else None
         yield session
         requests = deque[Json]()
         try:
-            requests += (
-                row for path in _databases(source.path) if path.is_file() for row in _requests(path, session.id)
-            )
+            for path in filter(Path.is_file, _databases(source.path)):
+                copied = (row for each in ancestors for row in _requests(path, each))
+                requests += (row for row in copied if (parse_time(row.get("created_at")) or 0) < created_at)
+                requests += _requests(path, session_id)
         except SourceError as error:
             yield Notice(place="", message=f"the usage of its requests was not read: {error.message}")
         number = 1
@@ -192,6 +195,16 @@ class CopilotCli(Format):
                     yield Record(number, requests.popleft(), {"table": REQUESTS})
             yield line
         yield from (Record(number, row, {"table": REQUESTS}) for row in requests)
+
+
+def _ancestors(source: Input, created_at: int) -> list[str]:
+    """The earliest first. A fork opens with events that are older than itself, and then says whose they are."""
+    second = next(islice(source.records(), 1, None), {})
+    if (parse_time(second.get("timestamp")) or created_at) >= created_at:
+        return []
+    notes = (as_object(each.get("data")) for each in source.records() if each.get("type") == "session.info")
+    said = (as_text(note.get("message")) or "" for note in notes if note.get("infoType") == "fork")
+    return [found[1] for text in said if (found := _FORKED.match(text))]
 
 
 def _databases(path: Path) -> list[Path]:

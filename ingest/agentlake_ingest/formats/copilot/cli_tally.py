@@ -34,6 +34,7 @@ class CopilotActivity(ComposedActivity):
         self.title = as_text(dig(session.options, "source", "title"))
         #: Older responses do not name their model.
         self.chosen_model = as_text(start.get("selectedModel"))
+        self._forked_at = session.created_at if session.parent_session_id else 0
         context = as_object(start.get("context"))
         self.worktree = as_text(context.get("gitRoot"))
         if repository := as_text(context.get("repository")):
@@ -43,6 +44,7 @@ class CopilotActivity(ComposedActivity):
     def observe(self, message: Message) -> None:
         event = raw_record(message)
         kind, data = event.get("type"), as_object(event.get("data"))
+        self.copied = message.timestamp < self._forked_at
         if kind == "session.error":
             self.api_error(message, *map(data.get, ("statusCode", "errorType", "message")))
         elif is_subagents(event):
@@ -77,7 +79,7 @@ class CopilotTally(ComposedTally):
 
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
-        self._session_id = session.id
+        self._copying = False
         #: By model: the last shutdown's totals, and since then the sums of the rows and what responses stated.
         self._totals: dict[str | None, Counts] = {}
         self._rows: dict[str | None, Counts] = {}
@@ -88,9 +90,14 @@ class CopilotTally(ComposedTally):
         event = raw_record(message)
         kind, data = event.get("type"), as_object(event.get("data"))
         key = key_of("copilot", event.get("id"), message.timestamp)
+        if self._copying and not self.activity.copied:
+            # The run that a fork was taken from ends in its parent.
+            self._rows.clear()
+            self._stated.clear()
+        self._copying = self.activity.copied
         if dig(message.options, "source", "table") == REQUESTS:
             model, counts = as_text(event.get("model")), tuple(as_count(event.get(name)) for name in _COLUMNS)
-            self.count(_usage(key_of(key, self._session_id), message, model, counts))
+            self.count(_usage(key_of(key, model, counts), message, model, counts))
             self._rows[model] = tuple(map(sum, zip(self._rows.get(model, _NOTHING), counts, strict=True)))
         elif kind == "assistant.message":
             requests = as_objects(data.get("toolRequests"))
@@ -126,7 +133,10 @@ class CopilotTally(ComposedTally):
             known.output_tokens = usage.output_tokens
 
     def _shut_down(self, key: str, message: Message, metrics: Json) -> None:
-        """Some releases carry the totals on from the run before, some do not, and a compaction resets them."""
+        """Some releases carry the totals on from the run before, some do not, and a compaction resets them.
+
+        They began again if they fell, or if the run's responses come nearer to their output than to its gain.
+        """
         if not metrics:
             return
         stated = {
@@ -140,7 +150,7 @@ class CopilotTally(ComposedTally):
                 continue
             counts = tuple(as_count(recorded.get(name)) for name in _COUNTS)
             gained = _less(counts, self._totals.get(model, _NOTHING))
-            if min(gained) < 0 or gained[1] < stated.get(model, 0) == counts[1]:
+            if min(gained) < 0 or 2 * stated.get(model, 0) > gained[1] + counts[1]:
                 gained = counts
             rest = tuple(max(count, 0) for count in _less(gained, self._rows.get(model, _NOTHING)))
             self._totals[model], unseen = counts, unseen - gained[1]

@@ -15,6 +15,7 @@ from agentlake_ingest.formats.records import Json, Message, Part, Record, Sessio
 from agentlake_ingest.formats.tally import command_of, key_of, raw_record
 from agentlake_ingest.formats.values import (
     as_count,
+    as_int,
     as_known_count,
     as_list,
     as_object,
@@ -47,7 +48,7 @@ def _metadata(request: Json) -> Json:
 
 
 def _was_cancelled(request: Json) -> bool:
-    return request.get("isCanceled") is True or dig(request, "modelState", "value") == _CANCELLED
+    return request.get("isCanceled") is True or as_int(dig(request, "modelState", "value")) == _CANCELLED
 
 
 def _model(request: Json) -> str | None:
@@ -166,7 +167,7 @@ def _command(shown: Json) -> str | None:
 
 
 def _is_refused(shown: Json) -> bool:
-    return shown.get("isConfirmed") is False or dig(shown, "isConfirmed", "type") in _REFUSED
+    return shown.get("isConfirmed") is False or as_int(dig(shown, "isConfirmed", "type")) in _REFUSED
 
 
 def _take_invocation(call: Part, invocations: list[Json]) -> Json:

@@ -119,6 +119,6 @@ def usage_of(key: str, message: Message, model: Any, counts: list[Any]) -> Usage
     """
     prompt, cached, tool, answer, thoughts, total = map(as_count, counts)
     apart = not total or total >= prompt + answer + thoughts or thoughts > answer
-    sent = None if counts[0] is None else prompt + tool
-    received = None if counts[3] is None and not total else answer + thoughts * apart
+    sent = None if as_known_count(counts[0]) is None else prompt + tool
+    received = None if as_known_count(counts[3]) is None and not total else answer + thoughts * apart
     return usage_within(key, message, model, sent, received, cache_read=cached, reasoning=thoughts)

@@ -166,7 +166,8 @@ class GeminiTally(ComposedTally):
     def __init__(self, session: Session, limits: Limits) -> None:
         super().__init__(session, limits)
         self._session_id = session.id
-        self._answers: set[str] = set()
+        #: By key: whether an answer has had its counts.
+        self._answers: dict[str, bool] = {}
 
     def observe(self, message: Message) -> None:
         data = raw_record(message)
@@ -174,12 +175,12 @@ class GeminiTally(ComposedTally):
             tokens = as_object(each.get("tokens"))
             if each.get("type") in _ANSWERS and (tokens or each.get("model")):
                 key = key_of(AGENT, each.get("id") or self._session_id, each.get("timestamp"))
-                self._answers.add(key)
+                self._answers[key] = self._answers.get(key) or any(tokens.values())
                 if any(tokens.values()):
                     self.count(usage_of(key, message, each.get("model"), list(map(tokens.get, _COUNTS))))
 
     def finish(self) -> Iterator[Fact]:
-        self.lacks_usage = not self._answers <= self.responses.keys()
+        self.lacks_usage = not all(self._answers.values())
         return super().finish()
 
 
@@ -193,6 +194,7 @@ class GeminiCli(Format):
     lacks = "The git branch and remote. Files from October 2025 and before lack tool calls and some token counts."
     patterns = ("*.json", "*.jsonl")
     edited_by = "agent"
+    resumable = True
     reader = GeminiReader
     tally = GeminiTally
 
@@ -204,7 +206,7 @@ class GeminiCli(Format):
         return [folder / ".project_root"] if folder else []
 
     def read(self, source: Input, wanted: Collection[str] | None) -> Iterator[Event]:
-        header, rest = source.header()
+        is_resumed, (header, rest) = source.is_resumed, source.header()
         messages = as_list(header.get("messages"))
         header = {name: value for name, value in header.items() if name != "messages"}
         opening = as_objects(messages) or list(islice(source.records(), OPENING_LINES))
@@ -214,7 +216,7 @@ class GeminiCli(Format):
             yield from without_session(rest)
             return
         yield _session(source, header, created_at, opening)
-        yield from listed_records(messages, first=2)
+        yield from listed_records(() if is_resumed else messages, first=2)
         for line in rest:
             yield line if isinstance(line, Notice) else Record(line.number + len(messages), line.data, line=line.line)
 
@@ -249,11 +251,8 @@ def _project(source: Input, header: Json, messages: list[Json]) -> str:
         with suppress(OSError):
             if root := Input(folder / ".project_root", source.limits).head.decode("utf-8-sig", "replace").strip():
                 return root
-    listed = (
-        as_object(Input(folder.parent.parent / "projects.json", source.limits).optional().get("projects"))
-        if folder
-        else {}
-    )
+    registry = source.companion(str(folder.parent.parent / "projects.json"))[0] if folder else {}
+    listed = as_object(registry.get("projects"))
     calls = (call for each in messages for call in as_objects(each.get("toolCalls")))
     named = (value for call in calls for value in as_object(call.get("args")).values())
     for text in filter(as_text, chain(listed, as_list(header.get("directories")), named)):

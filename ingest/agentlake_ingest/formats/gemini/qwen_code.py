@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from agentlake_engine.limits import Limits
+from agentlake_engine.store.manifest import Notice
 from agentlake_ingest.formats.composing import ComposedActivity, ComposedTally, ComposingReader, without_session
 from agentlake_ingest.formats.gemini.content import listed, response_part, responses, said_parts, usage_of, user_parts
 from agentlake_ingest.formats.inputs import Input
@@ -134,8 +135,13 @@ def _key(data: Json, agent_id: object, counts: list[object]) -> str:
 class QwenCode(Format):
     name = AGENT
     title = "Qwen Code"
-    places = (Place("~/.qwen/projects", {"QWEN_RUNTIME_DIR": "~/.qwen", "QWEN_HOME": "~/.qwen"}),)
+    #: Early releases wrote Gemini CLI's files, into ``tmp``.
+    places = tuple(
+        Place(f"~/.qwen/{name}", dict.fromkeys(("QWEN_RUNTIME_DIR", "QWEN_HOME"), "~/.qwen"))
+        for name in ("projects", "tmp")
+    )
     lacks = "The git remote."
+    resumable = True
     reader = QwenReader
     tally = QwenTally
 
@@ -169,8 +175,9 @@ class QwenCode(Format):
             parent_session_id=as_text(dig(first, "forkedFrom", "sessionId")),
             options={"source": found},
         )
+        notices: list[Notice] = []
         if (agent_id := as_text(first.get("agentId"))) and first.get("isSidechain", True):
-            meta, above = _meta(source).optional(), session.id
+            (meta, notices), above = source.companion(_meta(source).path.name), session.id
             session.source_agent += (
                 f"/{as_text(meta.get('agentType')) or as_text(first.get('agentName')) or 'subagent'}"
             )
@@ -180,6 +187,7 @@ class QwenCode(Format):
             model = dig(meta, "persistedCliFlags", "model")
             session.options["subagent"] = present(description=meta.get("description"), model=meta.get("model") or model)
         yield session
+        yield from notices
         yield from source.lines()
 
 

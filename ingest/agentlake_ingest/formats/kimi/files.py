@@ -29,6 +29,7 @@ class KimiCode(Format):
     lacks = "Reasoning tokens, which are inside the output, and the git branch and remote."
     unread = tuple((f"sessions/*/*/{name}.jsonl", _ARCHIVED) for name in ("wire", "context*"))
     edited_by = "agent"
+    resumable = True
     reader = KimiReader
     tally = KimiTally
 
@@ -45,7 +46,7 @@ class KimiCode(Format):
             yield from without_session(rest)
             return
         folder, opening = _session_folder(source.path), list(islice(source.records(), OPENING_LINES))
-        state = Input(folder / "state.json", source.limits).optional() if folder else {}
+        state, notices = source.companion("../../state.json") if folder else ({}, [])
         top = path_text(folder.name) if folder else f"kimi-{header['created_at']}"
         agent = path_text(source.path.absolute().parent.name) if folder else _MAIN
         folders = (
@@ -77,4 +78,5 @@ class KimiCode(Format):
             session.parent_session_id = top if parent == _MAIN else f"{top}/{parent}"
             session.source_agent += f"/{next(filter(None, map(as_text, kinds)), 'subagent')}"
         yield session
+        yield from notices
         yield from rest

@@ -33,21 +33,14 @@ _ROLES = words("""
 #: OpenClaw's notes of what it delivered, which no model wrote.
 _ECHOES = ("delivery-mirror", "gateway-injected")
 _SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]*">\n.*?\n</skill>(?:\n\n|\Z)', re.DOTALL)
+_ATTACHED = r'(?:\A|(?<=</file>\n))<file name="[^\n]*">.*?</file>|\A<system-\w+>.*'
 #: A call that never ran. A command that was aborted did, and failed.
 _STOPPED = ("Operation aborted", "Skipped due to queued user message", "Tool execution was blocked")
 
 
 class PiReader(BlockReader):
     record_types = _TYPES
-    #: pi's attached files, and OpenClaw's envelopes and its own prompts.
-    harness_text = re.compile(
-        r'\A<file name="[^\n]*">.*?</file>|(?<=</file>\n)<file name="[^\n]*">.*?</file>'
-        r"|^[^\n]{1,80} \(untrusted[^\n]{0,40}\):\n```json\n.*?\n```|^\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] "
-        r"|^System: \[\d{4}-[^\n]*"
-        r"|\A(?:\[cron:|\[Inter-session message\]|Read HEARTBEAT\.md|A new session was started via"
-        r"|Pre-compaction memory flush|\[OpenClaw heartbeat poll\]|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT|<system-).*",
-        re.DOTALL | re.MULTILINE,
-    )
+    harness_text = re.compile(_ATTACHED, re.DOTALL)
 
     def add(self, record: Record) -> Iterable[Message]:
         entry, said = record.data, as_object(record.data.get("message"))
@@ -105,6 +98,18 @@ class PiReader(BlockReader):
             duration_ms=said.get("durationMs"),
             change=(None, *signed_lines(diff.split("\n"))) if diff else None,
         )
+
+
+class OpenClawReader(PiReader):
+    #: The envelopes of a chat's messages, and then the gateway's own prompts.
+    harness_text = re.compile(
+        rf"{_ATTACHED}"
+        r"|^[^\n]{1,80} \(untrusted[^\n]{0,40}\):\n```json\n.*?\n```|^\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] "
+        r"|^System: \[\d{4}-[^\n]*|(?:^|(?<=\] ))(?:\[cron:|\[Inter-session message\]|\[Subagent Context\]"
+        r"|Read HEARTBEAT\.md|A new session was started via|Pre-compaction memory flush|\[OpenClaw heartbeat poll\]"
+        r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT).*",
+        re.DOTALL | re.MULTILINE,
+    )
 
 
 def _said(message: Message) -> Json:

@@ -10,7 +10,7 @@ from agentlake_ingest.formats.composing import without_session
 from agentlake_ingest.formats.inputs import OPENING_LINES, Input
 from agentlake_ingest.formats.locations import Place
 from agentlake_ingest.formats.parts import UNKNOWN_PROJECT
-from agentlake_ingest.formats.pi.entries import PiReader, PiTally
+from agentlake_ingest.formats.pi.entries import OpenClawReader, PiReader, PiTally
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.records import Event, Json, Record, Session
 from agentlake_ingest.formats.values import as_text, parse_time, path_text, present
@@ -74,7 +74,7 @@ class Pi(Format):
     lacks = "The git branch and remote, and the usage of a response that broke off."
     edited_by = "agent"
     resumable = True
-    reader = PiReader
+    reader: ClassVar[type[PiReader]] = PiReader
     tally = PiTally
 
     def recognises(self, source: Input) -> bool:
@@ -116,3 +116,4 @@ class OpenClaw(Pi):
     lacks = "The git branch and remote. A subagent's file does not name its parent, so it counts as a main session."
     patterns = ("*.jsonl", "*.jsonl.reset.*", "*.jsonl.deleted.*")
     unread = (("sessions/*.trajectory.jsonl", "it repeats the transcript beside it"),)
+    reader = OpenClawReader

@@ -35,10 +35,12 @@ def events(turn):
     ]
 
 
-def write_events(folder, records):
+def write_events(folder, records, session_id=SESSION, at=0):
     context = {"cwd": t.PROJECT, "branch": "main", "repository": "ada/app"}
-    start = event("session.start", sessionId=SESSION, producer="copilot-agent", selectedModel=MODEL, context=context)
-    return t.write_jsonl(folder / "session-state" / SESSION / "events.jsonl", [start, *records])
+    start = event(
+        "session.start", at, sessionId=session_id, producer="copilot-agent", selectedModel=MODEL, context=context
+    )
+    return t.write_jsonl(folder / "session-state" / session_id / "events.jsonl", [start, *records])
 
 
 def shown_command(command, **fields):
