@@ -14,7 +14,7 @@ from agentlake_ingest.formats.edits import Edit
 from agentlake_ingest.formats.memo import Memo
 from agentlake_ingest.formats.parts import call_part, message_of, output_text, result_part
 from agentlake_ingest.formats.protocol import Reader, not_read
-from agentlake_ingest.formats.records import Fact, Json, Message, Operation, Part, Record, Session, Usage
+from agentlake_ingest.formats.records import Fact, Json, Message, Operation, Part, Record, Session, ToolUse, Usage
 from agentlake_ingest.formats.tally import Ending, Tally, failure, key_of
 from agentlake_ingest.formats.values import as_count, as_int, as_known_count, as_object, as_text, present
 
@@ -128,6 +128,11 @@ class ComposedTally(Tally):
     activity_type: ClassVar[type[Activity]] = ComposedActivity
     #: Whether a result has a time of its own, from which the call's duration follows.
     times_results = True
+
+    def call(self, message: Message, part: Part) -> ToolUse:
+        use, params = super().call(message, part), as_object(part.variant.get("params"))
+        use.file_path = use.file_path or as_text(params.get("target_file")) or as_text(params.get("absolute_path"))
+        return use
 
     def ending(self, message: Message, part: Part) -> Ending | None:
         stated, timestamp = _stated(part), message.timestamp if self.times_results else None

@@ -51,6 +51,7 @@ def test_an_older_chat_has_its_project_in_its_workspaces_database(projects, stor
     workspace = t.write_tables(projects / "User/workspaceStorage/ab/state.vscdb", p.TABLES, {"ItemTable": [listed]})
     workspace.with_name("workspace.json").write_text(json.dumps({"folder": "file:///srv/old%20app"}))
     assert edits(read(path)) == [("/srv/old app/a.py", "update", 2, 1)]
+    assert [use.file_path for use in read(path).uses] == ["a.py"]
     [notice] = agentlake.sync(projects, store).sources[0].notices
     assert "no longer lists" in notice.message
 

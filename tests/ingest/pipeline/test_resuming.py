@@ -111,7 +111,7 @@ def test_a_transcript_cut_anywhere_gives_what_one_reading_does(store, projects, 
     assert manifest_of(store).sources[0].notices == manifest_of(fresh).sources[0].notices
 
 
-@pytest.mark.parametrize("name", ["pi", "openclaw"])
+@pytest.mark.parametrize("name", ["pi", "openclaw", "gemini-cli", "qwen-code", "kimi-code"])
 def test_another_agents_transcript_is_read_on(store, projects, parsed, name):
     turns = [Turn(0), Turn(1)]
     for count in (1, 2):

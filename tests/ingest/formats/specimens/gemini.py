@@ -51,8 +51,9 @@ def lines(turn):
 
 
 def chats(folder):
-    (folder / "my-app/chats").mkdir(parents=True, exist_ok=True)
-    (folder / "my-app/.project_root").write_text(t.PROJECT)
+    if not (folder / "my-app").exists():
+        (folder / "my-app/chats").mkdir(parents=True)
+        (folder / "my-app/.project_root").write_text(t.PROJECT)
     return folder / "my-app/chats"
 
 

@@ -52,7 +52,8 @@ def lines(turn):
 def write_journal(folder, records, session_id=SESSION, agent="main", **state):
     first = {"type": "metadata", "protocol_version": "1.5", "created_at": t.millis()}
     path = t.write_jsonl(folder / "sessions/wd_app" / session_id / f"agents/{agent}/wire.jsonl", [first, *records])
-    (path.parents[2] / "state.json").write_text(json.dumps({"cwd": t.PROJECT, **state}))
+    if state or not (path.parents[2] / "state.json").exists():
+        (path.parents[2] / "state.json").write_text(json.dumps({"cwd": t.PROJECT, **state}))
     return path
 
 
