@@ -102,12 +102,9 @@ def scales(vectors: NDArray[np.int8]) -> NDArray[np.float32]:
     return np.asarray(1 / np.maximum(np.linalg.norm(vectors.astype(np.float32), axis=-1), 1), np.float32)
 
 
-def cosines(
-    vectors: NDArray[np.int8], their_scales: NDArray[np.float32], query: NDArray[np.int8]
-) -> NDArray[np.float32]:
+def products(vectors: NDArray[np.int8], query: NDArray[np.int8]) -> NDArray[np.float32]:
     """NumPy would first turn each byte into a float, which takes four times as long as this."""
-    products = np.asarray(numkong.cdist(vectors, query[None], metric="dot"), np.float32).ravel()
-    return np.asarray(products * their_scales * scales(query), np.float32)
+    return np.asarray(numkong.cdist(vectors, query[None], metric="dot"), np.float32).ravel()
 
 
 def _quantised(vectors: NDArray[np.float32]) -> NDArray[np.int8]:

@@ -46,8 +46,14 @@ def require_model(manifest: Manifest) -> Model:
 
 
 def read_vectors(store: Store, file: File) -> "pa.RecordBatch":
-    """Mapped and not read, so it takes no memory that the system cannot have back."""
+    return map_vectors(store.locate(file))[0]
+
+
+def map_vectors(path: str) -> "tuple[pa.RecordBatch, int]":
+    """The rows, of which only what is used gets read, and the place in the file at which the vectors' bytes begin."""
     import pyarrow as pa
 
-    with pa.memory_map(store.locate(file)) as mapped:
-        return pa.ipc.open_file(mapped).get_batch(0)
+    with pa.memory_map(path) as mapped:
+        whole = mapped.read_buffer()
+    chunks = pa.ipc.open_file(whole).get_batch(0)
+    return chunks, chunks[VECTOR].buffers()[1].address - whole.address

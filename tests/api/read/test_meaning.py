@@ -7,6 +7,7 @@ import agentlake
 from agentlake.read import matching
 from agentlake.read.wording import names_in
 from agentlake_engine.plan import search_functions
+from agentlake_engine.search import nearest
 from agentlake_engine.search.encoder import MOST_CHARACTERS, pieces
 from tests.support.models import write_model
 from tests.support.servers import serving
@@ -63,6 +64,15 @@ def either_way(request, monkeypatch):
 @pytest.mark.parametrize("dialect", ["duckdb", "pond", "sqlite"])
 def test_filters_and_joins_come_before_any_cut(lake, either_way, dialect, sql, rows):
     assert lake.sql(sql.format(near="semantic('messages', 'pinniped')"), dialect=dialect).fetchall() == rows
+
+
+def test_scores_are_cosines_however_the_file_is_read(lake, monkeypatch):
+    sql = "SELECT message_id, _score FROM semantic('messages', 'billing')"
+    scores = dict(lake.sql(sql).fetchall())
+    # f1 has two words of that topic, one of another, and seven that the model does not know.
+    assert (scores["f1"], scores["c0"]) == (pytest.approx(2 / (4 + 1 + 0.35**2) ** 0.5, abs=0.005), 0)
+    monkeypatch.setattr(nearest, "_BLOCK_CHUNKS", 7)
+    assert dict(lake.sql(sql).fetchall()) == scores
 
 
 def test_the_cut_changes_speed_only(lake, either_way):
