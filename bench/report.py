@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 from bench.goals import goals, growth_goals, mean_speedup, speedup
 from bench.parts import PARTS
@@ -33,8 +34,10 @@ def scorecard(results: Results, size: str, large_size: str) -> str:
 def with_figures(page: str, results: Results, size: str, large_size: str) -> str:
     """Fills each block from ``<!-- figures: NAME -->`` to ``<!-- end -->``."""
     figures, large = results.sizes.get(size, {}), results.sizes.get(large_size, {})
+    load = median([figure.load for taken in figures.values() for figure in taken.values()] or [0])
     blocks = {
-        "machine": f"The corpus has {size} of transcripts. The machine has {results.machine}.",
+        "machine": f"The corpus has {size} of transcripts. The machine has {results.machine}."
+        f" Its median load average during the run, the benchmark's own included, was {load:.1f}.",
         "summary": _summary(figures),
         "queries": _queries(figures),
         "other": _other(figures),
