@@ -11,7 +11,6 @@ import orjson
 
 from agentlake_ingest.redact import names
 
-PRIVATE_KEY = "private-key"
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
 _JSON_START = re.compile(r'\s*+[\[{"]')
 
@@ -60,6 +59,9 @@ class Finder:
         """A value in JSON that has a credential's name, or is not ``direct`` and lies deeper in what has."""
         return Found(0, len(value), kind, value)
 
+    def under_other_name(self, value: str, key: str) -> Found | None:
+        return None
+
     def is_clean(self, text: str) -> bool:
         """Whether it is known to hold nothing, at any depth."""
         return False
@@ -87,7 +89,9 @@ class Finder:
                 if token["key"]:
                     key = value
                     announced = names.credential_kind(key) or (named if key.lower() == "value" else None)
-                elif kind and (whole := self.under_name(value, kind, direct=direct)):
+                elif (
+                    whole := self.under_name(value, kind, direct=direct) if kind else self.under_other_name(value, key)
+                ):
                     found = united([*found, whole])
                 elif len(value) <= names.LONGEST_NAME and key.lower() in ("name", "key"):
                     named = names.credential_kind(value)
@@ -151,6 +155,6 @@ def _key_lines(text: str, position: int) -> list[Found]:
     for token in _JSON_TOKEN.finditer(text, position):
         if token["key"] or not (line := _KEY_LINE.fullmatch(text, *token.span("text")) if token["text"] else None):
             break
-        lines.append(Found(*line.span("value"), PRIVATE_KEY, ""))
+        lines.append(Found(*line.span("value"), names.PRIVATE_KEY, ""))
     whole = "\n".join(text[line.start : line.end] for line in lines)
     return [line._replace(secret=whole) for line in lines[:1]] + lines[1:]

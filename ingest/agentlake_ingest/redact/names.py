@@ -4,11 +4,14 @@ A text is searched in linear time: each pattern either looks a bounded way ahead
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 #: Where a credential starts and ends, and its kind.
 Span = tuple[int, int, str]
+#: Gives the part of a value that is a credential, if any is.
+Judge = Callable[[str, Span], Span | None]
+PRIVATE_KEY = "private-key"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 # The patterns for names see them as lower-case words joined by underscores, without digits.
@@ -75,7 +78,6 @@ def names_credentials(table: str) -> bool:
 #: Every credential's name has one of these in it, in lower case.
 _STEM = "pass|pw|key|token|bearer|jwt|secret|verifier|_code|-code|ycode|pcode|totp|cookie|auth|cred|connection"
 _NAME_STEM = re.compile(_STEM)
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _NAME_PART = re.compile(rf"[\w-]{{0,{LONGEST_NAME}}}")
 
 _QUOTE = r"""\\{0,15}["'`]"""
@@ -113,6 +115,7 @@ _CODE = re.compile(
 )
 _PROSE = re.compile(r"(tokens?|auth|authentication|authorization|credentials?|headers?|scheme)\b(?![-\w])", re.I)
 _SHORTEST_BEARER = 8
+_SECOND_LOOKS = 32
 
 _ARGUMENT = r"""(?P<value>(?<=')[^'\n]{1,200}(?=')|(?<=")[^"\n]{1,200}(?=")|[^\s"'\\-][^\s"'\\]*+)"""
 #: Credentials that their place gives away: a text that each has, the kind, and the pattern.
@@ -139,20 +142,22 @@ _PLACED = (
     ),
     (
         "PRIVATE KEY",
-        "private-key",
+        PRIVATE_KEY,
         re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*+(?P<value>[\w+/=\s\\]*[\w+/=])"),
     ),
 )
 
 _SIGN_NAME = (
-    r"(?:pass[-_]?(?:words?|wd|phrase|code)|[-_a-z]pass|pwd|pw_?hash|[a-z][-_]?keys?|key_?hash|token|bearer|jwt|secrets?"
-    r"|(?:access|refresh|api|auth|bearer|reset)[-_]?tokens|verifier|[yp][-_]?codes?|totp|cookies?|authorization"
-    rf"|auth[-_]?header|credentials?|creds|connection[-_]?string)(?:[-_\d]|{_FORM}|{_COPY}){{0,4}}"
+    r"(?:pass[-_]?(?:words?|wd|phrase|code)|(?:db|user|smtp|admin)[-_]?pass|pwd|(?:pw|pass|key)[-_]?hash|token|bearer"
+    rf"|{_KEY.replace('(', '(?:').replace('_?', '[-_]?')}|{_TOKENS.replace('(', '(?:').replace('_?', '[-_]?')}|jwt"
+    r"|secrets?|key[-_]?base|verifier|(?:recovery|backup)[-_]?codes?|totp|cookies?|authorization|auth[-_]?header"
+    rf"|credentials?|creds|connection[-_]?string)(?:[-_\d]|{_FORM}|{_COPY}){{0,6}}"
 )
-#: Wherever :func:`in_text` finds something, one of these matches the text as the rule set's scanner is given it.
+#: Wherever :func:`in_text` finds something, one of these matches the text as the rule set's scanner is given it:
+#: with a semicolon for a comma or a closing bracket, and a line with ``=`` after its end.
 SIGNS = (
-    rf"""{_SIGN_NAME}(?:[\\"'`;]{{0,18}}[ \t]*(?:\n=|[:=>]|;=|[\s;\\"']*value)|[\\"']{{1,16}}[ \t]*;)""",
-    rf"(?:-|\b(?:env|setenv|setx|set|config|login) [^\n]{{0,80}})[\w-]{{0,40}}{_SIGN_NAME}[ \t\\]|[-\s]pass[ =]",
+    rf"""{_SIGN_NAME}(?:>|[\\"'`; \t]*(?:\n=|[:=]|[\s\\"']*value)|["'][ \t]*;[\s\\]*["'])""",
+    rf"(?:-|\b(?:env|setenv|setx|set|config|login) [^\n]{{0,80}})[\w-]{{0,40}}{_SIGN_NAME}[ \t\\]",
     r"bearer[ \t]+\S{8}",
     r"://[^\s/@]+@",
     r"curl\b[^|]{0,400}\s(?:-u|--user)|(?:sshpass|login|mysql)[^\n|]{0,200} -p|--password-stdin|--with-token",
@@ -160,22 +165,23 @@ SIGNS = (
 )
 
 
-def in_text(text: str) -> Iterator[Span]:
+def in_text(text: str, judge: Judge = lambda text, span: span) -> Iterator[Span]:
     """The credentials in a script, a configuration, a header or a URL. They may overlap."""
-    # Only ASCII is folded, which keeps every position.
-    yield from _after_names(text, text.lower() if text.isascii() else text.translate(_ASCII_LOWER))
+    yield from _after_names(text, judge)
     for sign, kind, pattern in _PLACED:
         for found in pattern.finditer(text) if sign in text else ():
-            if not _REFERENCE.match(text, found.start("value")):
-                yield *found.span("value"), kind
+            if not _REFERENCE.match(text, found.start("value")) and (span := judge(text, (*found.span("value"), kind))):
+                yield span
 
 
 def is_name(text: str) -> bool:
     return bool(_NAME_PART.fullmatch(text))
 
 
-def _after_names(text: str, lower: str) -> Iterator[Span]:
-    position = 0
+def _after_names(text: str, judge: Judge) -> Iterator[Span]:
+    """What is judged to be no credential is searched for further names, as long as that keeps the time linear."""
+    # Only ASCII is folded, which keeps every position.
+    lower, position, spare = text.encode("ascii", "replace").lower().decode(), 0, _SECOND_LOOKS * len(text)
     while stem := _NAME_STEM.search(lower, position):
         at = stem.start()
         start = at - _reach(text[max(at - LONGEST_NAME, position) : at][::-1], 0)
@@ -183,10 +189,12 @@ def _after_names(text: str, lower: str) -> Iterator[Span]:
         if text[start - 1 : start] == "\\" and text[start] in "nrt" and start < at:
             start += 1
         if kind := credential_kind(text[start:position]):
-            for span in _values(text, start, position, kind):
-                position = span[1]
-                if span[0] < span[1]:
-                    yield *span, kind
+            for first, end in _values(text, start, position, kind):
+                if span := judge(text, (first, end, kind)) if first < end else None:
+                    position = span[1]
+                    yield span
+                if (spare := spare - (end - position)) < 0:
+                    position = end
 
 
 def _reach(text: str, start: int) -> int:

@@ -14,7 +14,7 @@ from agentlake_ingest.redact import rules
 from agentlake_ingest.redact.placeholders import KIND
 
 #: Raise this with any change to what is found. The next sync of a redacted store then goes over all that it holds.
-VERSION = 1
+VERSION = 2
 #: Ends the version of a policy that has values, which no copy of the store carries.
 HAS_VALUES = "+values"
 SHORTEST_VALUE, SHORTEST_KEY = 4, 32

@@ -8,15 +8,15 @@ from itertools import chain
 from typing import Any, Self, TypeVar
 
 from agentlake_engine.store.folder import Store
-from agentlake_ingest.redact import judging, names, rules
-from agentlake_ingest.redact.layers import PRIVATE_KEY, Finder, Found, decoded, replaced, united
+from agentlake_ingest.redact import cues, judging, names, rules
+from agentlake_ingest.redact.layers import Finder, Found, decoded, replaced, united
 from agentlake_ingest.redact.placeholders import ID_BYTES, OPENING, PLACEHOLDER
 from agentlake_ingest.redact.policy import Policy, read_policy
 
 T = TypeVar("T")
 
-#: About how much text is searched at once.
-_BATCH_CHARACTERS = 1 << 19
+#: About how much text is searched at once, and what a value counts for besides its text.
+_BATCH_CHARACTERS, _VALUE_CHARACTERS = 1 << 19, 16
 #: The kind of what the user has spelled out.
 LISTED = "listed"
 
@@ -28,6 +28,7 @@ _WORD = re.compile(r"[\w.:+-]{1,60}")
 #: A line break, with the mark that a patch puts after it.
 _BREAK = re.compile(r"\r?\n[-+ ]?")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}")
+_JSON_STARTS = frozenset('{[" \n\r\t')
 _PRINTABLE = re.compile(rb"[\t\n\r -~]{16,}")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
@@ -65,20 +66,19 @@ class Redactor:
 
     def stream(self, values: Iterable[T]) -> Iterator[T]:
         """Reads a little ahead. If ``values`` fails, all that came before is given first."""
-        batch: list[T] = []
-        strings, size, remaining = list[list[str]](), 0, iter(values)
-        while True:
+        remaining, size = iter(values), _BATCH_CHARACTERS
+        while size >= _BATCH_CHARACTERS:
+            batch, strings, size = [], [], 0
             try:
-                batch.append(next(remaining))
-            except Exception as end:
+                for value in remaining:
+                    batch.append(value)
+                    strings.append(own := _strings(value))
+                    if (size := size + sum(map(len, own)) + _VALUE_CHARACTERS) >= _BATCH_CHARACTERS:
+                        break
+            except Exception:
                 yield from self._batch(batch, strings)
-                if isinstance(end, StopIteration):
-                    return
                 raise
-            strings.append(_strings(batch[-1]))
-            if (size := size + sum(map(len, strings[-1])) + 16) >= _BATCH_CHARACTERS:
-                yield from self._batch(batch, strings)
-                batch, strings, size = [], [], 0
+            yield from self._batch(batch, strings)
 
     def blob(self, data: bytes) -> bytes:
         """Of what is not text, only the stretches that read as text are searched."""
@@ -89,7 +89,8 @@ class Redactor:
 
     def _batch(self, values: Sequence[T], strings: Sequence[list[str]]) -> list[T]:
         distinct = dict.fromkeys(chain.from_iterable(strings))
-        suspects = rules.suspects(list(distinct)) if distinct else set()
+        hints = rules.suspects(list(distinct)) if distinct else ()
+        suspects = {text for text, stretch in hints if stretch is None or _announces(text) or any(_named(stretch))}
         if self._patterns:
             suspects.update(filter(self._may_match, distinct))
         finder = _Secrets(self.policy, self._patterns, distinct, suspects)
@@ -102,7 +103,7 @@ class Redactor:
 
     def placeholder(self, found: Found) -> str:
         secret = found.secret
-        if found.kind == PRIVATE_KEY:
+        if found.kind == names.PRIVATE_KEY:
             # The same key has the same id whether it is indented, numbered or in a patch.
             secret = "".join(_KEY_LINE.findall(secret)).replace("+", "")[:256] or secret
         return f"{OPENING}{found.kind}:{self.policy.digest(secret.encode(errors='replace'), ID_BYTES)}]"
@@ -136,18 +137,25 @@ class _Secrets(Finder):
     def in_plain(self, text: str, key: str) -> Iterable[Found]:
         text, taken = _masked(text)
         own = () if _is_structure(key, text) else self._by_patterns(text)
-        named = (span if span[2] == PRIVATE_KEY else judging.judged(text, span) for span in names.in_text(text))
-        spans = chain(own, rules.in_text(text), filter(None, named))
+        spans = chain(own, rules.in_text(text), _named(text))
         found = [
             Found(start, end, kind, text[start:end], breaks="".join(_BREAK.findall(text, start, end)))
             for start, end, kind in spans
-            if start < end and not (taken and "\x01" in taken[start:end])
+            if _BREAK.sub("", text[start:end]) and "\x01" not in taken[start:end]
         ]
         return self._not_allowed(found)
 
     def under_name(self, value: str, kind: str, *, direct: bool) -> Found | None:
-        span = None if PLACEHOLDER.search(value) else judging.within(value, (0, len(value), kind), literal=direct)
-        found = [Found(*span, value[span[0] : span[1]])] if span else []
+        if not direct and judging.is_id(value):
+            return None
+        return self._whole(value, judging.within(value, (0, len(value), kind), literal=direct))
+
+    def under_other_name(self, value: str, key: str) -> Found | None:
+        spans, shift = cues.in_text(f"{key}={value}") if cues.is_vague_name(key) else (), len(key) + 1
+        return self._whole(value, next(((0, end - shift, kind) for start, end, kind in spans if start == shift), None))
+
+    def _whole(self, value: str, span: names.Span | None) -> Found | None:
+        found = [Found(*span, value[span[0] : span[1]])] if span and not PLACEHOLDER.search(value) else []
         if found and (self._own.allow or self._own.allow_kinds):
             others = (Found(*each, value[each[0] : each[1]]) for each in rules.in_text(value))
             found = self._not_allowed([*others, *found])
@@ -183,12 +191,12 @@ class _Repeats(Finder):
 
 
 def _strings(value: object) -> list[str]:
-    """Its keys and texts. For JSON with escapes, those that it holds."""
+    """Its keys and texts. For a text that is JSON, those that it holds."""
     found: list[str] = []
     pending: list[Any] = [value]
     for each in pending:
         if type(each) is str:
-            if "\\" in each and (inner := decoded(each)):
+            if each[:1] in _JSON_STARTS and (inner := decoded(each)):
                 pending.append(inner)
             else:
                 found.append(each)
@@ -200,9 +208,15 @@ def _strings(value: object) -> list[str]:
     return found
 
 
+def _named(text: str) -> Iterator[names.Span]:
+    return chain(names.in_text(text, judging.judged), cues.in_text(text))
+
+
 def _announces(text: str) -> bool:
     """Whether the string that follows it in JSON may be a secret."""
-    return "PRIVATE KEY" in text[-40:] or (len(text) <= names.LONGEST_NAME and bool(names.credential_kind(text)))
+    if len(text) <= names.LONGEST_NAME and (names.credential_kind(text) or cues.is_vague_name(text)):
+        return True
+    return "PRIVATE KEY" in text[-40:]
 
 
 def _readings(text: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import json
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from agentlake_engine.errors import StoreError
+from agentlake_ingest.redact import cues
 from agentlake_ingest.redact.layers import COLOUR
 from agentlake_ingest.redact.names import SIGNS, Span
 
@@ -58,32 +60,50 @@ _ENDINGS = bytes.maketrans(b",)]}<&?*\0", b";" * 9)
 _BLANKS = re.compile(rb'\\(?:\\{0,15}(?:[nrt]|u00[01][0-9a-fA-F](?:\[[0-9;]{0,40}m)?)|\\{1,15}(?="))')
 #: Between the texts of one scan. After a name it reads as an assignment, so that the name is noticed.
 _JOINT = b" \n=\n"
+#: How much of the text around a sign tells whether there is a secret.
+_BEFORE_SIGN, _AFTER_SIGN = 160, 320
 
 
 def in_text(text: str) -> Iterator[Span]:
     """In the order in which they should name what several have found."""
-    findings = [each for each in _scanner().scan(_prepared(text)) if not each.rule_id.startswith(_SIGN)]
+    findings = [
+        each
+        for each in _scanner().scan(_prepared(text.encode("ascii", "replace")))
+        if not each.rule_id.startswith(_SIGN)
+    ]
     for finding in sorted(findings, key=_standing):
         kind = re.sub(r"^(\w+\.secrets/|\w+\.)|\.\d+$", "", finding.rule_id)
         start, end = _span(finding)
+        end = min(end, len(text))
         if _PUBLIC.search(kind) or not (finding.visible or _SECRET_HELPER.search(kind)):
             continue
         if finding.rule_id.startswith(_OURS) and _EXAMPLE.search(finding.secret):
+            continue
+        if "generic" in kind and finding.secret.lower() in ("pass", "password", "secret"):
             continue
         if not _DIGITS.fullmatch(finding.secret) or _SAYS_SO.search(text, max(start - 60, 0), start):
             yield start, end, kind
 
 
-def suspects(texts: Sequence[str]) -> set[str]:
-    """Those in which the rules or the name rules may find something. One scan of many is much quicker than many."""
-    pieces = [(COLOUR.sub("", text) if "\x1b" in text else text).encode("ascii", "replace") for text in texts]
-    starts = list(accumulate((len(piece) + len(_JOINT) for piece in pieces), initial=0))
-    joined = _JOINT.join([*pieces, b""])
-    found: set[str] = set()
-    for finding in _scanner().scan(_ended(_BLANKS.sub(_blank, joined))):
-        start, end = _span(finding)
-        found.update(texts[bisect_right(starts, start) - 1 : bisect_right(starts, end - 1)])
-    return found
+def suspects(texts: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    """Those in which a rule finds something, with None, and those with a sign of the name rules, with its stretch.
+
+    One scan of many texts is much quicker than many scans.
+    """
+    plain = [COLOUR.sub("", text) if "\x1b" in text else text for text in texts]
+    starts = list(accumulate((length + len(_JOINT) for length in map(len, plain)), initial=0))
+    stretches: dict[int, list[slice]] = defaultdict(list)
+    findings = _scanner().scan(_prepared(_JOINT.join([text.encode("ascii", "replace") for text in plain])))
+    for (start, end), rule in sorted((_span(finding), finding.rule_id) for finding in findings):
+        for at in range(bisect_right(starts, start) - 1, min(bisect_right(starts, end - 1), len(texts))):
+            if not rule.startswith(_SIGN):
+                yield texts[at], None
+                continue
+            first, own = max(start - starts[at] - _BEFORE_SIGN, 0), stretches[at]
+            own.append(
+                slice(own.pop().start if own and first <= own[-1].stop else first, end - starts[at] + _AFTER_SIGN)
+            )
+    yield from ((texts[at], plain[at][stretch]) for at, own in stretches.items() for stretch in own)
 
 
 def version() -> str:
@@ -92,16 +112,9 @@ def version() -> str:
     return version("kingfisher-secret-scanner")
 
 
-def _prepared(text: str) -> bytes:
-    """A byte for each character, so that places stay as they are."""
-    return _ended(_BLANKS.sub(_blank, text.encode("ascii", "replace")) + b" ")
-
-
-def _blank(escape: re.Match[bytes]) -> bytes:
-    return b" " * len(escape[0])
-
-
-def _ended(data: bytes) -> bytes:
+def _prepared(data: bytes) -> bytes:
+    """Every place stays as it is."""
+    data = _BLANKS.sub(lambda escape: b" " * len(escape[0]), data + _JOINT)
     return data.translate(_ENDINGS).replace(b". ", b"; ").replace(b".\n", b";\n")
 
 
@@ -120,7 +133,7 @@ def _standing(finding: "Finding") -> tuple[bool, bool, bool, str]:
 def _scanner() -> "Scanner":
     """Compiling takes seconds. Kingfisher keeps the result in the user's cache folder."""
     patterns = {f"{_OURS}{kind}": rf"\b(?:{shape})" for kind, shape in _SHAPES.items()}
-    patterns |= {f"{_SIGN}{number}": f"(?i)({sign})" for number, sign in enumerate(SIGNS)}
+    patterns |= {f"{_SIGN}{number}": f"(?i)({sign})" for number, sign in enumerate((*SIGNS, *cues.SIGNS))}
     rules = [
         {"id": name, "name": name, "pattern": pattern, "min_entropy": 0.0 if name.startswith(_SIGN) else 3.0}
         for name, pattern in patterns.items()

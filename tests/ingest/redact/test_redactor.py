@@ -71,6 +71,39 @@ def test_the_name_rules_of_databases_hold_in_conversations(text):
         assert PASSWORD not in REDACTOR.text(one.replace("§", "x"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is §",
+        "my API key is §.",
+        "**Password:** §",
+        "**API key**: `§`",
+        "password for admin: §",
+        "| password | § |",
+        "DB_PASSWORD     §",
+        "REDIS_PASS=§",
+        "MAPS_KEY=§",
+        '{"env": {"MAPS_KEY": "§"}}',
+        '{"auths": {"registry": {"auth": "§"}}}',
+        "https://example.com/a?v=2&sig=§&b=1",
+        "CREATE USER app WITH PASSWORD '§'",
+        "CREATE USER app IDENTIFIED BY '§'",
+        "redis-cli -h cache -a §",
+        "apiKey: process.env.KEY || '§'",
+        "  Token: other, password: §",
+        'print("token: " + name)\nAPI_KEY=§\n"',
+    ],
+)
+def test_a_random_value_needs_only_a_hint(text):
+    assert shown(REDACTOR.text(text.replace("§", leak("authorization").secret))) == text
+
+
+@pytest.mark.parametrize("words", ["hunter2", "Tr0ub4dor&3", "correct-horse-staple", "supersecretpassword", "pä(ß)9x"])
+def test_a_password_may_be_made_of_words(words):
+    for text in ("DB_PASSWORD=§", '{"password": "§"}', "postgres://app:§@db/shop"):
+        assert shown(REDACTOR.text(text.replace("§", words))) == text
+
+
 def test_equal_secrets_get_equal_placeholders_under_one_key():
     password = 'p"ä/ss' + PASSWORD
     texts = [f"PASSWORD='{password}'", json.dumps({"password": password}), json.dumps(json.dumps({"pwd": password}))]
@@ -125,6 +158,8 @@ def test_what_highlighting_or_base64_hides_is_found():
         't.Fatalf("write token: %v", err)\nprint(f"token: {token}")\nAuthorization: `Bearer ${accessToken}`',
         '{"password": {"type": "string", "description": "What opens the account"}, "input_tokens": 123456789}',
         '"jsonwebtoken": "^9.0.2", "js-cookie": "3.0.5"\nprivate_key: /etc/ssl/private/server.key',
+        f"CACHE_KEY={COMMIT}\nkey: {UUID}\nPUBLIC_KEY={PASSWORD * 2}\n--- PASS: TestS3Bucket2 (0.01s)",
+        f'{{"credentials": {{"id": "{UUID}", "type": "service"}}, "CACHE_KEY": "{COMMIT}", "auth": "oauth2"}}',
         "Invalid token: expected a closing bracket\nSet the password first. It uses bearer authentication.",
     ],
 )
@@ -166,6 +201,10 @@ def test_the_user_adds_patterns_values_and_exceptions(tmp_path):
         assert shown(redactor.text(wrap(text))) == wrap(f"{stays} badge %\nbadge %, %").replace("%", "§")
     assert kinds(redactor.text(text)) == ["badge", "badge", "listed"]
     assert redactor.value(allowed := {"token": TOKEN, "bearer": leak("jwt").text}) is allowed
+
+
+def test_a_pattern_may_span_lines(tmp_path):
+    assert shown(own(tmp_path, "[patterns]\ngap = '\\s+'").text("a \nb\nc")) == "a§\nb\nc"
 
 
 def test_a_wide_pattern_spares_what_rows_are_counted_by(tmp_path):
