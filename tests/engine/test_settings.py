@@ -42,6 +42,6 @@ def test_only_the_registry_and_the_agents_formats_look_up_a_variable():
     readers = {
         path for path, text in SOURCES.items() if re.search(r"environ\.get\(|getenv\(|environ\[[^]]*\](?! =)", text)
     }
-    # Spark's errors are cleared of the credentials that libraries read.
-    expected = {"engine/agentlake_engine/settings.py", "engine/agentlake_engine/spark/remote.py"}
+    # Spark's errors are cleared of the credentials that libraries read, and botocore passes over AWS_REGION.
+    expected = {f"engine/agentlake_engine/{name}.py" for name in ("settings", "spark/remote", "store/bucket")}
     assert {path for path in readers if "/formats/" not in path} == expected
