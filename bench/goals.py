@@ -8,7 +8,7 @@ from bench.parts.changes import APPENDED, ROW_CHANGES, SHORT, TINY, WATCHED_DATA
 from bench.parts.exports import EXPORTS
 from bench.parts.latency import COLD, HTTP, PYTHON
 from bench.parts.meaning import CHUNKS, NEAREST
-from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, SOURCE, SWARM, UNCHANGED
+from bench.parts.sync import FIRST, ONE_MESSAGE, REAL, REDACTED, SOURCE, SWARM, UNCHANGED
 from bench.peers import PEERS, RIVALS
 from bench.queries import QUERIES
 from bench.results import OURS, Figures
@@ -72,6 +72,8 @@ def _sync_goals(figures: Figures) -> Iterator[Goal]:
     yield _at_most(
         "Peak memory of a first sync", "", _ratio(value(figures, f"{FIRST}: memory", OURS), GB), 1, "{:.2f} GB"
     )
+    cpu = _ratio(value(figures, f"{REDACTED}: CPU", OURS), value(figures, f"{FIRST}: CPU", OURS))
+    yield _at_most("CPU of a first sync with `--redact`", "our first sync", cpu, 1.25)
     share = _ratio(value(figures, f"{SWARM}: size", SOURCE), _SWARM_BYTES)
     seconds = _ratio(value(figures, f"{SWARM}: CPU", OURS), share)
     yield _at_most("First sync of agent-swarm, for each 547 MB", "", seconds, _SWARM_CPU_SECONDS, "{:.1f} s of CPU")

@@ -7,6 +7,7 @@ from bench.run import Run
 
 PARTS: dict[str, Callable[[Run], None]] = {
     "sync": sync.first_sync,
+    "redact": sync.redacted_sync,
     "resync": sync.later_syncs,
     "swarm-sync": sync.swarm_sync,
     "rows": changes.changed_rows,

@@ -11,6 +11,8 @@ from statistics import median
 import orjson
 
 import agentlake
+from agentlake_ingest.redact import Redactor
+from agentlake_ingest.redact.policy import Policy
 from bench.corpus.transcripts import FIRST_SESSION_ID
 from bench.measure import BenchError, Usage, run_command
 from bench.peers.agentsview import Agentsview
@@ -20,6 +22,7 @@ from bench.workspace import built, folder_bytes, remove
 
 FIRST, UNCHANGED, ONE_MESSAGE = "first sync", "sync, no change", "sync, one new message"
 SWARM, REAL = "first sync of agent-swarm", "first sync of real transcripts"
+REDACTED = "first sync with `--redact`"
 #: Stands where a peer's name does, for the size of what was synced.
 SOURCE = "source"
 _MESSAGES = "SELECT count(*) FROM messages"
@@ -31,6 +34,15 @@ def first_sync(run: Run) -> None:
     if not run.growth and run.takes_part(Agentsview.name, FIRST):
         peer = Agentsview(workspace)
         _from_nothing(run, FIRST, peer.name, peer.home, peer.sync)
+
+
+def redacted_sync(run: Run) -> None:
+    """A machine compiles the rules once, which is not timed."""
+    if run.takes_part(OURS, REDACTED):
+        store, command = run.workspace.path("stores", "redacted"), ["agentlake", "sync", run.workspace.source()]
+        Redactor(Policy(b"")).text("Any text.")
+        _from_nothing(run, REDACTED, OURS, store, lambda path: run_command([*command, "--redact", "--store", path]))
+        remove(store)
 
 
 def swarm_sync(run: Run) -> None:

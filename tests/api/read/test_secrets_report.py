@@ -7,6 +7,7 @@ import agentlake
 from agentlake.cli import main
 from agentlake.read.reports import REPORTS
 from tests.support.leaks import leak, leaky_exchange
+from tests.support.servers import serving
 from tests.support.syncing import exchange, execute
 from tests.support.transcripts import claude_user, write_claude
 
@@ -74,6 +75,14 @@ def test_neither_its_rows_nor_its_statement_show_one(store, capsys):
     assert json.loads(rows.splitlines()[0])["kind"] == "github-pat"
     shown = statement + rows + output("report", "secrets", "--by", "place,tool")
     assert not any(each.core in shown for each in (TOKEN, PASSWORD, KEY))
+
+
+def test_a_server_gives_the_same_rows(stores):
+    ids = [each for (each,) in report(stores / "plain", "secret_id")]
+    with serving(stores / "plain") as server:
+        answers = server.http.post("/api/report", json={"name": "secrets"}), server.call("lake_report", name="secrets")
+    for answer in (answers[0].text, answers[1].content[0].text):
+        assert all(each in answer for each in ids) and TOKEN.core not in answer
 
 
 def test_a_published_copy_has_the_users_patterns_and_no_key(stores, tmp_path):

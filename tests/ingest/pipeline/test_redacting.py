@@ -10,7 +10,10 @@ import agentlake
 from agentlake.cli import main
 from agentlake_ingest.redact import policy
 from agentlake_ingest.redact.placeholders import PLACEHOLDER
+from tests.ingest.embed.test_embedding import keys_on_disk
+from tests.ingest.formats.conversation import specimens
 from tests.support.leaks import exposed, leak, leaks, leaky_exchange
+from tests.support.models import write_model
 from tests.support.syncing import column, contents, exchange, execute, files_of, manifest_of, rows, value, write_swarm
 from tests.support.team import Team, totals
 from tests.support.transcripts import (
@@ -124,6 +127,25 @@ def test_redacting_later_gives_the_same_rows(plain, redacted, tmp_path, sources)
     assert contents(store) == contents(redacted)
     assert len(report.warnings) == 1 and "damaged and may have held a secret" in report.warnings[0]
     assert agentlake.verify(store).ok
+
+
+def test_it_holds_for_every_format(tmp_path):
+    prompt = f"Use {TOKEN.text} and {PASSWORD.text} to log in."
+    sources = [each.written(tmp_path / name, prompt) for name, each in specimens().items()]
+    named = [f"s{at}={path}" for at, path in enumerate(sources)]
+    agentlake.sync(named, store := tmp_path / "store")
+    before = [rows(store, query) for query in COUNTED]
+    assert exposed(store, LEAKS) == {TOKEN.kind, PASSWORD.kind}
+    assert agentlake.sync(store=store, redact=True).warnings == ()
+    assert exposed(store, LEAKS) == set() and [rows(store, query) for query in COUNTED] == before
+
+
+def test_vectors_go_with_their_text(tmp_path):
+    source, store = write_claude(tmp_path, "a", [claude_user("a", f"Deploy with {TOKEN.text}")]), tmp_path / "store"
+    agentlake.sync(source, store, embed=write_model(tmp_path / "model"))
+    before = keys_on_disk(store)
+    agentlake.sync(store=store, redact=True)
+    assert before and keys_on_disk(store) and before.isdisjoint(keys_on_disk(store))
 
 
 def test_no_export_has_one(plain, tmp_path):
