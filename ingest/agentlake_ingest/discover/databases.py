@@ -55,9 +55,9 @@ def scan_database(changes: Changes, source: Source, path: bytes, file: Path) -> 
 
 
 def _kept_apart(changes: Changes, source: Source, consumed: Collection[str] | None) -> Collection[str] | None:
-    """A source keeps its schema, or its lack of one, whatever a later release learns to read in its database."""
+    """A source keeps its schema, or its lack of one, when its database moves or a later release learns to read it."""
     known = changes.draft.sources.get(source.name)
-    if not known or known.path != source.path:
+    if not known or Path(known.path).name != Path(source.path).name:
         return consumed
     return (consumed or ()) if known.schema else None
 

@@ -146,7 +146,7 @@ class AmpTally(TotallingTally):
     def _take_event(self, number: int | None, counts: Json) -> Json:
         spent = _spent(counts)
         likeness = [(own == spent, number is not None and named == number) for own, named, _ in self._ledger]
-        return self._ledger.pop(likeness.index(best))[2] if any(best := max(likeness, default=())) else {}
+        return self._ledger.pop(likeness.index(best))[2] if any(best := max(likeness, default=(False, False))) else {}
 
 
 def _spent(counts: Json) -> object:

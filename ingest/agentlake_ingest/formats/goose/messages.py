@@ -14,7 +14,6 @@ from agentlake_ingest.formats.tally import key_of, raw_record
 from agentlake_ingest.formats.values import (
     as_count,
     as_dollars,
-    as_int,
     as_list,
     as_object,
     as_text,
@@ -24,8 +23,6 @@ from agentlake_ingest.formats.values import (
 
 LEDGER = "usage_ledger"
 
-#: A time past this is in milliseconds.
-_LAST_SECOND = 10_000_000_000
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 #: Blocks that are for Goose's own screen.
 _NOTES = (
@@ -42,8 +39,7 @@ _SUMMARISED = re.compile(r"(?:Your context was compacted|The previous message co
 
 
 def time_of(row: Json) -> int | None:
-    stated = as_int(row.get("created_timestamp"))
-    return time_from_millis(stated * 1000 if stated and stated < _LAST_SECOND else stated) or None
+    return time_from_millis(row.get("created_timestamp")) or None
 
 
 class GooseReader(BlockReader):
