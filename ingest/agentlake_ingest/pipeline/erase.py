@@ -60,7 +60,7 @@ def erase_sessions(changes: Changes, session_ids: Collection[str]) -> bool:
 
 def leave_out(changes: Changes) -> tuple[set[str], set[str]]:
     """Erases what the store has been told to leave out. Returns the sessions that went, and those that never came."""
-    draft, erasures, chooser = changes.draft, changes.draft.erasures, Chooser(changes.draft)
+    draft, erasures, chooser = changes.draft, changes.draft.erasures, Chooser(changes.draft, changes.redactor)
     among = (
         None if changes.new_patterns or changes.is_relabelled() else changes.dirty | changes.outdated | changes.touched
     )

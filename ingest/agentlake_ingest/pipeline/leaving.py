@@ -12,13 +12,15 @@ from agentlake_ingest.commit.draft import Draft
 from agentlake_ingest.commit.erasures import Rule
 from agentlake_ingest.commit.layout import may_hold, plain_rows, read_table, rows_with
 from agentlake_ingest.derive.context import holders_of, lineage
+from agentlake_ingest.redact import Redactor
+from agentlake_ingest.redact.placeholders import OPENING
 
 
 class Chooser:
     """Looks at the session tables alone, so that nothing is derived from a session that has to go."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, redactor: Redactor | None) -> None:
+        self._draft, self._redactor = draft, redactor
         self._children: dict[str | None, list[str]] = defaultdict(list)
         self._parents: dict[str, str] = {}
         for session_id, kin in lineage(draft).items():
@@ -50,7 +52,8 @@ class Chooser:
         if rule.user is not None:
             found = {each for each, user in self.users(found).items() if user == rule.user}
         if rule.project is not None:
-            found = {each for each in found if rule.project.lower() in self.projects[each].lower()}
+            texts = [text.lower() for text in self._spellings(rule.project)]
+            found = {each for each in found if any(text in self.projects[each].lower() for text in texts)}
         if rule.before is not None:
             tops = {each: self._top(each) for each in found}
             ends = self._ends(self._stored(self.with_subagents(tops.values())), rule.before)
@@ -59,10 +62,16 @@ class Chooser:
         return self.with_subagents(found)
 
     def by_pattern(self, pattern: str, among: Collection[str] | None = None) -> set[str]:
-        matches = project_pattern(pattern).search
+        patterns = list(map(project_pattern, self._spellings(pattern)))
         # With the last slash, `private/*` takes in `private` itself.
         paths = ((each, f"{_slashed(self.projects[each])}/") for each in self._stored(among))
-        return self.with_subagents(each for each, path in paths if matches(path))
+        return self.with_subagents(each for each, path in paths if any(one.search(path) for one in patterns))
+
+    def _spellings(self, text: str) -> set[str]:
+        """A name that the user has redacted is stored as its placeholder."""
+        if self._redactor and any(OPENING in project for project in self.projects.values()):
+            return {text, self._redactor.text(text)}
+        return {text}
 
     def _stored(self, among: Collection[str] | None) -> set[str]:
         return set(self.projects) if among is None else self.projects.keys() & among

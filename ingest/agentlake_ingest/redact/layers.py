@@ -11,6 +11,8 @@ import orjson
 
 from agentlake_ingest.redact import names
 
+#: What a key in JSON has in place of a name.
+KEY_ITSELF = ":"
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
 _JSON_START = re.compile(r'\s*+[\[{"]')
 
@@ -85,7 +87,7 @@ class Finder:
             announced = None
             if (raw := token["text"]) and token.start() >= resume:
                 value = _unescape(raw)
-                found = self._in_any(value, "" if token["key"] else key, depth - 1)
+                found = self._in_any(value, KEY_ITSELF if token["key"] else key, depth - 1)
                 if token["key"]:
                     key = value
                     announced = names.credential_kind(key) or (named if key.lower() == "value" else None)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from agentlake_engine.store.folder import Store
 from agentlake_ingest.redact import cues, judging, names, rules
-from agentlake_ingest.redact.layers import Finder, Found, decoded, replaced, united
+from agentlake_ingest.redact.layers import KEY_ITSELF, Finder, Found, decoded, replaced, united
 from agentlake_ingest.redact.placeholders import ID_BYTES, OPENING, PLACEHOLDER
 from agentlake_ingest.redact.policy import Policy, read_policy
 
@@ -20,8 +20,9 @@ _BATCH_CHARACTERS, _VALUE_CHARACTERS = 1 << 19, 16
 #: The kind of what the user has spelled out.
 LISTED = "listed"
 
-#: Rows are counted and joined by these, so a pattern of the user's that happens to match them passes over them.
+#: Records are read, counted and joined by these, so the user's patterns pass over them.
 _STRUCTURE = re.compile(r"type|role|model|timestamp")
+_FIELD = re.compile(r"[a-z][A-Za-z]{0,40}(_\d{0,2}[a-z]{1,20}){0,6}")
 _ID_KEY = re.compile(r"(^|_)(id|uuid)$|[a-z](Id|ID|Uuid|UUID)$")
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(toolu|srvtoolu|msg|req|call|resp|rs|fc|ses|prt)_\w+")
 _WORD = re.compile(r"[\w.:+-]{1,60}")
@@ -233,6 +234,8 @@ def _masked(text: str) -> tuple[str, str]:
 
 
 def _is_structure(key: str, text: str) -> bool:
+    if key == KEY_ITSELF:
+        return bool(_FIELD.fullmatch(text))
     if _STRUCTURE.fullmatch(key):
         return bool(_WORD.fullmatch(text))
     return bool(_ID_KEY.search(key) and _ID.fullmatch(text))

@@ -36,6 +36,7 @@ _SHAPES = {
     "github-pat": r"ghp_[A-Za-z0-9]{20,}",
     "github-token": r"gh[ousr]_[A-Za-z0-9]{20,}",
     "github-fine-grained-pat": r"github_pat_\w{30,}",
+    "flyio-access-token": r"fm[12][ar]?_[\w+/=-]{100,}",
     "gitlab-pat": r"glpat-[\w-]{20,}",
     "gcp-api-key": r"AIza[\w-]{30,}",
     "google-oauth-token": r"(?:ya29\.|GOCSPX-)[\w-]{24,}",

@@ -57,7 +57,7 @@ def forget_sessions(
     with writer_lock(store):
         with open_draft(store, current_manifest(store), progress) as draft:
             changes = _upgraded(draft)
-            chooser = Chooser(draft)
+            chooser = Chooser(draft, changes.redactor)
             going = (
                 _by_rule(draft, chooser, which)
                 if isinstance(which, Rule)

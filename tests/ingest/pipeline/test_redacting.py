@@ -213,6 +213,16 @@ def test_a_changed_policy_goes_over_what_is_stored(tmp_path, monkeypatch):
     assert manifest_of(store).redaction != before.redaction
 
 
+def test_a_project_whose_name_is_redacted_can_still_be_left_out(tmp_path):
+    (store := tmp_path / "store").mkdir()
+    (store / "redact.txt").write_text("initech\nglobex")
+    for name in ("initech", "globex", "shop"):
+        write_claude(tmp_path / "projects", f"of-{name[0]}", exchange(name[0]), cwd=f"/srv/{name}/app")
+    agentlake.sync(tmp_path / "projects", store, redact=True, exclude_project="/srv/initech")
+    assert agentlake.forget(store=store, project="globex").sessions == ("of-g",)
+    assert column(store, "SELECT project FROM sessions") == ["/srv/shop/app"]
+
+
 def test_a_changed_row_of_a_database_is_redacted(tmp_path):
     store, database = tmp_path / "store", tmp_path / "app.db"
     execute(database, "CREATE TABLE settings (name TEXT, value TEXT); INSERT INTO settings VALUES ('PORT', '80')")

@@ -209,7 +209,8 @@ def test_a_pattern_may_span_lines(tmp_path):
 
 def test_a_wide_pattern_spares_what_rows_are_counted_by(tmp_path):
     record = {"uuid": UUID, "type": "assistant", "timestamp": "2026-01-01T00:00:00Z", "text": "it is 2026"}
-    redactor = own(tmp_path, "[patterns]\nwide = '\\d{4}|assistant'")
+    record["usage"] = {"ephemeral_5m_input_tokens": 12345}
+    redactor = own(tmp_path, "[patterns]\nwide = '\\d{4}|assistant|usage|input'")
     assert json.loads(shown(json.dumps(redactor.value(record)))) == {**record, "text": "it is §"}
 
 
