@@ -46,11 +46,19 @@ export function create() {
     const [chosen, { has_activity, has_meaning }] = [await filters.show(params), await catalog()];
     const modes = MODES.filter(([name]) => name !== "meaning" || has_meaning || params.mode === name);
     choose(mode, params.mode ?? "", modes);
-    choose(within, params.within ?? "");
+    // Only what was said is embedded.
+    const isMeaning = params.mode === "meaning";
+    choose(within, params.within ?? "").hidden = isMeaning;
     choose(by, params.by ?? "").hidden = !has_activity;
     fill(body, !chosen ? backwardsPeriod() : words.trim() ? found : advice());
     if (!found.isConnected) return;
-    const asked = { words, mode: params.mode ?? "words", within: params.within, by: params.by, ...chosen };
+    const asked = {
+      words,
+      mode: params.mode ?? "words",
+      within: isMeaning ? null : params.within,
+      by: params.by,
+      ...chosen,
+    };
     const limit = rowsWanted(params, FIRST_HITS);
     const exactly = button("Search for the exact text", () => search({ mode: "substring" }));
     await found.load(
@@ -88,19 +96,28 @@ function nothing(answer, exactly) {
 }
 
 function hits({ hits: found, total, partial, warnings, names }, { words, mode, by }, limit) {
-  const mark = mode === "substring" ? { text: words } : { words };
+  // Of a question or a partial match, only the words that made it a hit are marked in the transcript.
+  const mark = (each) =>
+    mode === "substring" ? { text: words } : { words: mode === "words" && !partial ? words : markedWords(each) };
   const count = counted(total, by === "session" ? "session" : "hit");
   return [
     partial && h("p.notice", "Nothing has all of these words, so these are partial matches."),
     warnings.map((warning) => h("p.notice", warning)),
-    h("p.muted", { role: "status" }, `${count}, ${mode === "substring" ? "newest" : "best"} first`),
+    h(
+      "p.muted",
+      { role: "status" },
+      mode === "meaning" ? "The nearest first" : `${count}, ${mode === "substring" ? "newest" : "best"} first`,
+    ),
     h(
       "div.card.hits",
-      found.map((each) => hit(each, names[each.root_session_id] ?? names[each.session_id], mark)),
+      found.map((each) => hit(each, names[each.root_session_id] ?? names[each.session_id], mark(each))),
     ),
     showMore(found.length, limit, total),
   ];
 }
+
+const markedWords = ({ snippet, highlights }) =>
+  [...new Set(highlights.map((span) => [...snippet].slice(...span).join("")))].join(" ");
 
 function hit(found, name, mark) {
   const { session_id, message_id, part_id, kind, tool_name, timestamp, project, source_agent } = found;

@@ -56,7 +56,7 @@ export const create = () =>
     title: ({ params: { secret } }) =>
       secret ? [h("a.muted", { href: hereWith({ secret: "" }) }, "Secrets"), " › ", secret] : "Secrets",
     lead: () => [
-      "An exposed secret can be read in its transcript. Replace it with its provider, and run ",
+      "An exposed secret can be read in its transcript. Revoke it where it was issued, and run ",
       h("code", "agentlake sync --redact"),
       " to take it out of the store.",
     ],
