@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from agentlake_ingest.formats.registry import installed_formats
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -14,8 +16,10 @@ def scratch_home(tmp_path_factory, pytestconfig):
     """No test, and no process that one starts, sees the real home folder or the user's settings."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
+        places = (place for each in installed_formats().values() for place in each.places)
+        agents = {name.partition("/")[0] for place in places for name in place.moved_by} | {"APPDATA", "LOCALAPPDATA"}
         for name in list(os.environ):
-            if name.startswith(("AGENTLAKE_", "DB_QUERY_", "AWS_")):
+            if name in agents or name.startswith(("AGENTLAKE_", "DB_QUERY_", "AWS_")):
                 patch.delenv(name)
         patch.setenv("HOME", str(home))
         for name in ("CONFIG", "DATA", "CACHE", "STATE"):

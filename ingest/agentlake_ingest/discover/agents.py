@@ -8,9 +8,6 @@ from pathlib import Path
 from agentlake_engine.errors import SourceError
 from agentlake_engine.limits import Limits
 from agentlake_engine.store.objects import is_remote
-from agentlake_ingest.discover.probe import probe_files
-from agentlake_ingest.discover.reading import open_database, recognise
-from agentlake_ingest.discover.walk import walk
 from agentlake_ingest.formats.protocol import Format
 from agentlake_ingest.formats.registry import installed_formats
 from agentlake_ingest.report import AbsentAgent
@@ -36,6 +33,10 @@ def absent_agents(sources: Iterable[str]) -> tuple[AbsentAgent, ...]:
 
 def _is_used(location: Path) -> bool:
     """Whether a sync would find a transcript there. An agent that is merely installed is not worth a word."""
+    # `status` seldom gets here, and is spared loading these.
+    from agentlake_ingest.discover.probe import probe_files
+    from agentlake_ingest.discover.walk import walk
+
     files = (path for path, found in walk(os.fsencode(location)) if not isinstance(found, OSError))
     for path in islice(files if location.is_dir() else [os.fsencode(location)], MAX_PROBED):
         [probe] = probe_files([path], Limits(), b"")
@@ -45,6 +46,8 @@ def _is_used(location: Path) -> bool:
 
 
 def _holds_sessions(database: Path) -> bool:
+    from agentlake_ingest.discover.reading import open_database, recognise
+
     try:
         with open_database(database, Limits()) as opened:
             return recognise(opened, "database") is not None

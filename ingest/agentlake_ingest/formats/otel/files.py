@@ -30,6 +30,8 @@ class Sighting(NamedTuple):
     #: The conversation that it says started its own.
     caller: str | None
     kind: Kind | None
+    #: It shows that its trace is an agent's, even if the spans that did the work are in another file.
+    is_telling: bool
     resource: Json
 
 
@@ -58,7 +60,10 @@ class Otel(Format):
                 span, resource = each
                 conversation = span.conversation or as_text(first_of(resource, "session.id", "gen_ai.conversation.id"))
                 caller = as_text(span.get("pydantic_ai.root_conversation_id"))
-                seen[span.key] = Sighting(span.parent, span.start, conversation, caller, span.kind, resource)
+                is_telling = bool(span.kind or span.operation or span.get("gen_ai.conversation.id"))
+                seen[span.key] = Sighting(
+                    span.parent, span.start, conversation, caller, span.kind, is_telling, resource
+                )
         homes = _homes(seen)
         if others := len(seen) - len(homes):
             why = "skipped: a span of a trace that has no model, tool or agent"
@@ -108,7 +113,7 @@ def _homes(seen: dict[str, Sighting]) -> dict[str, str]:
         traces[key.partition(" ")[0]].append(key)
     parents, homes = {key: each.parent for key, each in seen.items()}, {}
     for trace, keys in traces.items():
-        if any(seen[key].kind for key in keys):
+        if any(seen[key].is_telling for key in keys):
             usual = next(filter(None, (seen[key].conversation for key in keys)), trace)
             for key in keys:
                 stated = (seen[each].conversation for each in ancestors(key, parents, itself=True))
