@@ -38,7 +38,7 @@ def test_exit_codes(cli, store, projects, tmp_path):
     assert cli("verify")[0] == 1
     assert cli("sync", f"core={projects}")[0] == 2
     code, out, err = cli("sync", projects, tmp_path / "missing")
-    assert (code, "Published" in out, "missing does not exist" in err) == (1, True, True)
+    assert (code, "Made snapshot" in out, "missing does not exist" in err) == (1, True, True)
     assert cli("verify")[0] == 0
     (store / manifest_of(store).table("core", "tool_uses").segments[0].file.path).unlink()
     code, out, err = cli("verify")
