@@ -20,7 +20,7 @@ _OVERVIEW = (
     ("failures", ["tool"]),
     ("cost", ["week", "model"]),
     ("cost", ["model"]),
-    ("activity", ["week", "agent"]),
+    ("time", ["week", "agent"]),
     ("cost", ["project"]),
     ("health", ["finding", "source"]),
 )

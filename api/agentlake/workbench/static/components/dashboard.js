@@ -23,7 +23,7 @@ const timelines = () => imported("./components/timeline.js");
  * `waiting`. From the scope, `when` says whether it is shown, and `only` lists the columns if it needs few.
  *
  * `title` and `lead`, which stands under it, may depend on the scope. `find` is the name of a box for the param `q`.
- * Unless it is `basic`, the screen needs the activity tables.
+ * Unless it is `basic`, the screen needs the activity tables, of which the scope's `hasActivity` tells.
  */
 export function dashboard({ title, lead, totals, cards, find, basic, style = "" }) {
   const charted = cards.some((each) => each.charted);
@@ -39,12 +39,13 @@ export function dashboard({ title, lead, totals, cards, find, basic, style = "" 
   async function show(params, { signal }) {
     const [chosen, known] = [await filters.show(params), await catalog()];
     const period = params.period ?? fittingPeriod(chosen ?? {}, known);
-    const scope = { period, params, compares: Boolean(chosen?.since), about: (...asked) => question(chosen, ...asked) };
+    const [compares, hasActivity] = [Boolean(chosen?.since), known.has_activity];
+    const scope = { period, params, compares, hasActivity, about: (...asked) => question(chosen, ...asked) };
     fill(heading, typeof title === "function" ? title(scope) : title);
     fill(leading, lead?.(scope));
     choose(bars, period);
     finder?.show(params);
-    fill(body, !chosen ? backwardsPeriod() : basic || known.has_activity ? content : needsSync());
+    fill(body, !chosen ? backwardsPeriod() : basic || hasActivity ? content : needsSync());
     if (body.contains(leading)) await Promise.all([...top, ...below].map((panel) => panel.show(scope, signal)));
   }
 

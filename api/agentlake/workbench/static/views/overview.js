@@ -5,6 +5,7 @@ import { ROWS, dashboard, figure, overTime, ranking } from "../components/dashbo
 import { table } from "../components/table.js";
 import { h } from "../dom.js";
 import { ago, compact, counted, dollarTick, money, shortPath, whole } from "../format.js";
+import { activeTime } from "./time.js";
 
 const activity = {
   ask: ({ about }) => about("activity", ["total"]),
@@ -118,7 +119,7 @@ const CARDS = [
   failingTools,
   overTime("Cost over time", "cost", "model", { part: "model", measure: "cost_usd", format: money, tick: dollarTick }),
   costBy("model", String),
-  overTime("Messages over time", "activity", "agent", { part: "source_agent", measure: "messages", format: whole }),
+  { ...activeTime, when: ({ hasActivity }) => hasActivity },
   costBy("project", shortPath),
   health,
 ];

@@ -89,6 +89,8 @@ const drawing = {
   steps: STEPS,
 };
 
+export const activeTime = overTime("Active time, by agent", "time", "agent", drawing);
+
 export const create = () =>
   dashboard({
     title: "Time",
@@ -96,7 +98,7 @@ export const create = () =>
       "A turn lasts from a prompt until the agent's last step, and so includes any wait for a person to allow a call.",
     totals: [totals],
     cards: [
-      overTime("Active time, by agent", "time", "agent", drawing),
+      activeTime,
       timeBy(KEYS.user),
       timeBy(KEYS.repo),
       interrupted,
