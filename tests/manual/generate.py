@@ -14,7 +14,7 @@ from agentlake.demo import build_demo
 from agentlake_engine.errors import Error
 from agentlake_engine.schema import TABLES
 from agentlake_engine.settings import SETTINGS, Flag, Number
-from agentlake_ingest.formats.locations import SYSTEMS
+from agentlake_ingest.formats.locations import CONFIG, SYSTEMS
 from agentlake_ingest.formats.registry import installed_formats
 from tests.manual import tutorial
 
@@ -146,12 +146,7 @@ def errors():
 
 
 def _place(place):
-    systems = {}
-    for system in place.systems:
-        systems.setdefault(place.shown(system), []).append(system)
-    return "<br>".join(
-        f"`{path}`" + f" ({', '.join(names)})" * (len(names) < len(SYSTEMS)) for path, names in systems.items()
-    )
+    return f"`{place.path}`" + f" ({', '.join(place.systems)})" * (len(place.systems) < len(SYSTEMS))
 
 
 def agents():
@@ -159,9 +154,10 @@ def agents():
     for each in sorted(installed_formats().values(), key=lambda each: (not each.places, each.title.lower())):
         assert each.title, f"{each.name} has no title"
         variables = dict.fromkeys(name.partition("/")[0] for place in each.places for name in place.moved_by)
-        places = [*map(_place, each.places), *[f"or where {code(variables)} points"] * bool(variables)]
+        places = [*map(_place, each.places), *[f"or as set by {code(variables)}"] * bool(variables)]
         rows.append([each.title, f"`{each.name}`", "<br>".join(places) or "You name the file.", prose(each.lacks)])
-    return table(["Agent", "Format", "Where a sync looks", "What it does not record"], rows)
+    listed = table(["Agent", "Format", "Where a sync looks", "What it does not record"], rows)
+    return f"{listed}\n\n`<config>` is {', '.join(f'`{path}` on {system}' for system, path in CONFIG.items())}."
 
 
 def cookbook():
