@@ -129,7 +129,7 @@ def _fill(store: Store, segments: int) -> int:
             draft.swap(MESSAGES, [], [replace(segment, vectors=written)])
         build_indexes(draft)
         build_sidecars(draft)
-        draft.publish()
+        draft.commit()
     return segments * count
 
 

@@ -55,7 +55,7 @@ def sync_store(store: Store, options: Options, progress: Progress) -> SyncReport
         if draft.sources:
             # So that a secret has one id in every report and export, and once it is redacted.
             make_key(store)
-        manifest = draft.publish()
+        manifest = draft.commit()
         if changes.erased:
             remove_leftovers(store, unsafe)
         if changes.redactor and (changes.dirty or changes.outdated):

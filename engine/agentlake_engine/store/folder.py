@@ -15,9 +15,9 @@ from agentlake_engine.store.manifest import File, Index, Manifest, Source, decod
 if TYPE_CHECKING:
     import duckdb
 
-#: Holds the id of the current manifest. Replacing it is what publishes a snapshot.
+#: Holds the id of the current manifest. Replacing it is what commits a snapshot.
 POINTER = "CURRENT"
-#: Holds the id of a manifest that is being published, and then becomes the pointer.
+#: Holds the id of a manifest that is being committed, and then becomes the pointer.
 NEXT_POINTER = "CURRENT.next"
 MANIFESTS = "manifests"
 DATA = "data"
@@ -128,7 +128,7 @@ class Store:
             raise StoreError(f"cannot read {path}: {error.strerror}") from error
 
     def pending_id(self) -> str | None:
-        """The manifest that a sync is publishing, or was when it was killed."""
+        """The manifest that a sync is committing, or was when it was killed."""
         try:
             return self.path(NEXT_POINTER).read_text("ascii", errors="replace").strip()
         except OSError:

@@ -1,4 +1,4 @@
-"""The next snapshot while a writer changes it, and how it is published."""
+"""The next snapshot while a writer changes it, and how it is committed."""
 
 import secrets
 import time
@@ -15,7 +15,7 @@ from agentlake_ingest.commit.erasures import read_erasures, remove_leftovers, un
 from agentlake_ingest.commit.files import require_intact, write_meta
 from agentlake_ingest.commit.garbage import SCRATCH, collect_garbage
 from agentlake_ingest.commit.ledger import Ledger, decode_ledger, encode_ledger
-from agentlake_ingest.commit.manifests import publish_manifest
+from agentlake_ingest.commit.manifests import commit_manifest
 from agentlake_ingest.progress import Progress, silent
 from agentlake_ingest.workers import Workers
 
@@ -28,7 +28,7 @@ def now() -> int:
 
 
 class Draft:
-    """No reader sees any of it before :meth:`publish`."""
+    """No reader sees any of it before :meth:`commit`."""
 
     def __init__(self, store: Store, base: Manifest, progress: Progress) -> None:
         # A handle of its own, which is sent to workers without the manifest that the caller's has cached.
@@ -85,7 +85,7 @@ class Draft:
         make_folder(self.store.path(SCRATCH))
         return self.store.path(SCRATCH)
 
-    def publish(self, *, always: bool = False) -> Manifest:
+    def commit(self, *, always: bool = False) -> Manifest:
         """Makes the draft the current snapshot, unless it is the same as the one it began from."""
         if is_redacted_anew := self.redaction != self.base.redaction:
             # Before the swap too, since after a crash nothing would say that they are still to go.
@@ -115,7 +115,7 @@ class Draft:
         snapshot_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
         manifest = replace(manifest, id=snapshot_id, created_at=max(now(), self.base.created_at + 1))
         manifest = replace(manifest, store_id=manifest.store_id or secrets.token_hex(8))
-        publish_manifest(self.store, manifest)
+        commit_manifest(self.store, manifest)
         if is_redacted_anew:
             remove_leftovers(self.store, ())
         return manifest
@@ -129,7 +129,7 @@ class Draft:
 
 @contextmanager
 def open_draft(store: Store, base: Manifest, progress: Progress = silent) -> Iterator[Draft]:
-    """The caller has the writer's lock. Whatever is not published by the end of the block is removed."""
+    """The caller has the writer's lock. Whatever is not committed by the end of the block is removed."""
     collect_garbage(store)
     draft = Draft(store, base, progress)
     try:

@@ -1,4 +1,4 @@
-"""Publishes a manifest, reads the current one for a writer, and brings a damaged one back from its spare copy."""
+"""Commits a manifest, reads the current one for a writer, and brings a damaged one back from its spare copy."""
 
 import os
 import time
@@ -30,7 +30,7 @@ def spare_path(snapshot_id: str) -> str:
     return f"{META}/{_SPARE_PREFIX}{snapshot_id}{_SPARE_SUFFIX}"
 
 
-def publish_manifest(store: Store, manifest: Manifest) -> None:
+def commit_manifest(store: Store, manifest: Manifest) -> None:
     data = encode_manifest(manifest)
     # The pointer comes first, so that the manifest of an unfinished first sync is not taken for a lost snapshot.
     _write(store, NEXT_POINTER, f"{manifest.id}\n".encode())

@@ -132,7 +132,7 @@ def _changing(store: Store) -> Iterator[Draft]:
     with writer_lock(store), open_draft(store, current_manifest(store)) as draft:
         yield draft
         carry_vectors(draft)
-        draft.publish()
+        draft.commit()
 
 
 def _not_embedded(error: Error) -> str:

@@ -114,7 +114,7 @@ class _Batch:
                     for segment in table.segments
                 )
                 draft.put(replace(table, segments=tuple(segments)))
-            draft.publish()
+            draft.commit()
 
 
 def _segments(manifest: Manifest) -> Iterator[tuple[Table, Segment]]:

@@ -78,7 +78,7 @@ def forget_sessions(
                 if isinstance(which, Rule):
                     _remember(draft, which, going)
                 complete(changes)
-                draft.publish()
+                draft.commit()
         if not dry_run:
             remove_leftovers(store, unsafe)
             empty_caches(draft.ledger)
@@ -97,7 +97,7 @@ def lift_rule(store: Store, rule: Rule, progress: Progress = silent) -> None:
             if origin.store:
                 holdings.read_again(path)
         complete(changes)
-        draft.publish()
+        draft.commit()
 
 
 def remove_source(store: Store, name_or_path: str, progress: Progress = silent) -> RemoveReport:
@@ -110,7 +110,7 @@ def remove_source(store: Store, name_or_path: str, progress: Progress = silent) 
         del draft.sources[name], draft.ledger.sources[name]
         draft.set_source_tables(name, [])
         complete(changes)
-        draft.publish()
+        draft.commit()
         store.path(f"{CHECKED}/{name}").unlink(missing_ok=True)
     return RemoveReport(name, tables, sessions - draft.table(SESSIONS).rows, draft.held_snapshots)
 

@@ -88,7 +88,7 @@ def repair(
         complete(changes)
         lost += _unknown_losses(own) if ledger_lost else _missing_rows(changes, own)
         lost += _missing_values(changes, blanks)
-        return draft.publish(always=True), lost, saved
+        return draft.commit(always=True), lost, saved
 
 
 def _is_read_from_sessions(table: Table) -> bool:

@@ -15,7 +15,7 @@ from agentlake_engine.store.objects import is_remote
 from agentlake_ingest.commit.files import create_file
 from agentlake_ingest.commit.garbage import collect_garbage
 from agentlake_ingest.commit.lock import LOCK, PUBLISHED_TABLES, writer_lock
-from agentlake_ingest.commit.manifests import current_manifest, publish_manifest, sync_folder
+from agentlake_ingest.commit.manifests import commit_manifest, current_manifest, sync_folder
 from agentlake_ingest.discover.stores import open_other
 from agentlake_ingest.progress import Progress
 from agentlake_ingest.publish.own_files import checked_own_files, plain_own_files
@@ -63,7 +63,7 @@ def restore_store(store: Store, url: str, *, repair: bool, progress: Progress) -
                 if not store.path(name).exists():
                     written.append(name)
                     _write(store, name, data)
-            publish_manifest(store, manifest)
+            commit_manifest(store, manifest)
             collect_garbage(store)
     except NoStoreError:
         is_tables = place.get(PUBLISHED_TABLES) is not None
