@@ -16,7 +16,7 @@ pytestmark = pytest.mark.scale
 MANUAL = (Path(__file__).parents[2] / "docs/how-to/team.md").read_text()
 SPEND = "SELECT session_id, user_name, sum(total_tokens) AS tokens FROM {} GROUP BY ALL"
 FILES = {
-    "dbt_project.yml": "{name: spend, profile: spend, version: '1', flags: {send_anonymous_usage_stats: false}}",
+    "dbt_project.yml": "{name: spend, profile: spend, version: 1.0.0, flags: {send_anonymous_usage_stats: false}}",
     "profiles.yml": "spend: {target: dev, outputs: {dev: {type: duckdb, path: spend.duckdb}}}",
     "models/spend.sql": "{{ config(materialized='table') }}" + SPEND.format("{{ source('agentlake', 'token_usage') }}"),
     "tests/once.sql": "SELECT call_id FROM {{ source('agentlake', 'tool_uses') }} GROUP BY ALL HAVING count(*) > 1",

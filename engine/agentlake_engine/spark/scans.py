@@ -8,6 +8,7 @@ from agentlake_engine.schema.extracts import WHOLE_OPTIONS, is_split
 from agentlake_engine.spark.aggregates import Order
 from agentlake_engine.spark.types import Type
 from agentlake_engine.spark.values import Value, quoted
+from agentlake_engine.sql.text import identifier
 from agentlake_engine.store.manifest import ROW, Column, Table
 
 SCORE = "_score"
@@ -58,5 +59,7 @@ def _expression(scan: Scan, column: Column) -> str:
         stored = column.lookup in scan.lookups and scan.lookups[column.lookup].segments
         value = quoted(column.lookup + column.name) if stored else f"CAST(NULL AS {Type(column.type).spark})"
         return f"coalesce({value}, false)" if column.type == "BOOLEAN" else value
-    # The expressions that splice the raw record into `options` mean the same in both engines.
-    return scan.substitutes.get(column.name, WHOLE_OPTIONS) if is_split(scan.table, column) else quoted(column.name)
+    substitute = scan.substitutes.get(column.name, WHOLE_OPTIONS)
+    # What splices the raw record into `options` means the same in both engines. A name in double quotes does not.
+    is_spliced = is_split(scan.table, column) and substitute != identifier(column.name)
+    return substitute if is_spliced else quoted(column.name)

@@ -88,8 +88,9 @@ class Bucket:
         with self._explained("write to"):
             try:
                 self._client.copy_object(**self._address(to), CopySource=self._address(key))
-            except exceptions.ClientError as error:
-                if _code(error) != "NoSuchKey":
+            except exceptions.ClientError:
+                # Servers differ in what they answer when the source is missing.
+                if self.get(key, range(1)) is not None:
                     raise
                 return False
         return self.delete(key)

@@ -97,18 +97,18 @@ class TestAnyTarget:
             agentlake.publish(url, history[0], force=True)
             assert sessions(url) == ["s1"]
 
-    def test_the_hints_lead_to_mending_a_damaged_copy(self, history, url):
+    @pytest.mark.parametrize("damaged", ["segment", "manifest"])
+    def test_the_hints_lead_to_mending_a_damaged_copy(self, history, url, damaged):
         agentlake.publish(url, history[0])
         manifest = manifest_of(history[0])
-        for key, after in (
-            (manifest.table("core", "parts").segments[0].file.path, None),
-            (f"manifests/{manifest.id}.json", b'"rows":4'),
-        ):
-            flip(url, key, after)
-            with pytest.raises(StoreDamagedError, match="publish --force"):
-                contents(url)
-            agentlake.publish(url, history[0], force=True)
-            assert contents(url) == contents(history[0])
+        if damaged == "segment":
+            flip(url, manifest.table("core", "parts").segments[0].file.path)
+        else:
+            flip(url, f"manifests/{manifest.id}.json", b'"rows":4')
+        with pytest.raises(StoreDamagedError, match="publish --force"):
+            contents(url)
+        agentlake.publish(url, history[0], force=True)
+        assert contents(url) == contents(history[0])
 
     def test_force_mends_a_copy_that_has_lost_its_mark(self, history, url):
         agentlake.publish(url, history[0])

@@ -56,7 +56,8 @@ class TestAnyCopy:
         manifest = manifest_of(original)
         segment = manifest.table("core", "messages").segments[0]
         index = max(segment.index.files, key=lambda file: file.bytes)
-        for key in (segment.file.path, index.path, f"manifests/{manifest.id}.json", "own-files.msgpack.zst"):
+        # The manifest comes first, since a sound one from S3 stays in the cache.
+        for key in (f"manifests/{manifest.id}.json", segment.file.path, index.path, "own-files.msgpack.zst"):
             flip(url, key, b'"rows":4' if key.startswith("manifests") else None)
             with pytest.raises(StoreDamagedError, match="--force"):
                 agentlake.restore(url, tmp_path / "restored")
