@@ -98,6 +98,8 @@ def test_killed_workers_are_replaced(server):
             worker.kill()
         response = connection.getresponse()
         assert (response.status, json.load(response)["error"]["code"]) == (503, "worker_lost")
+    # One that is still dying could take the next query with it.
+    eventually(lambda: all(map(has_ended, workers)))
     assert not set(warm_workers(server)) & set(workers)
 
 
