@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench bench-load bench-small demo docs test test-scale lint
 
@@ -41,7 +43,7 @@ $(SCALE)/harbor/bin/harbor: | $(SCALE)/.installed
 	$(SCALE)/harbor/bin/python -m pip install --quiet --no-deps 'harbor>=0.26,<0.27'
 
 test-scale: $(SCALE)/.installed $(SCALE)/dbt/bin/dbt $(SCALE)/harbor/bin/harbor $(if $(shell command -v weed),,$(SCALE)/seaweedfs/bin/weed)
-	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin:$(abspath $(SCALE))/dbt/bin:$(abspath $(SCALE))/harbor/bin" $(SCALE)/bin/pytest -m scale -rs tests/scale
+	PATH="$$PATH:$(abspath $(SCALE))/seaweedfs/bin:$(abspath $(SCALE))/dbt/bin:$(abspath $(SCALE))/harbor/bin" $(SCALE)/bin/pytest -n 2 -m scale -rs tests/scale
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -63,7 +63,8 @@ def built(path: Path, build: Callable[[Path], object]) -> Path:
 def isolate(home: Path) -> None:
     """Keeps this process and its children away from the user's own transcripts, stores and settings."""
     home.mkdir(parents=True, exist_ok=True)
-    for name in ("AGENTLAKE_STORE", "AGENTLAKE_SOURCE", "AGENTLAKE_TOKEN"):
+    # An installed package has its bytecode, so a checkout must be allowed to keep its own.
+    for name in ("AGENTLAKE_STORE", "AGENTLAKE_SOURCE", "AGENTLAKE_TOKEN", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
     folders = (
         "XDG_DATA_HOME",

@@ -35,7 +35,7 @@ SELECT id, date_trunc('week', z), date_trunc('month', z), date_trunc('quarter', 
 SELECT id, year(z), quarter(z), month(z), day(z), hour(z), minute(z), second(z), week(z), extract(dow FROM z), isodow(z), dayofyear(z), dayname(z), monthname(z), epoch(z), epoch_us(z) FROM (SELECT id, t::TIMESTAMPTZ z FROM lab.edges) ORDER BY 1
 SELECT id, z + INTERVAL 1 MONTH, z - INTERVAL '1 year', z - INTERVAL '1 day 36 hours', z::DATE + 1, z::DATE - 1, z::DATE - DATE '2026-01-01', z::DATE + INTERVAL 1 DAY, z > now() - INTERVAL 9000 DAY FROM (SELECT id, t::TIMESTAMPTZ z FROM lab.edges) ORDER BY 1
 SELECT id, z - TIMESTAMPTZ '2026-01-01 12:00:00', epoch(z::TIMESTAMP - TIMESTAMP '2026-01-01'), z - TIMESTAMPTZ '2026-01-01' > INTERVAL 2 DAY, strftime(z, '%Y-%m-%dT%H:%M:%S.%f %a %b') FROM (SELECT id, t::TIMESTAMPTZ z FROM lab.edges) ORDER BY 1
-SELECT id, date_diff('day', z, TIMESTAMPTZ '2026-02-01 00:30:00'), date_diff('hour', z, TIMESTAMPTZ '2026-02-01 00:30:00'), date_diff('second', z::TIMESTAMP, TIMESTAMP '2026-02-01'), epoch_ms(n), to_timestamp(n / 3) FROM (SELECT *, t::TIMESTAMPTZ z FROM lab.edges) ORDER BY 1
+SELECT id, date_diff('day', z, TIMESTAMPTZ '2026-02-01 00:30:00'), date_diff('hour', z, TIMESTAMPTZ '2026-02-01 00:30:00'), date_diff('second', z::TIMESTAMP, TIMESTAMP '2026-02-01'), epoch_ms(n), make_timestamp(n), make_timestamptz(n), to_timestamp(n / 3) FROM (SELECT *, t::TIMESTAMPTZ z FROM lab.edges) ORDER BY 1
 -- JSON
 SELECT id, j ->> '$.a', j ->> 'a', j ->> '$.a.b', j ->> '$.a[0]', j ->> '$.a[1]', j -> 'a' ->> 'b', j ->> '/a/b', j ->> '$.x-y' FROM lab.edges ORDER BY 1
 SELECT id, j -> '$.a', json_extract(j, '$.a[0]'), json_extract(j, '$.a.b')::VARCHAR FROM lab.edges ORDER BY 1

@@ -34,6 +34,7 @@ template("-", "date_sub({}, {})", DATE, ("INTEGER",))
 template("epoch", "CAST({} AS DOUBLE) / 1E6D", INTERVAL)
 template("normalized_interval", "{}", INTERVAL)
 template("epoch_ms", "timestamp_millis({})", WHOLE)
+template("make_timestamp make_timestamptz", "timestamp_micros({})", ("BIGINT",))
 template("to_timestamp", "timestamp_micros(CAST(bround({} * 1E6D) AS BIGINT))", ("DOUBLE",))
 
 
