@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from agentlake_engine.errors import StoreError
 from agentlake_engine.store.manifest import Table
@@ -14,6 +15,8 @@ from agentlake_ingest.commit.segments import arrow_schema
 from agentlake_ingest.workers import worker_count
 
 MEMORY_LIMIT = "400MB"
+#: DuckDB would otherwise keep over 100 MB of what it has freed.
+FLUSHING = dict.fromkeys(("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"), "8MB")
 
 
 @contextmanager
@@ -24,11 +27,13 @@ def scratch_database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         "temp_directory": str(scratch / "spill"),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
+        **FLUSHING,
     }
     try:
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield database
+        pa.default_memory_pool().release_unused()
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise StoreError(f"cannot write to the store {scratch.parent}: {error}") from error
     except RuntimeError as error:

@@ -19,6 +19,7 @@ from agentlake_engine.sql.text import literal
 from agentlake_engine.store.folder import DATA, Store
 from agentlake_engine.store.manifest import CORE, ROW, Column, Segment, Sidecar, Table
 from agentlake_ingest.commit.frequent import Choice, choose, sample_paths
+from agentlake_ingest.commit.scratch_sql import FLUSHING
 from agentlake_ingest.commit.segments import write_narrow
 
 #: A column is copied if its values are this short, in memory and in the file.
@@ -46,7 +47,9 @@ def add_sidecar(store: Store, table: Table, segment: Segment, named: Sequence[st
     """``named`` are paths, each as ``COLUMN$.path``, to keep whatever the sample says."""
     columns = [column for column in table.stored_columns if _is_read(table, column)]
     with pq.ParquetFile(store.locate(segment.file), pre_buffer=False) as file, _database().cursor() as cursor:
-        rows = file.read([*(column.name for column in columns), ROW], use_threads=False)
+        # In pieces, since a column that is read at once grows by doubling.
+        names = [*(column.name for column in columns), ROW]
+        rows = pa.Table.from_batches(file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False))
         builder = _Builder(table, rows, _stored_bytes(file.metadata), cursor)
         for column in columns:
             if column.type in ("VARCHAR", "JSON"):
@@ -68,10 +71,8 @@ def add_sidecar(store: Store, table: Table, segment: Segment, named: Sequence[st
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     """Starting one takes longer than a small segment does."""
-    # DuckDB would otherwise keep over 100 MB of what it has freed.
-    flushing = dict.fromkeys(("allocator_flush_threshold", "allocator_bulk_deallocation_flush_threshold"), "8MB")
     return duckdb.connect(
-        config={"threads": 1, "autoinstall_known_extensions": False, "temp_directory": "", **flushing}
+        config={"threads": 1, "autoinstall_known_extensions": False, "temp_directory": "", **FLUSHING}
     )
 
 
