@@ -133,7 +133,11 @@ class Withholding:
 
 def _is_among(places: Iterable[str], *path: str) -> bool:
     """Whether a table or column is one of those, or a copy of one, in any style of writing."""
-    return ".".join(map(original_name, path)).replace("_", "") in [each.replace("_", "") for each in places]
+
+    def plain(names: Iterable[str]) -> list[str]:
+        return [original_name(name).replace("_", "") for name in names]
+
+    return plain(path) in (plain(place.split(".")) for place in places)
 
 
 def _is_secret_table(relation: Relation) -> bool:

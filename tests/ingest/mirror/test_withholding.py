@@ -55,6 +55,13 @@ def test_agent_swarms_secrets_stay_behind_and_the_rest_arrives(mirror):
         assert mirror.rows(table) == fetch(mirror.path, f"SELECT * FROM {table}")
 
 
+@pytest.mark.parametrize("name", ["oauth_apps", "oauth_pending", "oauth_pending_backup"])
+def test_a_platforms_secret_table_is_withheld_even_if_its_name_ends_like_a_copys(mirror, name):
+    swarm_database(mirror.path)
+    run_script(mirror.path, f"CREATE TABLE {name} (state); INSERT INTO {name} VALUES ('{SECRET}')")
+    assert not mirror.sync().holds(SECRET)
+
+
 def test_opting_in_and_out_again(mirror):
     swarm_database(mirror.path)
     mirror.sync(secrets=("oauth_authorizations.accessToken", "SWARM_config"))
