@@ -31,7 +31,9 @@ REMOTE_SECONDS = 15.0
 #: After a sync comes a rest of its own length, up to this, so that a busy source does not take a whole core.
 MAX_REST_SECONDS = 5.0
 #: A source that never stops changing gets this share of a core, once it has used up some seconds of CPU to spare.
-CORE_SHARE, SPARE_SECONDS = 0.08, 0.5
+CORE_SHARE, SPARE_SECONDS = 0.06, 0.5
+#: However much a sync has cost, the next change waits no longer than this.
+LONGEST_HOLD_SECONDS = 12.0
 #: After this long without a change, it has stopped.
 QUIET_SECONDS = 1.5
 
@@ -43,7 +45,7 @@ class Pace:
         self._spare, self._synced = SPARE_SECONDS, time.monotonic()
 
     def charge(self, cpu_seconds: float) -> None:
-        self._spare = max(self._spare_now() - cpu_seconds, -MAX_REST_SECONDS * CORE_SHARE)
+        self._spare = max(self._spare_now() - cpu_seconds, -LONGEST_HOLD_SECONDS * CORE_SHARE)
         self._synced = time.monotonic()
 
     def allows(self, last_change: float) -> bool:

@@ -116,5 +116,5 @@ def test_a_source_that_keeps_changing_gets_a_share_of_a_core_and_a_quiet_one_no_
     assert syncs * 0.2 / clock.now == pytest.approx(watch.CORE_SHARE, rel=0.05)
     pace.charge(60)
     assert (pace.allows(clock.now), pace.allows(clock.now - watch.QUIET_SECONDS)) == (False, True)
-    clock.now += watch.MAX_REST_SECONDS
+    clock.now += watch.LONGEST_HOLD_SECONDS
     assert pace.allows(clock.now)

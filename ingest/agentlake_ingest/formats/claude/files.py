@@ -100,7 +100,8 @@ def _is_claude_record(record: Json) -> bool:
 
 def _home(path: Path) -> Path:
     """The folder with what lies beside a transcript. A subagent shares its parent's."""
-    return next((each.parent for each in path.parents[:3] if each.name == "subagents"), path.parent)
+    above = path.parts[-2:-5:-1]
+    return path.parents[above.index("subagents") + 1] if "subagents" in above else path.parent
 
 
 def _add_spilled(source: Input, record: Record) -> Iterator[Notice]:
