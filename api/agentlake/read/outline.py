@@ -28,8 +28,8 @@ _MESSAGES = """
     SELECT message_id, timestamp, role, left(content, 40), {is_copy} FROM core.messages
     WHERE session_id = ? ORDER BY {order}"""
 _PARTS = """
-    SELECT message_id, id, type, provenance, call_id, is_failure, coalesce(left(ltrim(text, e' \\n'), 400), ''),
-           coalesce(length(text), 0)
+    SELECT message_id, id, type, provenance, call_id, tool_name, is_failure,
+           coalesce(left(ltrim(text, e' \\n'), 400), ''), coalesce(length(text), 0)
     FROM (SELECT *, if(type IN ('text', 'reasoning'), variant_data ->> 'text', NULL) AS text
           FROM core.parts WHERE session_id = ?)
     ORDER BY ordinal, id"""
@@ -140,6 +140,7 @@ class _Part(NamedTuple):
     type: str
     provenance: str
     call_id: str | None
+    tool: str | None
     is_failure: bool | None
     opening: str
     size: int
@@ -156,6 +157,8 @@ class _Message(NamedTuple):
 
 
 _Spent = dict[str, tuple[float | None, int]]
+#: By message and call id. Where an agent gives no ids, all the calls of a message are in one list.
+_Uses = defaultdict[tuple[str, str | None], list[Use]]
 
 
 def outline(lake: Reader, session: str, *, records: bool = False, message: str | None = None) -> Outline:
@@ -169,7 +172,9 @@ def outline(lake: Reader, session: str, *, records: bool = False, message: str |
     knows_copies = has_column(lake.manifest, "messages", "is_copy")
     listing = _MESSAGES.format(is_copy="is_copy" if knows_copies else "false", order=message_order(lake.manifest))
     messages = [_Message._make((*row, parts[row[0]], [])) for row in lake.sql(listing, ids).fetchall()]
-    uses = {(row[0], row[1]): Use(*row[2:]) for row in lake.sql(_USES, ids).fetchall()}
+    uses: _Uses = defaultdict(list)
+    for message_id, call_id, *use in lake.sql(_USES, ids).fetchall():
+        uses[message_id, call_id].append(Use(*use))
     spent = {message_id: (cost, unpriced) for message_id, cost, unpriced in lake.sql(_SPENT, ids).fetchall()}
 
     _add_entries(messages, uses)
@@ -197,7 +202,7 @@ def title_of(prompt: str) -> str:
     return words if len(words) <= _TITLE_CHARACTERS else f"{words[:_TITLE_CHARACTERS].rsplit(' ', 1)[0]}…"
 
 
-def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Use]) -> None:
+def _add_entries(messages: list[_Message], uses: _Uses) -> None:
     """Some agents use an id again, so a result answers the latest call before it that has its id."""
     answerable: dict[str | None, Entry] = {}
     early: dict[str | None, tuple[_Message, Entry]] = {}
@@ -211,7 +216,7 @@ def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Us
             entry.call, entry.copied = parts[0].call_id, bool(message.is_copy)
             message.entries.append(entry)
             if kind == "call":
-                entry.use = uses.pop((message.id, entry.call), None)
+                entry.use = _take_use(uses[message.id, entry.call], parts[0].tool)
                 answerable[entry.call] = entry
             elif kind == "result" and entry.call and entry.call in answerable:
                 pairs.append((answerable.pop(entry.call), message, entry))
@@ -222,6 +227,10 @@ def _add_entries(messages: list[_Message], uses: dict[tuple[str, str | None], Us
     for call, message, result in pairs:
         call.result = message.id, result.parts[0]
         message.entries.remove(result)
+
+
+def _take_use(uses: list[Use], tool: str | None) -> Use | None:
+    return uses.pop(next((n for n, use in enumerate(uses) if use.tool == tool), 0)) if uses else None
 
 
 def _grouped(message: _Message) -> Iterator[tuple[Kind, list[_Part]]]:

@@ -6,6 +6,7 @@ from agentlake.read import outline as outlines
 from agentlake.read.entries import SHOWN_CHARACTERS, Wanted, find, render
 from agentlake.read.outline import outline
 from agentlake.read.rendering import text_of
+from tests.ingest.formats.specimens import cursor
 from tests.support.transcripts import (
     claude_assistant,
     claude_user,
@@ -117,6 +118,15 @@ def test_a_forks_replay_is_copied_history(lake, either_way):
     ]
     assert [turn.prompt for turn in found.turns] == ["second"]
     assert [child.prompt for child in outline(lake, PARENT).children] == ["second"]
+
+
+def test_calls_without_ids_each_have_their_outcome(tmp_path):
+    calls = [{"type": "tool_use", "name": name, "input": {}} for name in ("Read", "Grep", "Read")]
+    cursor.write_transcript(tmp_path / "projects", [cursor.said("user", "look"), cursor.said("assistant", *calls)])
+    agentlake.sync(tmp_path / "projects", tmp_path / "store")
+    with agentlake.open(tmp_path / "store") as lake:
+        entries = outline(lake, cursor.SESSION).entries
+    assert [entry.use and entry.use.tool for entry in entries] == [None, "Read", "Grep", "Read"]
 
 
 def test_find_reads_text_as_it_is_shown_and_as_it_is_stored(lake):
