@@ -46,6 +46,13 @@ def test_a_query_gives_the_same_rows_on_spark(corpus, sail, query):
     assert_same(local.sql(query.duckdb), found, sorted if query.ranked else list)
 
 
+@pytest.mark.parametrize("table", ["session_stats", "turns", "session_events", "file_edits", "git_events"])
+def test_a_table_of_activity_has_the_same_rows_on_spark(corpus, sail, table):
+    local, published = corpus
+    sql = f"FROM {table} ORDER BY ALL"
+    assert_same(local.sql(sql), published.sql(sql, engine="spark", remote=sail.remote))
+
+
 @pytest.mark.parametrize("report", ["failures", "cost", "activity", "sessions"])
 def test_a_report_gives_the_same_rows_on_spark(corpus, sail, report):
     local, _ = corpus

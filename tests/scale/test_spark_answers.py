@@ -8,7 +8,9 @@ import pytest
 import agentlake
 from agentlake_engine.errors import QueryError, UnsupportedError
 from tests.support.edges import statements, write_edges
+from tests.support.models import write_model
 from tests.support.named import write_named
+from tests.support.transcripts import claude_user, write_claude
 
 pytestmark = pytest.mark.scale
 SAME = Path(__file__).parents[1] / "engine/spark/same.sql"
@@ -45,6 +47,15 @@ def test_a_construct_means_the_same(edges, sail, sql):
 def test_columns_by_name_mean_the_same(tmp_path, sail, sql):
     with agentlake.open(write_named(tmp_path / "store")) as lake:
         assert_same(lake.sql(sql), lake.sql(sql, engine="spark", remote=sail.remote))
+
+
+def test_a_search_by_meaning_ranks_the_same(tmp_path, sail):
+    write_claude(tmp_path / "projects", "s", [claude_user("1", "One walrus."), claude_user("2", "The invoice.", 1)])
+    agentlake.sync(tmp_path / "projects", tmp_path / "store", embed=write_model(tmp_path / "model"))
+    sql = "SELECT message_id, _score FROM semantic('messages', 'payment') ORDER BY _score DESC"
+    with agentlake.open(tmp_path / "store") as lake:
+        assert_same(lake.sql(sql), found := lake.sql(sql, engine="spark", remote=sail.remote))
+        assert [message_id for message_id, _ in found] == ["2", "1"]
 
 
 def test_parameters_are_values(edges, sail):
