@@ -1,35 +1,18 @@
-"""Takes the secrets out of source tables: from rows as they are read, and from those that are stored already."""
+"""Takes the secrets out of a source's schema, and out of the rows that are stored already."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from agentlake_engine.store.folder import Store
 from agentlake_engine.store.manifest import Segment, SqliteSchema, Table
+from agentlake_ingest.mirror.rows import redacted_rows
 
 if TYPE_CHECKING:
     from agentlake_ingest.redact import Redactor
 
-Row = tuple[Any, ...]
-
 #: How many stored rows are Python objects at a time.
 _BATCH_ROWS = 1024
-
-
-def redacted_rows(redactor: "Redactor", names: Sequence[str], rows: Sequence[Row]) -> list[Row]:
-    """A row is judged as a record is, so a column's name counts, and so does a ``name`` beside a ``value``."""
-    texts = [{name: cell for name, cell in zip(names, row, strict=True) if type(cell) is str} for row in rows]
-    redacted = []
-    for row, before, after in zip(rows, texts, redactor.values(texts), strict=True):
-        if after is not before or bytes in map(type, row):
-            cells = dict(zip(before, after.values(), strict=True))
-            row = tuple(
-                redactor.blob(cell) if type(cell) is bytes else cells.get(name, cell)
-                for name, cell in zip(names, row, strict=True)
-            )
-        redacted.append(row)
-    return redacted
 
 
 def redacted_schema(redactor: "Redactor", schema: SqliteSchema) -> SqliteSchema:

@@ -7,13 +7,17 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import IO, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from agentlake_engine.errors import SourceError
 from agentlake_ingest.mirror.catalog import UnreadableError, own_faults
 from agentlake_ingest.mirror.live import ROOM_HINT, primary_code
 from agentlake_ingest.mirror.reading import FIRST_KEY, LAST_KEY, Reading
-from agentlake_ingest.mirror.redacting import Row, redacted_rows
+
+if TYPE_CHECKING:
+    from agentlake_ingest.redact import Redactor
+
+Row = tuple[Any, ...]
 
 BATCH_BYTES = 2 << 20
 BATCH_ROWS = 2048
@@ -115,6 +119,21 @@ def _fetch(database: sqlite3.Connection, reading: Reading, sql: str, parameters:
             batch = Batch(rows)
             yield batch
             count = max(1, min(2 * count, BATCH_ROWS, count * BATCH_BYTES // batch.size))
+
+
+def redacted_rows(redactor: "Redactor", names: Sequence[str], rows: Sequence[Row]) -> list[Row]:
+    """A row is judged as a record is, so a column's name counts, and so does a ``name`` beside a ``value``."""
+    texts = [{name: cell for name, cell in zip(names, row, strict=True) if type(cell) is str} for row in rows]
+    redacted = []
+    for row, before, after in zip(rows, texts, redactor.values(texts), strict=True):
+        if after is not before or bytes in map(type, row):
+            cells = dict(zip(before, after.values(), strict=True))
+            row = tuple(
+                redactor.blob(cell) if type(cell) is bytes else cells.get(name, cell)
+                for name, cell in zip(names, row, strict=True)
+            )
+        redacted.append(row)
+    return redacted
 
 
 def _take(cursor: sqlite3.Cursor, count: int) -> list[Row]:
