@@ -38,6 +38,12 @@ def wait_until(pid, *, busy):
         assert time.monotonic() < deadline
 
 
+def test_a_program_without_a_file_can_ask(store, sail):
+    ask = f"agentlake.open({str(store)!r}).sql('SELECT 6 * 7', engine='spark', remote={sail.remote!r}).fetchall()"
+    ran = subprocess.run([sys.executable, "-c", f"import agentlake; print({ask})"], capture_output=True, text=True)
+    assert ran.stdout == "[(42,)]\n", ran.stderr
+
+
 def test_every_format_is_the_local_one(store, on_cluster):
     local, found = agentlake.open(store).sql(ROWS), on_cluster(ROWS)
     assert found.arrow() == local.arrow()

@@ -1,6 +1,8 @@
 """The backend that runs a statement on a cluster."""
 
+import sys
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 
 from agentlake_engine.errors import UsageError
@@ -37,6 +39,9 @@ class Cluster:
             raise UsageError(
                 "the spark engine needs Spark's client", hint="Install agentlake with its extra: agentlake[spark]."
             )
+        # Under `python -c`, Spark's client would take the program for its own doctests, and end the process.
+        if (main := sys.modules["__main__"]).__spec__ is None and not hasattr(main, "__file__"):
+            main.__spec__ = ModuleSpec("__main__", None)
         from agentlake_engine.spark.result import ClusterResult
 
         return ClusterResult(prepared, translated, self.server)
