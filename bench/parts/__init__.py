@@ -19,7 +19,6 @@ PARTS: dict[str, Callable[[Run], None]] = {
     "analyses": analyses.time_analyses,
     "meaning": meaning.meaning,
     "python": latency.in_python,
-    "translation": latency.translation,
     "export": exports.time_exports,
     "http": latency.over_http,
     "cold": latency.cold_start,

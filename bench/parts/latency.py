@@ -1,9 +1,8 @@
-"""What agentlake adds to a small query: in Python, by translation, over HTTP, and by starting the command line."""
+"""What agentlake adds to a small query: in Python, over HTTP, and by starting the command line."""
 
 import subprocess
 import sys
 from functools import partial
-from statistics import median
 
 import orjson
 
@@ -35,27 +34,6 @@ def in_python(run: Run) -> None:
         run.recorder.add(PYTHON, bare.name, Figure(_MANY.seconds(lambda: bare.run(_SMALL, None))))
         first = _MANY.seconds(lambda: lake.sql(fresh(_SMALL.duckdb)).fetchall())
         run.recorder.add(f"{PYTHON}: first run", OURS, Figure(first))
-
-
-def translation(run: Run) -> None:
-    """The time to check and plan a statement in a translated dialect, less that of its duckdb form."""
-    for dialect, swarm in (("pond", False), ("sqlite", True)):
-        subject = f"translation from {dialect}"
-        if queries := [query for query in run.queries if query.on_swarm == swarm and getattr(query, dialect)]:
-            with run.recorder.attempt(subject, OURS), agentlake.open(run.workspace.store(swarm=swarm)) as lake:
-                plan = partial(_planning_seconds, run, lake)
-                added = {query.name: plan(query, dialect) - plan(query, "duckdb") for query in queries}
-                slowest = max(added, key=added.__getitem__)
-                run.recorder.add(f"{subject}: median", OURS, Figure(median(added.values())))
-                run.recorder.add(f"{subject}: most", OURS, Figure(added[slowest], note=slowest))
-
-
-def _planning_seconds(run: Run, lake: agentlake.Lake, query: Query, dialect: str) -> float:
-    def plan() -> None:
-        lake.sql(fresh(getattr(query, dialect)), dialect=dialect)
-
-    plan()
-    return run.repeats.seconds(plan)
 
 
 def over_http(run: Run) -> None:
