@@ -1,6 +1,7 @@
 """Builds a segment's index from its Parquet file."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,32 +36,44 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
     index.register_tokenizer("trigrams", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(3, 3)).build())
     built = BuiltIndex(index, [0] * count, [0] * count)
     describe = part_document if holds_tool_bodies(table) else text_document
-    writer = index.writer(_HEAP_BYTES, num_threads=1)
     cells = CellWriter(table, parquet) if folder else None
-    for position, texts in enumerate(_rows(parquet, table.indexed)):
-        if not any(texts):
-            continue
-        entry = tantivy.Document()
-        entry.add_unsigned(names.POSITION, position)
-        if cells:
-            entry.add_unsigned(names.LIKENESS, cells.add(position))
-        for number, text in enumerate(texts):
-            if text:
-                document = describe(text)
-                _add_text(entry, fields_of(number), document, position)
-                built.documents[number] += document.length > 0
-                built.tokens[number] += document.length
-        writer.add_document(entry)
-    if folder and cells:
-        cells.write(folder / CELLS_FILE)
-    writer.commit()
-    index.reload()
-    for entry in _vocabulary(index.searcher(), count):
-        writer.add_document(entry)
-    writer.commit()
-    writer.wait_merging_threads()
+    with _writing(index) as writer:
+        for position, texts in enumerate(_rows(parquet, table.indexed)):
+            if not any(texts):
+                continue
+            entry = tantivy.Document()
+            entry.add_unsigned(names.POSITION, position)
+            if cells:
+                entry.add_unsigned(names.LIKENESS, cells.add(position))
+            for number, text in enumerate(texts):
+                if text:
+                    document = describe(text)
+                    _add_text(entry, fields_of(number), document, position)
+                    built.documents[number] += document.length > 0
+                    built.tokens[number] += document.length
+            writer.add_document(entry)
+        if folder and cells:
+            cells.write(folder / CELLS_FILE)
+        writer.commit()
+        index.reload()
+        for entry in _vocabulary(index.searcher(), count):
+            writer.add_document(entry)
+        writer.commit()
     index.reload()
     return built
+
+
+@contextmanager
+def _writing(index: tantivy.Index) -> Iterator[tantivy.IndexWriter]:
+    """Its threads have ended when the block has, or they would go on writing into a folder that is being removed."""
+    writer = index.writer(_HEAP_BYTES, num_threads=1)
+    try:
+        yield writer
+    except BaseException:
+        with suppress(ValueError):
+            writer.wait_merging_threads()
+        raise
+    writer.wait_merging_threads()
 
 
 def _rows(parquet: str, columns: Sequence[str]) -> Iterator[tuple[str | None, ...]]:
