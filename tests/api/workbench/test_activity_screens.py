@@ -87,7 +87,9 @@ def test_from_a_commit_or_a_file_to_the_sessions_behind_it(page):
     expect(card(page, "Latest commits")).to_contain_text("Nothing matches")
     page.get_by_role("link", name="cart.py").click()
     expect(behind).to_have_text(["write the walrus file"])
-    card(page, "Each change").locator("tbody a").click()
+    changes = card(page, "Each change").locator("tbody a")
+    expect(changes).to_have_text(["write the walrus file"])
+    changes.click()
     expect(page.locator(".target .diff")).to_contain_text("cart.py")
 
 

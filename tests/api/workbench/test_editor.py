@@ -56,7 +56,7 @@ def test_a_query_that_times_out_runs_once(page, server):
             server.http.post(path, json={"sql": ENDLESS}).status_code for path in ("/api/sql", "/api/db-query")
         ] == [408] * 2
     before = timeouts(server)
-    run(page, "SELECT 1")
+    run(page, "SELECT max(md5(range::VARCHAR)) FROM range(1000000)")
     with server.settings(AGENTLAKE_EXPORT_BUDGET_MS=1):
         page.locator("summary", has_text="Download").click()
         page.get_by_role("button", name="Parquet").click()
