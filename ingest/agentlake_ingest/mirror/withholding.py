@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from agentlake_engine.sql.text import folded_name
 from agentlake_engine.store.manifest import Selection, Withheld
@@ -131,13 +132,18 @@ class Withholding:
             yield Withheld(table=table, reason="all its columns are withheld")
 
 
-def _is_among(places: Iterable[str], *path: str) -> bool:
+def _is_among(places: tuple[str, ...], *path: str) -> bool:
     """Whether a table or column is one of those, or a copy of one, in any style of writing."""
+    return _plain(path) in _plain_places(places)
 
-    def plain(names: Iterable[str]) -> list[str]:
-        return [original_name(name).replace("_", "") for name in names]
 
-    return plain(path) in (plain(place.split(".")) for place in places)
+@cache
+def _plain_places(places: tuple[str, ...]) -> frozenset[tuple[str, ...]]:
+    return frozenset(_plain(place.split(".")) for place in places)
+
+
+def _plain(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(original_name(name).replace("_", "") for name in names)
 
 
 def _is_secret_table(relation: Relation) -> bool:
