@@ -35,22 +35,9 @@ def build_index(table: Table, parquet: str, folder: Path | None) -> BuiltIndex:
     index.config_reader("manual")
     index.register_tokenizer("trigrams", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(3, 3)).build())
     built = BuiltIndex(index, [0] * count, [0] * count)
-    describe = part_document if holds_tool_bodies(table) else text_document
     cells = CellWriter(table, parquet) if folder else None
     with _writing(index) as writer:
-        for position, texts in enumerate(_rows(parquet, table.indexed)):
-            if not any(texts):
-                continue
-            entry = tantivy.Document()
-            entry.add_unsigned(names.POSITION, position)
-            if cells:
-                entry.add_unsigned(names.LIKENESS, cells.add(position))
-            for number, text in enumerate(texts):
-                if text:
-                    document = describe(text)
-                    _add_text(entry, fields_of(number), document, position)
-                    built.documents[number] += document.length > 0
-                    built.tokens[number] += document.length
+        for entry in _entries(table, parquet, cells, built):
             writer.add_document(entry)
         if folder and cells:
             cells.write(folder / CELLS_FILE)
@@ -74,6 +61,25 @@ def _writing(index: tantivy.Index) -> Iterator[tantivy.IndexWriter]:
             writer.wait_merging_threads()
         raise
     writer.wait_merging_threads()
+
+
+def _entries(table: Table, parquet: str, cells: CellWriter | None, built: BuiltIndex) -> Iterator[tantivy.Document]:
+    """One for each row that has text. Its documents and tokens are counted in ``built``."""
+    describe = part_document if holds_tool_bodies(table) else text_document
+    for position, texts in enumerate(_rows(parquet, table.indexed)):
+        if not any(texts):
+            continue
+        entry = tantivy.Document()
+        entry.add_unsigned(names.POSITION, position)
+        if cells:
+            entry.add_unsigned(names.LIKENESS, cells.add(position))
+        for number, text in enumerate(texts):
+            if text:
+                document = describe(text)
+                _add_text(entry, fields_of(number), document, position)
+                built.documents[number] += document.length > 0
+                built.tokens[number] += document.length
+        yield entry
 
 
 def _rows(parquet: str, columns: Sequence[str]) -> Iterator[tuple[str | None, ...]]:
